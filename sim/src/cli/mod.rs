@@ -1,0 +1,45 @@
+//! The command line: one file for each subcommand, and what they share.
+
+mod output;
+mod semantics;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Replays and checks an AI agent's approval engine on a simulated clock and disk.
+#[derive(Parser)]
+#[command(name = "permitsim", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// How a subcommand that could do its work ended. One that could not returns an error, and exits 2.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    /// Exit 0.
+    Held,
+    /// Exit 1: a violation, a mismatch or a lint error.
+    Failed,
+}
+
+pub(crate) fn main() -> ExitCode {
+    let result: anyhow::Result<Status> = match Cli::parse().command {};
+    match result {
+        Ok(Status::Held) => ExitCode::SUCCESS,
+        Ok(Status::Failed) => ExitCode::from(1),
+        Err(error) => {
+            // A reader that left, such as `head`, needs no message. What it missed is unknown, so this is no success.
+            let reader_left = error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe);
+            if !reader_left {
+                output::error(&error);
+            }
+            ExitCode::from(2)
+        }
+    }
+}

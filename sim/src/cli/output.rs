@@ -1,0 +1,27 @@
+//! Writing to the terminal. Users' text goes through [`Text`], so that it cannot steer the terminal or forge a line.
+
+use std::io::{self, Write};
+
+use permitsim::Text;
+use serde::Serialize;
+
+/// Buffered standard output, with colours only where they are wanted. Flush it before returning.
+pub(super) fn stdout() -> impl Write {
+    io::BufWriter::new(anstream::stdout())
+}
+
+/// Prints the one JSON document of a `--json` run.
+pub(super) fn json(document: &impl Serialize) -> io::Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    serde_json::to_writer_pretty(&mut out, document)?;
+    writeln!(out)?;
+    out.flush()
+}
+
+/// Prints an error and its causes on standard error.
+pub(super) fn error(error: &anyhow::Error) {
+    for line in format!("error: {error:#}").lines() {
+        // There is nowhere left to report a closed standard error.
+        let _ = writeln!(io::stderr(), "{}", Text(line));
+    }
+}
