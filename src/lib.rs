@@ -2,6 +2,7 @@
 
 pub mod command;
 pub mod network;
+pub mod permissions;
 pub mod ports;
 pub mod rules;
 pub mod semantics;

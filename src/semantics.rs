@@ -138,7 +138,7 @@ pub struct UnknownName {
 }
 
 impl UnknownName {
-    fn new(kind: &'static str, given: &str, known: &'static [&'static str]) -> Self {
+    pub(crate) fn new(kind: &'static str, given: &str, known: &'static [&'static str]) -> Self {
         Self { kind, given: given.to_owned(), known }
     }
 }
