@@ -1,0 +1,120 @@
+//! Splits a syntax tree into commands, if a shell is certain to split the text in the same places.
+//!
+//! The grammar was written for editors, and forgives blanks and line ends that a shell does not. So every byte is
+//! accounted for here, those between nodes too.
+
+use tree_sitter::{Tree, TreeCursor};
+
+use super::simple::is_reserved;
+use super::syntax::{Kind, each_child, literal, step_over};
+use super::{Construct, Obstacle};
+use crate::command::wrapper::is_assignment;
+
+/// What came before a place in the script.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum After {
+    /// The start, a `;` or the end of a line.
+    Break,
+    Command,
+    /// An operator that needs another command.
+    Join,
+}
+
+/// `tree` is that of `script`, and has no error.
+pub(super) fn split(tree: &Tree, script: &str) -> Result<Vec<Vec<String>>, Obstacle> {
+    let mut commands = Vec::new();
+    let mut cursor = tree.walk();
+    let (mut end, mut after) = (0, After::Break);
+    loop {
+        let node = cursor.node();
+        match Kind::of(node) {
+            Kind::Sequence | Kind::Redirected if cursor.goto_first_child() => continue,
+            Kind::Sequence => {}
+            Kind::Opaque(construct) => return Err(construct.at(node.byte_range())),
+            kind => {
+                after = match (across(script, end, node.start_byte(), after)?, kind) {
+                    (After::Command, Kind::Join) => After::Join,
+                    (After::Command, Kind::Semicolon) => After::Break,
+                    (After::Break | After::Join, Kind::Command) => {
+                        commands.push(command(&mut cursor, script)?);
+                        After::Command
+                    }
+                    _ => return Err(Construct::SyntaxError.at(node.byte_range())),
+                };
+                end = node.end_byte();
+            }
+        }
+        if !step_over(&mut cursor) {
+            break;
+        }
+    }
+    match across(script, end, script.len(), after)? {
+        After::Join => Err(Construct::SyntaxError.at(end..end)),
+        After::Break | After::Command if commands.is_empty() => Err(Construct::Empty.at(0..0)),
+        After::Break | After::Command => Ok(commands),
+    }
+}
+
+/// Crosses a gap outside any command.
+fn across(script: &str, start: usize, end: usize, after: After) -> Result<After, Obstacle> {
+    match script.get(start..end) {
+        Some(gap) if gap.bytes().all(|byte| matches!(byte, b' ' | b'\t' | b'\n')) => {
+            Ok(if after == After::Command && gap.contains('\n') { After::Break } else { after })
+        }
+        _ => Err(Construct::Whitespace.at(start..end)),
+    }
+}
+
+fn command(cursor: &mut TreeCursor<'_>, script: &str) -> Result<Vec<String>, Obstacle> {
+    let whole = cursor.node().byte_range();
+    let mut argv = Vec::new();
+    let mut end = whole.start;
+    each_child(cursor, |cursor| {
+        let span = cursor.node().byte_range();
+        let word = if argv.is_empty() { name(cursor, script) } else { literal(cursor, script) }?;
+        match script.get(end..span.start) {
+            Some("") if argv.is_empty() => {}
+            Some("") => return Err(Construct::Quoting.at(span)),
+            Some(gap) if !argv.is_empty() && parts_words(gap) => {}
+            _ => return Err(Construct::Whitespace.at(end..span.start)),
+        }
+        argv.push(word);
+        end = span.end;
+        Ok(())
+    })?;
+    if end == whole.end && !argv.is_empty() { Ok(argv) } else { Err(Construct::Whitespace.at(end..whole.end)) }
+}
+
+/// Whether `gap` holds only blanks, and line continuations that directly follow one.
+fn parts_words(gap: &str) -> bool {
+    let mut rest = gap.as_bytes();
+    loop {
+        rest = match rest {
+            [] => return true,
+            [b' ' | b'\t', b'\\', b'\n', rest @ ..] | [b' ' | b'\t', rest @ ..] => rest,
+            _ => return false,
+        };
+    }
+}
+
+fn name(cursor: &mut TreeCursor<'_>, script: &str) -> Result<String, Obstacle> {
+    let node = cursor.node();
+    let blame = |construct: Construct| construct.at(node.byte_range());
+    if let Kind::Opaque(construct) = Kind::of(node) {
+        return Err(blame(construct));
+    }
+    let mut name = String::new();
+    each_child(cursor, |cursor| {
+        let word = cursor.node();
+        name = literal(cursor, script)?;
+        // A shell takes `%1` for a job to resume.
+        let bare = Kind::of(word) == Kind::Word && word.byte_range() == node.byte_range() && !name.starts_with('%');
+        if bare { Ok(()) } else { Err(blame(Construct::ProgramName)) }
+    })?;
+    match name {
+        name if name.is_empty() => Err(blame(Construct::ProgramName)),
+        name if is_reserved(&name) => Err(blame(Construct::ControlFlow)),
+        name if is_assignment(&name) => Err(blame(Construct::Assignment)),
+        name => Ok(name),
+    }
+}

@@ -1,0 +1,108 @@
+use super::*;
+use crate::command::testing;
+
+fn lowered(script: Script<'_>) -> Result<Vec<Vec<String>>, Construct> {
+    match script {
+        Script::Plain(commands) => Ok(commands),
+        Script::Opaque(opaque) => Err(opaque.obstacle.construct),
+    }
+}
+
+#[test]
+fn plain_scripts_give_their_argvs() {
+    let cases: &[(&str, &[&[&str]])] = &[
+        (r#"a "x y" 'z' """#, &[&["a", "x y", "z", ""]]),
+        (r#"a -g"*.py" b'c'"d" '$X'"#, &[&["a", "-g*.py", "bcd", "$X"]]),
+        (r#"a "b\nc""#, &[&["a", r"b\nc"]]),
+        ("a X=1 --k=v 12 !x %x a,b é", &[&["a", "X=1", "--k=v", "12", "!x", "%x", "a,b", "é"]]),
+        ("a \" \" \"\r\n\"", &[&["a", " ", "\r\n"]]),
+        ("a;", &[&["a"]]),
+        ("\n a &&\n b\n\nc | d || e\n", &[&["a"], &["b"], &["c"], &["d"], &["e"]]),
+        ("a \\\n b", &[&["a", "b"]]),
+        ("time a; test -f x", &[&["time", "a"], &["test", "-f", "x"]]),
+        ("bash -c 'a b'", &[&["bash", "-c", "a b"]]),
+    ];
+    for (script, argvs) in cases {
+        assert_eq!(lowered(Script::new(script, &Fuel::full())).expect(script), *argvs);
+    }
+}
+
+#[test]
+fn opaque_scripts_name_their_obstacle() {
+    use Construct::*;
+    let cases: &[(Construct, &[&str])] = &[
+        (Redirection, &["a > f", "a 2>&1", "> f a", "a && b < f", "a |& b"]),
+        (Heredoc, &["a <<E\nx\nE", "a <<< x"]),
+        (Assignment, &["X=1 a", "X=1", "export X", "unset X", "local x"]),
+        (Expansion, &["a $X", "a \"$X\"", "a \"x$\"", "a ${X}", "$X a"]),
+        (Substitution, &["a $(b)", "a `b`", "a \"$(b)\"", "a <(b)"]),
+        (Subshell, &["(a)"]),
+        (ControlFlow, &["! a", "{ a; }", "[ -f x ]", "if a; then b; fi", "f() { a; }", "coproc a", "a; done"]),
+        (Background, &["a & b"]),
+        (Comment, &["a # b"]),
+        (SpecialCharacter, &["a *.rs", "a {}", "a ~", "a HEAD~1", "a HEAD^", "a x#y", "a == b", "a \"b\"=c"]),
+        (Quoting, &["a $'x'", "a b\\ c", "a \"b\\\"c\"", "a ''\"\""]),
+        (ProgramName, &["\"a\" b", "a\"b\" c", "12 a", "%1"]),
+        (Whitespace, &["a b\r\n", "a b\\\nc", "a\x0bb", "a \\\r\nb", "\\\na", "a \\ b", "\u{feff}a"]),
+        (SyntaxError, &["a 'b", "a &&", "a ;; b", "a\n; b", "a\n| b", "a\0b"]),
+        (Empty, &["", " \n"]),
+    ];
+    for (construct, scripts) in cases {
+        for script in *scripts {
+            assert_eq!(lowered(Script::new(script, &Fuel::full())), Err(*construct), "{script:?}");
+        }
+    }
+    for script in ["a%b", "a@b"] {
+        assert!(lowered(Script::new(script, &Fuel::full())).is_err(), "{script}");
+    }
+}
+
+#[test]
+fn the_fast_path_agrees_with_the_parser() {
+    let pieces = [
+        "a", "git", "Z", "x", "e", "0", "12", "0x", "-", "--", "_", ".", "/", "=", ":", ",", "+", "@", " ", " ", " ",
+        " ", "&&", "||", "|", ";", "&", "if", "in", "esac", "export", "time", "-f", "-eq",
+    ];
+    let mut taken = 0;
+    for script in testing::scripts(1, 60_000, 9, &pieces) {
+        if let Some(commands) = simple::split(&script) {
+            assert_eq!(lowered(Script::parse(&script, &Fuel::full())), Ok(commands), "{script:?}");
+            taken += 1;
+        }
+    }
+    assert!(taken > 3000, "only {taken} scripts took the fast path");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn plain_segments_are_what_bash_runs() {
+    let pieces = [
+        "qq", "qq", "zz", "zz ", "qq ", "1", "-", "=", "+", "!", "%", "é", " ", " ", " ", "\t", "\n", "\r", "\x0b",
+        "\x0c", "\u{a0}", "\u{3000}", "\u{feff}", "\\\n", " \\\n", "\\\r\n", "\\", "\\ ", "'", "\"", "''", "' '",
+        "\"\\z\"", "\"\n\"", ";", "&&", "|", "#",
+    ];
+    let (scripts, mut ours): (Vec<_>, Vec<_>) = testing::scripts(2, 6000, 8, &pieces)
+        .into_iter()
+        // Every stand-in succeeds, so what follows `||` would not run.
+        .filter(|script| !script.contains("||"))
+        .filter_map(|script| lowered(Script::new(&script, &Fuel::full())).ok().map(|commands| (script, commands)))
+        .unzip();
+    assert!(scripts.len() > 400, "only {} scripts were plain", scripts.len());
+    for ((script, ours), real) in scripts.iter().zip(&mut ours).zip(testing::run_by_bash(&scripts)) {
+        ours.sort();
+        assert_eq!(*ours, real, "{script:?}");
+    }
+}
+
+#[test]
+fn the_parser_works_again_after_giving_up() {
+    let costly = "a|".repeat(100_000);
+    assert_eq!(lowered(Script::new(&costly, &Fuel::full())), Err(Construct::OverLimit));
+    assert_eq!(lowered(Script::new("a 'b'", &Fuel::full())).unwrap(), [["a", "b"]]);
+}
+
+#[test]
+fn pipes_in_text_cost_nothing() {
+    let table = format!("a <<'E'\n{}E", "| a | b |\n".repeat(5000));
+    assert_eq!(lowered(Script::new(&table, &Fuel::full())), Err(Construct::Heredoc));
+}

@@ -1,0 +1,193 @@
+//! Finds every command that an argv would run and that is spelled out in it: in scripts, and behind wrappers.
+//!
+//! What is found is held against forbidden and prompt rules only, so a mistake here can never allow anything. Work is
+//! bounded, and whatever could not be read is reported.
+
+mod braces;
+mod heredoc;
+mod runners;
+mod scanner;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::rc::Rc;
+
+use runners::{Family, Options, Rest, Runner};
+use scanner::{Dialect, Input};
+
+use super::lower::{Construct, MAX_SCRIPT_BYTES};
+use super::wrapper::{basename, past_dashes};
+
+/// How deep scripts, wrappers, substitutions and compound commands may nest, all counted together.
+pub const MAX_NESTING: usize = 64;
+
+/// Stands in a word for text that only the running shell knows, so that `"$HOME/bin/rm"` keeps its basename.
+const UNKNOWN: char = '…';
+
+/// The work that is left, and the first reason why something went unread.
+struct Allowance {
+    bytes: usize,
+    unread: Option<Construct>,
+}
+
+impl Allowance {
+    fn give_up(&mut self, reason: Construct) {
+        self.unread.get_or_insert(reason);
+    }
+
+    /// Whether `bytes` more may be read or made.
+    fn spend(&mut self, bytes: usize) -> bool {
+        self.bytes = self.bytes.saturating_sub(bytes);
+        if self.bytes == 0 {
+            self.give_up(Construct::OverLimit);
+        }
+        self.bytes > 0
+    }
+}
+
+/// Whether `argv` may run another command that [`search`] would find.
+pub(super) fn may_run_others(argv: &[String]) -> bool {
+    argv.first().is_some_and(|program| Runner::of(program).is_some())
+}
+
+/// Shows `found` each command inside `argv`, which is not among them. Returns why there may be more, if so.
+pub(super) fn search(argv: &[String], found: &mut dyn FnMut(&[String])) -> Option<Construct> {
+    let mut search = Search { found, allowance: Allowance { bytes: 8 * MAX_SCRIPT_BYTES, unread: None } };
+    search.inside(argv, None, 0);
+    search.allowance.unread
+}
+
+struct Search<'a> {
+    found: &'a mut dyn FnMut(&[String]),
+    allowance: Allowance,
+}
+
+impl Search<'_> {
+    fn command(&mut self, argv: &[String], input: Option<&str>, depth: usize) {
+        if depth > MAX_NESTING {
+            self.allowance.give_up(Construct::OverLimit);
+        } else if !argv.is_empty() && self.allowance.spend(argv.iter().map(|word| word.len() + 1).sum()) {
+            (self.found)(argv);
+            self.inside(argv, input, depth);
+        }
+    }
+
+    /// `input` is the command's standard input, if that is spelled out too.
+    fn inside(&mut self, argv: &[String], input: Option<&str>, depth: usize) -> Option<()> {
+        let (program, arguments) = argv.split_first()?;
+        let depth = depth + 1;
+        match Runner::of(program)? {
+            Runner::Prefix(options) => self.after_options(program, options.skip(arguments)?, input, depth),
+            Runner::Xargs => {
+                let command = operands(runners::XARGS, arguments).filter(|command| !command.is_empty())?;
+                let options = &arguments[..arguments.len() - command.len()];
+                let replaces = |option: &String| ["-I", "-i", "--rep"].iter().any(|it| option.starts_with(it));
+                let input = input.filter(|text| !options.iter().any(replaces) && self.allowance.spend(text.len()));
+                let added = input.into_iter().flat_map(str::split_whitespace).map(str::to_owned);
+                self.command(&command.iter().cloned().chain(added).collect::<Vec<_>>(), None, depth);
+            }
+            Runner::Joins(options) => self.script(&operands(options, arguments)?.join(" "), Family::Bash, depth),
+            Runner::Trap => {
+                let action = past_dashes(arguments).first().filter(|action| !action.starts_with('-'))?;
+                self.script(action, Family::Bash, depth);
+            }
+            Runner::Shell(family) => self.script(runners::shell_script(arguments, input)?, family, depth),
+            Runner::CommandOption(options) => {
+                let command = options.and_then(|options| operands(options, arguments));
+                match command.filter(|command| command.first().is_some_and(|first| !first.starts_with('-'))) {
+                    // `runuser NAME -c SCRIPT` has an operand, but it is no command.
+                    Some(command) if basename(program) == "flock" || arguments.iter().any(|word| word == "-u") => {
+                        self.command(command, input, depth);
+                    }
+                    _ => self.script(runners::command_option(arguments).or(input)?, Family::Either, depth),
+                }
+            }
+            Runner::Source => {
+                let reads_input = runners::is_standard_input(past_dashes(arguments).first()?);
+                self.script(input.filter(|_| reads_input)?, Family::Bash, depth);
+            }
+            Runner::Find => runners::find_actions(arguments).for_each(|action| self.command(action, None, depth)),
+            Runner::PowerShell => {
+                // Simple commands read alike in both languages, but nothing else does.
+                let is_command = |word: &String| word.len() > 1 && "-command".starts_with(&word.to_ascii_lowercase());
+                let script = &arguments[arguments.iter().position(is_command)? + 1..];
+                self.allowance.give_up(Construct::PowerShell);
+                self.script(&script.join(" "), Family::Bash, depth);
+            }
+        }
+        Some(())
+    }
+
+    fn after_options(&mut self, program: &str, rest: Rest<'_>, input: Option<&str>, depth: usize) {
+        match rest {
+            Rest::Command(command) => self.command(command, input, depth),
+            Rest::Split(text, rest) => match shlex::split(&text.replace("\\_", " ")) {
+                Some(words) => self.command(&[&[program.to_owned()], &words[..], rest].concat(), input, depth),
+                None => self.allowance.give_up(Construct::SyntaxError),
+            },
+        }
+    }
+
+    fn script(&mut self, script: &str, family: Family, depth: usize) {
+        if script.len() > MAX_SCRIPT_BYTES {
+            return self.allowance.give_up(Construct::OverLimit);
+        }
+        let mut readings = vec![scanner::scan(script, Dialect::Bash, depth, &mut self.allowance)];
+        if family == Family::Either && ["((", "[", "&>", "$'"].iter().any(|syntax| script.contains(syntax)) {
+            // Bash syntax is an error to a POSIX shell, but not one that hides anything.
+            let unread = self.allowance.unread;
+            readings.push(scanner::scan(script, Dialect::Posix, depth, &mut self.allowance));
+            self.allowance.unread = unread.or(self.allowance.unread.filter(|it| *it != Construct::SyntaxError));
+        }
+        for commands in readings {
+            let mut inputs: Vec<Option<Rc<str>>> = Vec::with_capacity(commands.len());
+            for command in &commands {
+                let input = match command.input {
+                    Input::Unknown => None,
+                    Input::Text(ref text) => Some(text.as_str().into()),
+                    Input::Pipe(source) => output(&commands[source].argv, inputs[source].as_ref()),
+                };
+                self.command(&command.argv, input.as_deref(), depth);
+                inputs.push(input);
+            }
+        }
+    }
+}
+
+fn operands(options: Options, arguments: &[String]) -> Option<&[String]> {
+    match options.skip(arguments)? {
+        Rest::Command(operands) => Some(operands),
+        Rest::Split(..) => None,
+    }
+}
+
+/// What `argv` prints, for the few commands that only pass on text which the script spells out.
+fn output(argv: &[String], input: Option<&Rc<str>>) -> Option<Rc<str>> {
+    let (program, arguments) = argv.split_first()?;
+    match (basename(program), arguments) {
+        ("cat", _) if arguments.iter().all(|file| file == "-") => input.cloned(),
+        ("tee", _) => input.cloned(),
+        ("echo", _) => {
+            let is_flag =
+                |word: &&String| word.strip_prefix('-').is_some_and(|it| it.trim_matches(['n', 'e', 'E']).is_empty());
+            let (flags, words) = arguments.split_at(arguments.iter().take_while(is_flag).count());
+            let text = words.join(" ");
+            Some(if flags.iter().any(|flag| flag.contains('e')) { words::unescape(&text) } else { text }.into())
+        }
+        ("printf", [format, lines @ ..]) if matches!(format.as_str(), "%s" | "%s\\n" | "%s\n") => {
+            Some(lines.join(if format == "%s" { "" } else { "\n" }).into())
+        }
+        ("printf", [format]) => Some(words::unescape(format).into()),
+        _ => None,
+    }
+}
+
+/// The commands that are spelled out inside `argv`, in its scripts and behind its wrappers.
+///
+/// This is for explaining: there may be more. `…` stands for text that only the running shell knows.
+pub fn commands_inside(argv: &[String]) -> Vec<Vec<String>> {
+    let mut commands = Vec::new();
+    search(argv, &mut |command| commands.push(command.to_vec()));
+    commands
+}
