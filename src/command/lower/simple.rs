@@ -21,8 +21,13 @@ pub(super) fn split(script: &str) -> Option<Vec<Vec<String>>> {
                 commands.push(std::mem::take(&mut argv));
                 if *byte != b';' && bytes.get(at + 1) == Some(byte) { 2 } else { 1 }
             }
+            (b'\'' | b'"', _) if !argv.is_empty() => {
+                let inside = quoted(&script[at..])?;
+                argv.push(inside.to_owned());
+                inside.len() + 2
+            }
             _ => {
-                let length = bytes[at..].iter().position(|byte| b" &|;".contains(byte)).unwrap_or(bytes.len() - at);
+                let length = bytes[at..].iter().position(|byte| ends_word(*byte)).unwrap_or(bytes.len() - at);
                 let word = &script[at..at + length];
                 if !(if argv.is_empty() { is_name(word) } else { is_argument(word) }) {
                     return None;
@@ -37,6 +42,17 @@ pub(super) fn split(script: &str) -> Option<Vec<Vec<String>>> {
     }
     commands.push(argv);
     Some(commands)
+}
+
+/// The inside of the quotes that start `rest`, if they are a whole word and hold nothing that needs a second look.
+fn quoted(rest: &str) -> Option<&str> {
+    let (inside, after) = rest[1..].split_once(&rest[..1])?;
+    let is_text = inside.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'$' | b'`' | b'\\'));
+    (is_text && after.bytes().next().is_none_or(ends_word)).then_some(inside)
+}
+
+fn ends_word(byte: u8) -> bool {
+    matches!(byte, b' ' | b'&' | b'|' | b';')
 }
 
 fn is_safe(byte: u8) -> bool {

@@ -63,8 +63,11 @@ fn the_fast_path_agrees_with_the_parser() {
         "a", "git", "Z", "x", "e", "0", "12", "0x", "-", "--", "_", ".", "/", "=", ":", ",", "+", "@", " ", " ", " ",
         " ", "&&", "||", "|", ";", "&", "if", "in", "esac", "export", "time", "-f", "-eq",
     ];
+    let in_quotes =
+        ["a", " ", "'", "\"", " '", " \"", "' ", "\" ", "#", "=", "(", ")", "{", "[", "]", "<", ";", "|", "$", "\\"];
+    let quoting = testing::scripts(5, 40_000, 6, &in_quotes).into_iter().map(|rest| format!("a {rest}"));
     let mut taken = 0;
-    for script in testing::scripts(1, 60_000, 9, &pieces) {
+    for script in testing::scripts(1, 60_000, 9, &pieces).into_iter().chain(quoting) {
         if let Some(commands) = simple::split(&script) {
             assert_eq!(lowered(Script::parse(&script, &Fuel::full())), Ok(commands), "{script:?}");
             taken += 1;
