@@ -14,7 +14,14 @@ pub struct RuleError {
     path: PathBuf,
     position: Option<(u32, u32)>,
     message: String,
-    needs_starlark: bool,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Kind {
+    Invalid,
+    CutShort,
+    NeedsStarlark,
 }
 
 impl RuleError {
@@ -31,7 +38,7 @@ impl RuleError {
                 line.push(character);
             }
         }
-        Self { path: path.to_owned(), position: None, message: line, needs_starlark: false }
+        Self { path: path.to_owned(), position: None, message: line, kind: Kind::Invalid }
     }
 
     /// The same error, at the byte `offset` of the file's `text`.
@@ -46,8 +53,8 @@ impl RuleError {
         Self { position: Some((line, 1)), ..self }
     }
 
-    pub(super) fn for_starlark(self) -> Self {
-        Self { needs_starlark: true, ..self }
+    pub(super) fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
     }
 
     /// The file.
@@ -72,7 +79,12 @@ impl RuleError {
 
     /// Whether the literal parser gave up on a file that full Starlark may well accept.
     pub fn needs_starlark(&self) -> bool {
-        self.needs_starlark
+        self.kind == Kind::NeedsStarlark
+    }
+
+    /// Whether a literal call ends too early, as when a write was interrupted.
+    pub fn is_cut_short(&self) -> bool {
+        self.kind == Kind::CutShort
     }
 }
 

@@ -17,6 +17,8 @@ pub use amendment::{Action, Amendment, AmendmentError};
 pub use error::RuleError;
 pub use file::{MAX_FILE_BYTES, RuleFile};
 pub use language::LiteralEvaluator;
+#[cfg(feature = "starlark")]
+pub use language::StarlarkEvaluator;
 pub use managed::ManagedRules;
 pub use matching::RuleMatch;
 pub use policy::{Fingerprint, Policy};

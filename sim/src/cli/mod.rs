@@ -1,7 +1,10 @@
 //! The command line: one file for each subcommand, and what they share.
 
+mod check;
+mod evaluator;
 mod output;
 mod semantics;
+mod sources;
 
 use std::io;
 use std::process::ExitCode;
@@ -17,7 +20,12 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Match a command against rule files, exactly as `codex execpolicy check` does
+    Check(check::CheckArgs),
+    #[command(name = evaluator::SUBCOMMAND, hide = true)]
+    Evaluate(evaluator::ChildArgs),
+}
 
 /// How a subcommand that could do its work ended. One that could not returns an error, and exits 2.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +37,10 @@ enum Status {
 }
 
 pub(crate) fn main() -> ExitCode {
-    let result: anyhow::Result<Status> = match Cli::parse().command {};
+    let result: anyhow::Result<Status> = match Cli::parse().command {
+        Command::Check(args) => check::run(args),
+        Command::Evaluate(args) => evaluator::run(args),
+    };
     match result {
         Ok(Status::Held) => ExitCode::SUCCESS,
         Ok(Status::Failed) => ExitCode::from(1),

@@ -5,13 +5,15 @@ use std::borrow::Cow;
 pub(super) const TAB: &str = "tabs are not allowed outside strings and comments: replace them with spaces";
 const BOM: &str = "the file has a byte order mark (BOM): save it as UTF-8 without one, or run `permitsim rules repair`";
 const NUL: &str = "NUL bytes, as a crash during a write leaves them: run `permitsim rules repair`";
-const UNFINISHED: &str =
-    "unfinished string literal: close the quote, or run `permitsim rules repair` if a write was cut short";
+const UNFINISHED: &str = "unfinished string literal";
+const ESCAPE: &str = r"invalid string escape sequence: write \\ for a backslash";
 
 /// Why reading ended early, and at which byte.
 pub(super) enum Stop {
     /// Starlark refuses this too.
     Invalid(usize, Cow<'static, str>),
+    /// The same, because something ends too early.
+    CutShort(usize, Cow<'static, str>),
     /// Only Starlark can tell.
     NotLiteral(usize),
 }
@@ -144,15 +146,20 @@ impl<'a> Lexer<'a> {
                 }
             }
         }
-        Err(Stop::Invalid(self.start, UNFINISHED.into()))
+        Err(Stop::CutShort(self.start, UNFINISHED.into()))
     }
 
     /// Reads on from just after a backslash.
     fn escape(&mut self, escapes: Escapes, value: &mut String) -> Result<(), Stop> {
         let backslash = self.end - 1;
-        let invalid = || Stop::Invalid(backslash, r"invalid string escape sequence: write \\ for a backslash".into());
+        let stop = if self.rest().iter().all(u8::is_ascii_alphanumeric) { Stop::CutShort } else { Stop::Invalid };
+        let invalid = || stop(backslash, ESCAPE.into());
         let Some(character) = self.text[self.end..].chars().next() else {
-            return Err(if escapes == Escapes::Raw { Stop::Invalid(self.start, UNFINISHED.into()) } else { invalid() });
+            return Err(if escapes == Escapes::Raw {
+                Stop::CutShort(self.start, UNFINISHED.into())
+            } else {
+                invalid()
+            });
         };
         self.end += character.len_utf8();
         match character {

@@ -11,6 +11,7 @@ use strum::VariantNames;
 use super::functions::{Builder, Call, Function, Value};
 use super::lexer::{Lexer, Stop, Token};
 use crate::ports::{BoxFuture, RuleEvaluator};
+use crate::rules::error::Kind;
 use crate::rules::{RuleError, RuleFile};
 
 /// A valid call opens three brackets at most. The rest is for torn calls that swallow the lines after them.
@@ -43,10 +44,15 @@ pub(in crate::rules) fn parse(path: &Path, text: &str) -> Result<RuleFile, RuleE
     match stop.or(parser.undefined).or(parser.failed_call) {
         None => parser.builder.finish(text),
         Some(Stop::Invalid(offset, message)) => Err(RuleError::new(path, message).at(text, offset)),
+        Some(Stop::CutShort(offset, message)) => {
+            Err(RuleError::new(path, format_args!("{message}; {REPAIR}")).at(text, offset).of_kind(Kind::CutShort))
+        }
         Some(Stop::NotLiteral(offset)) => {
             let message = "this is not a call with literal arguments: the rest of the language needs the `starlark` \
                            feature and its evaluator";
-            Err(RuleError::new(path, message).at(text, parser.not_literal.unwrap_or(offset)).for_starlark())
+            Err(RuleError::new(path, message)
+                .at(text, parser.not_literal.unwrap_or(offset))
+                .of_kind(Kind::NeedsStarlark))
         }
     }
 }
@@ -82,8 +88,8 @@ impl<'a> Parser<'a> {
                 // A line torn just after the name is a statement that does nothing.
                 (Ok(_), Token::LineEnd | Token::End) => {}
                 (Err(_), Token::LineEnd | Token::End) => {
-                    let message = format!("`{name}` is not defined: {REPAIR}");
-                    self.undefined.get_or_insert(Stop::Invalid(self.statement, message.into()));
+                    let message = format!("`{name}` is not defined");
+                    self.undefined.get_or_insert(Stop::CutShort(self.statement, message.into()));
                 }
                 _ => return Err(Stop::NotLiteral(self.statement)),
             }
@@ -168,7 +174,7 @@ impl<'a> Parser<'a> {
     fn unexpected(&self, token: &Token<'_>, expected: &str) -> Stop {
         let found = match token {
             Token::End | Token::LineEnd => {
-                return Stop::Invalid(self.statement, format!("this call is never closed: {REPAIR}").into());
+                return Stop::CutShort(self.statement, "this call is never closed".into());
             }
             Token::Name(name) => format!("`{name}`"),
             Token::String(_) => "string".to_owned(),

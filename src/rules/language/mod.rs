@@ -4,7 +4,16 @@ mod examples;
 mod functions;
 mod lexer;
 mod literal;
+#[cfg(feature = "starlark")]
+#[allow(unexpected_cfgs, clippy::too_many_arguments, reason = "in the code that `starlark_module` generates")]
+#[allow(
+    unsafe_code,
+    reason = "the crate's derive implements its own unsafe marker trait, for a type without lifetimes"
+)]
+mod starlark;
 
+#[cfg(feature = "starlark")]
+pub use self::starlark::StarlarkEvaluator;
 pub(super) use examples::PathExample;
 pub(super) use functions::check_host;
 pub use literal::LiteralEvaluator;

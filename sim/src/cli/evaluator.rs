@@ -1,0 +1,97 @@
+//! Evaluates rule files so that none can hang or abort this process: literal files here, others in a limited child.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::{env, future, thread};
+
+use anyhow::anyhow;
+use permitsim_engine::ports::{BoxFuture, RuleEvaluator};
+use permitsim_engine::rules::{RuleError, RuleFile, StarlarkEvaluator};
+use rlimit::Resource;
+
+use super::Status;
+
+/// The hidden subcommand that the child runs.
+pub(super) const SUBCOMMAND: &str = "evaluate-rule-file";
+
+const CPU_SECONDS: u64 = 3;
+const MEMORY_MIB: u64 = 1024;
+const STACK_BYTES: usize = 16 << 20;
+/// Rules that share a long justification in the child each get a copy on their way here.
+const ANSWER_BYTES: u64 = 192 << 20;
+
+pub(super) fn evaluator() -> Arc<dyn RuleEvaluator> {
+    Arc::new(Contained)
+}
+
+struct Contained;
+
+impl RuleEvaluator for Contained {
+    fn evaluate<'a>(&'a self, path: &'a Path, text: &'a str) -> BoxFuture<'a, Result<RuleFile, RuleError>> {
+        Box::pin(future::ready(evaluate(path, text)))
+    }
+}
+
+/// What [`evaluator`] does, for callers that need no port.
+pub(super) fn evaluate(path: &Path, text: &str) -> Result<RuleFile, RuleError> {
+    match RuleFile::parse_literal(path, text) {
+        Err(error) if error.needs_starlark() => in_child(path, text)
+            .map_err(|cause| RuleError::new(path, format_args!("cannot run the Starlark evaluator: {cause}")))?,
+        decided => decided,
+    }
+}
+
+fn in_child(path: &Path, text: &str) -> io::Result<Result<RuleFile, RuleError>> {
+    // The child can block on nothing but its pipes, so the limit on its processor time is all the deadline it needs.
+    let mut child = Command::new(env::current_exe()?)
+        .args([SUBCOMMAND, "--", &path.to_string_lossy()])
+        .env_remove("RUST_BACKTRACE")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let mut answer = Vec::new();
+    // It reads all of its input before it writes. A pipe breaks only if it died, and then it says why below.
+    let _ = child.stdin.take().expect("piped").write_all(text.as_bytes());
+    let _ = child.stdout.take().expect("piped").take(ANSWER_BYTES).read_to_end(&mut answer);
+    let ended = child.wait_with_output()?;
+    if ended.status.success() && answer.len() < ANSWER_BYTES as usize {
+        return Ok(serde_json::from_slice(&answer)?);
+    }
+    let last_words = String::from_utf8_lossy(&ended.stderr);
+    let cause = if last_words.contains("overflowed its stack") {
+        "its brackets or operators nest too deeply: split the longest expression".to_owned()
+    } else if last_words.contains("alloc") || last_words.contains("memory") || answer.len() == ANSWER_BYTES as usize {
+        format!("evaluating it needs more than {MEMORY_MIB} MiB of memory: look for a huge string or list")
+    } else if ended.status.code().is_none() && last_words.is_empty() {
+        format!("evaluating it takes more than {CPU_SECONDS} s of processor time: look for a runaway loop")
+    } else {
+        format!("the Starlark evaluator failed ({}): {}", ended.status, last_words.trim())
+    };
+    Ok(Err(RuleError::new(path, cause)))
+}
+
+#[derive(clap::Args)]
+pub(super) struct ChildArgs {
+    /// The file's name. Its text comes on standard input
+    path: OsString,
+}
+
+/// The child's side.
+pub(super) fn run(args: ChildArgs) -> anyhow::Result<Status> {
+    for (resource, limit) in [(Resource::CORE, 0), (Resource::CPU, CPU_SECONDS), (Resource::AS, MEMORY_MIB << 20)] {
+        let limit = limit.min(resource.get_hard()?);
+        resource.set(limit, limit)?;
+    }
+    let (path, text) = (PathBuf::from(args.path), io::read_to_string(io::stdin())?);
+    let evaluate = move || futures_lite::future::block_on(StarlarkEvaluator.evaluate(&path, &text));
+    let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(evaluate)?;
+    let answer = worker.join().map_err(|_| anyhow!("it panicked"))?;
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    serde_json::to_writer(&mut out, &answer)?;
+    out.flush()?;
+    Ok(Status::Held)
+}
