@@ -2,8 +2,10 @@
 //!
 //! [`assess`] decides, from its arguments alone.
 
+mod approval;
 mod assess;
 mod banned;
+mod cache;
 mod canonical;
 mod dangerous;
 mod lower;
@@ -17,6 +19,8 @@ mod segment;
 mod testing;
 mod wrapper;
 
+pub(crate) use approval::{Case, Commands};
+pub use approval::{PatchRequest, Permit, Retry};
 pub use assess::{Assessment, assess};
 pub use banned::is_banned_prefix;
 pub use canonical::Canonical;

@@ -7,7 +7,7 @@ use crate::rules::Policy;
 use crate::semantics::Semantics;
 
 /// A command that the model wants to run.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct CommandRequest {
     /// The program and its arguments, with the shell wrapper if there is one.

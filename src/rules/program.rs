@@ -27,7 +27,7 @@ pub(super) fn is_bare(program: &str) -> bool {
 }
 
 /// Folds `.`, `..` and repeated or trailing slashes.
-pub(super) fn normalize(path: &Path) -> PathBuf {
+pub(crate) fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
         match component {

@@ -2,9 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
-use std::sync::LazyLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 
-use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser, Tree, TreeCursor};
+use tree_sitter::{Language, LogType, Node, ParseOptions, ParseState, Parser, Tree, TreeCursor};
 
 use super::{Construct, MAX_SCRIPT_BYTES, Obstacle};
 
@@ -99,6 +101,9 @@ pub(super) fn parse(script: &str, fuel: &Fuel) -> Result<Tree, Obstacle> {
     const PIPES_PER_REPORT: usize = 25;
     /// What those steps cost, in bytes read.
     const BYTES_PER_REPORT: usize = 512;
+    /// Longer scripts are worth the cost of [`count_recoveries`].
+    const WATCHED_BYTES: usize = 8 * 1024;
+    const MOST_RECOVERIES: usize = 100;
     thread_local! {
         static PARSER: RefCell<Parser> = {
             let mut parser = Parser::new();
@@ -112,15 +117,18 @@ pub(super) fn parse(script: &str, fuel: &Fuel) -> Result<Tree, Obstacle> {
         let rest = script.as_bytes().get(at..).filter(|_| fuel.is_left()).unwrap_or_default();
         &rest[..rest.len().min(CHUNK)]
     };
+    let recoveries = Arc::new(AtomicUsize::new(0));
     let mut reached = 0;
     let mut progress = |state: &ParseState| {
         let passed = script.as_bytes().get(reached..state.current_byte_offset()).unwrap_or_default();
         reached += passed.len();
         burn(&fuel.pipes, memchr::memchr_iter(b'|', passed).take(PIPES_PER_REPORT).count());
         burn(&fuel.bytes, BYTES_PER_REPORT);
-        if fuel.is_left() && !state.has_error() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        let broken = state.has_error() || recoveries.load(Relaxed) > MOST_RECOVERIES;
+        if fuel.is_left() && !broken { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     };
     let tree = PARSER.with_borrow_mut(|parser| {
+        parser.set_logger((script.len() > WATCHED_BYTES).then(|| count_recoveries(Arc::clone(&recoveries))));
         let options = ParseOptions::new().progress_callback(&mut progress);
         let tree = parser.parse_with_options(&mut read, None, Some(options));
         if tree.is_none() {
@@ -135,6 +143,17 @@ pub(super) fn parse(script: &str, fuel: &Fuel) -> Result<Tree, Obstacle> {
         Some(tree) if tree.root_node().has_error() => Err(first_error(&tree)),
         Some(tree) => Ok(tree),
     }
+}
+
+type Logger = Box<dyn FnMut(LogType, &str) + Send + Sync>;
+
+/// Each recovery from a syntax error copies all the earlier ones, and only the parser's log tells of them.
+fn count_recoveries(count: Arc<AtomicUsize>) -> Logger {
+    Box::new(move |_, message| {
+        if message.starts_with("recover_to_previous") {
+            count.fetch_add(1, Relaxed);
+        }
+    })
 }
 
 fn first_error(tree: &Tree) -> Obstacle {

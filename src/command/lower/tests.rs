@@ -109,3 +109,11 @@ fn pipes_in_text_cost_nothing() {
     let table = format!("a <<'E'\n{}E", "| a | b |\n".repeat(5000));
     assert_eq!(lowered(Script::new(&table, &Fuel::full())), Err(Construct::Heredoc));
 }
+
+#[test]
+fn a_long_run_of_errors_is_not_parsed_to_its_end() {
+    let broken = format!("[[ a =~ {}", "a <<E\n".repeat(4000));
+    let Script::Opaque(opaque) = Script::new(&broken, &Fuel::full()) else { panic!("it was split") };
+    // Only a parse that ran to its end knows where the error is.
+    assert_eq!(opaque.obstacle, Construct::SyntaxError.at(0..0));
+}

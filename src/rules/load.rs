@@ -1,0 +1,108 @@
+//! Finding and reading the rule files of a session.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::{MAX_FILE_BYTES, ManagedRules, Policy, RuleError};
+use crate::ports::{FileKind, Fs, RuleEvaluator};
+
+/// Where a session's rules come from. Each folder's rule files are `rules/*.rules`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RuleSources {
+    /// The machine's folder, which loads first.
+    pub system: Option<PathBuf>,
+    /// The user's folder. New rules go to its `rules/default.rules`.
+    pub home: PathBuf,
+    /// The folders of trusted projects, which load last. Leave out those that are not trusted.
+    pub projects: Vec<PathBuf>,
+    /// Skips the user's and the projects' files.
+    pub ignore_user_and_projects: bool,
+    /// An administrator's restrictions, laid over all the files.
+    pub managed: ManagedRules,
+}
+
+/// Why rules did not load.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LoadError {
+    /// A `rules` directory cannot be listed.
+    #[error("failed to read rules files from {}: {}", .0.display(), .1)]
+    List(PathBuf, io::Error),
+    /// A file cannot be read, is too large, or is not UTF-8.
+    #[error("failed to read rules file {}: {}", .0.display(), .1)]
+    Read(PathBuf, io::Error),
+    /// A file has a mistake in it.
+    #[error("failed to parse rules file {0}")]
+    Parse(RuleError),
+}
+
+impl RuleSources {
+    /// The user's folder alone.
+    pub fn new(home: impl Into<PathBuf>) -> Self {
+        Self {
+            system: None,
+            home: home.into(),
+            projects: Vec::new(),
+            ignore_user_and_projects: false,
+            managed: ManagedRules::default(),
+        }
+    }
+
+    /// The file that new rules are saved to.
+    pub fn default_file(&self) -> PathBuf {
+        self.home.join("rules/default.rules")
+    }
+
+    /// The rule files, in load order. Symlinks are followed, where Codex skips them; one that leads nowhere is an
+    /// error, since the restrictions behind it would be missing.
+    pub async fn files(&self, fs: &dyn Fs) -> Result<Vec<PathBuf>, LoadError> {
+        let own = std::iter::once(&self.home).chain(&self.projects).filter(|_| !self.ignore_user_and_projects);
+        let dirs: Vec<_> = self.system.iter().chain(own).map(|layer| layer.join("rules")).collect();
+        let mut files = Vec::new();
+        for dir in dirs {
+            let mut names = match fs.list(&dir).await {
+                Ok(names) => names,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                Err(error) => return Err(LoadError::List(dir, error)),
+            };
+            names.retain(|name| Path::new(name).extension().is_some_and(|extension| extension == "rules"));
+            names.sort();
+            for name in names {
+                let path = dir.join(name);
+                match fs.metadata(&path).await {
+                    Ok(metadata) if metadata.kind == FileKind::Regular => files.push(path),
+                    Ok(_) => {}
+                    Err(error) => return Err(LoadError::Read(path, error)),
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// The rules of all the files, with the managed rules over them.
+    pub async fn load(&self, fs: &dyn Fs, evaluator: &dyn RuleEvaluator) -> Result<Policy, LoadError> {
+        let mut files = Vec::new();
+        for path in self.files(fs).await? {
+            let text = fs.read(&path, MAX_FILE_BYTES + 1).await.and_then(decode);
+            let text = text.map_err(|error| LoadError::Read(path.clone(), error))?;
+            files.push(evaluator.evaluate(&path, &text).await.map_err(LoadError::Parse)?);
+        }
+        Ok(Policy::new(files).map_err(LoadError::Parse)?.overlay(&self.managed.policy()))
+    }
+}
+
+/// The text of a rule file that was read with a limit of one byte more than is allowed.
+pub(super) fn decode(bytes: Vec<u8>) -> io::Result<String> {
+    if bytes.len() > MAX_FILE_BYTES {
+        let message = format!("it is larger than the limit of {} MiB; split it", MAX_FILE_BYTES >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
+        let message =
+            format!("stream did not contain valid UTF-8 (line {line}); repair that line, or save it as UTF-8");
+        io::Error::new(io::ErrorKind::InvalidData, message)
+    })
+}

@@ -1,0 +1,48 @@
+//! A session's rules in memory, kept in step with the file that it saves to.
+
+use super::{Amendment, LoadError, Policy, RulesFile, SaveError};
+use crate::event::Event;
+use crate::ports::Ports;
+use crate::semantics::BrokenRules;
+use crate::session::SessionConfig;
+use crate::sync::{Arc, Swap};
+use crate::wait::Queue;
+
+/// Shared by a session and the children that inherit its rules.
+pub(crate) struct RuleStore {
+    policy: Swap<Policy>,
+    /// One update at a time, so that memory takes rules in the file's order and no swap loses another's rule.
+    updates: Queue<()>,
+}
+
+impl RuleStore {
+    pub(crate) async fn load(config: &SessionConfig, ports: &Ports) -> Result<Self, LoadError> {
+        let policy = match (config.rules.load(&*ports.fs, &*ports.evaluator).await, config.semantics.broken_rules) {
+            (Ok(policy), _) => policy,
+            (Err(error @ LoadError::Parse(_)), BrokenRules::DropAll) => {
+                ports.events.emit(Event::Warning(format!("Error parsing rules; custom rules not applied. {error}")));
+                config.rules.managed.policy()
+            }
+            (Err(error), _) => return Err(error),
+        };
+        Ok(Self { policy: Swap::new(policy), updates: Queue::new() })
+    }
+
+    pub(crate) fn policy(&self) -> Arc<Policy> {
+        self.policy.load()
+    }
+
+    /// Memory takes the rule only once the file has.
+    pub(crate) async fn save(&self, rule: &Amendment, config: &SessionConfig, ports: &Ports) -> Result<(), SaveError> {
+        let ticket = self.updates.join(());
+        ticket.first().await;
+        let path = config.rules.default_file();
+        RulesFile::new(&path, ports).lock_deadline(config.lock_deadline).add(rule, config.semantics.append).await?;
+        self.policy.store(self.policy().with_amendment(rule));
+        Ok(())
+    }
+
+    pub(crate) fn updates_in_line(&self) -> usize {
+        self.updates.len()
+    }
+}
