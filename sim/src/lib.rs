@@ -1,6 +1,24 @@
 //! Replays and checks the approval engine on a simulated clock and disk.
+//!
+//! Data flows one way: a [`Scenario`] drives a simulated world, the engine runs in that world, and what the world sees
+//! goes to the [`Invariant`]s and to the [`Outcome`]. Start with [`Replay`].
 
+mod history;
+mod invariants;
+mod ledger;
+mod outcome;
+mod replay;
+mod report;
+mod run;
+mod scenario;
+mod spelling;
 mod text;
+mod watchdog;
+mod world;
 
+pub use invariants::Invariant;
+pub use outcome::{Mismatch, Outcome, Violation};
+pub use replay::Replay;
+pub use scenario::{Scenario, ScenarioError};
 #[doc(hidden)]
 pub use text::Text;

@@ -3,6 +3,7 @@
 mod check;
 mod evaluator;
 mod output;
+mod replay;
 mod semantics;
 mod sources;
 
@@ -21,6 +22,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Replay(replay::Args),
     /// Match a command against rule files, exactly as `codex execpolicy check` does
     Check(check::CheckArgs),
     #[command(name = evaluator::SUBCOMMAND, hide = true)]
@@ -38,6 +40,7 @@ enum Status {
 
 pub(crate) fn main() -> ExitCode {
     let result: anyhow::Result<Status> = match Cli::parse().command {
+        Command::Replay(args) => replay::run(&args),
         Command::Check(args) => check::run(args),
         Command::Evaluate(args) => evaluator::run(args),
     };

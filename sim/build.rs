@@ -1,0 +1,5 @@
+//! Rebuilds the library when a built-in scenario changes.
+
+fn main() {
+    println!("cargo::rerun-if-changed=scenarios");
+}

@@ -1,0 +1,90 @@
+//! `permitsim replay`: runs scenarios, and shows one as a timeline or many as a list.
+
+use std::io::{self, Write};
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use anstyle::AnsiColor;
+use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
+use permitsim::{Outcome, Replay, Scenario, Text};
+use serde::Serialize;
+
+use super::semantics::SemanticsArgs;
+use super::{Status, evaluator, output};
+
+/// Replay scenarios on a simulated clock and disk, checking every invariant after every event
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  permitsim replay                                  all the built-in scenarios, a line each
+  permitsim replay builtin:net_allow_unwritable     one of them, as a timeline
+  permitsim replay story.toml --semantics strict    what would have happened?
+  permitsim replay scenarios/ --seeds 100           100 interleavings of each race")]
+pub(super) struct Args {
+    /// Scenario files, directories of them, or builtin:NAME [default: all the built-in scenarios]
+    #[arg(value_name = "FILE|DIR")]
+    paths: Vec<PathBuf>,
+
+    /// The seed for the order within a race, and for what survives a power loss
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+
+    /// Try N seeds in a row, and report the first that fails
+    #[arg(long, value_name = "N", default_value = "1")]
+    seeds: NonZeroU64,
+
+    #[command(flatten)]
+    semantics: SemanticsArgs,
+
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    ok: bool,
+    scenarios: &'a [Outcome],
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
+    // All are read before any is run, so that a mistake in the last does not wait for the others.
+    let mut scenarios = if args.paths.is_empty() { Scenario::builtin() } else { Vec::new() };
+    for path in &args.paths {
+        scenarios.extend(Scenario::read_all(path)?);
+    }
+    let evaluator = evaluator::evaluator();
+    let progress = ProgressBar::new(scenarios.len() as u64).with_finish(ProgressFinish::AndClear);
+    let outcomes: Vec<_> = (scenarios.iter().progress_with(progress))
+        .map(|scenario| {
+            let replay = Replay::new(scenario).semantics(args.semantics.over(scenario.semantics()));
+            replay.seed(args.seed).seeds(args.seeds).evaluator(evaluator.clone()).run()
+        })
+        .collect();
+
+    let ok = outcomes.iter().all(Outcome::ok);
+    if args.json {
+        output::json(&Document { ok, scenarios: &outcomes })?;
+    } else {
+        let mut out = output::stdout();
+        match &outcomes[..] {
+            [only] if !args.paths[0].is_dir() => write!(out, "{}", only.timeline())?,
+            all => list(&mut out, all)?,
+        }
+        out.flush()?;
+    }
+    Ok(if ok { Status::Held } else { Status::Failed })
+}
+
+fn list(out: &mut impl Write, outcomes: &[Outcome]) -> io::Result<()> {
+    let width = outcomes.iter().map(|outcome| outcome.name.chars().count()).max().unwrap_or(0).min(64);
+    for outcome in outcomes {
+        let (colour, verdict) = if outcome.ok() { (AnsiColor::Green, "ok") } else { (AnsiColor::Red, "FAILED") };
+        let (style, name, summary) = (colour.on_default(), Text(&outcome.name), Text(outcome.summary()));
+        writeln!(out, "{style}{verdict:6}{style:#}  {name:width$}  {:016x}  {summary}", outcome.trace_hash)?;
+    }
+    let failed: Vec<_> = outcomes.iter().filter(|outcome| !outcome.ok()).collect();
+    writeln!(out, "\n{} passed, {} failed", outcomes.len() - failed.len(), failed.len())?;
+    let worth_a_look = outcomes.iter().filter(|outcome| !outcome.violations.is_empty()).chain(outcomes).take(1);
+    let shown = if failed.is_empty() { worth_a_look.collect() } else { failed };
+    shown.iter().try_for_each(|outcome| writeln!(out, "see a timeline with: {}", Text(&outcome.repeat)))
+}

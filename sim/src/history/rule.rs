@@ -1,0 +1,119 @@
+//! Rules as the checkers see them, with a matcher of their own.
+
+use std::fmt;
+use std::sync::Arc;
+
+use permitsim_engine::network::{Host, Protocol};
+use permitsim_engine::rules::{Action, Amendment, Decision, NetworkRule, PrefixRule};
+
+use crate::spelling::basename;
+
+/// What a rule says, without where it stands or why.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Rule {
+    Host(Host, Protocol, Decision),
+    Prefix(Arc<Prefix>, Decision),
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Prefix {
+    /// Each position's alternatives.
+    positions: Vec<Vec<String>>,
+    pub(crate) caseless: bool,
+}
+
+impl Prefix {
+    /// Whether `argv` starts with these very words.
+    pub(crate) fn starts(&self, argv: &[String]) -> bool {
+        self.fits(argv, |_, token, word| token == word)
+    }
+
+    /// The same, with the program at any path.
+    pub(crate) fn names(&self, argv: &[String]) -> bool {
+        self.fits(argv, |position, token, word| token == word || position == 0 && token == basename(word))
+    }
+
+    /// Errs towards yes. The checkers do not fold case: a caseless rule may match anything that is long enough.
+    pub(crate) fn may_match(&self, argv: &[String]) -> bool {
+        self.names(argv) || self.caseless && self.fits(argv, |_, _, _| true)
+    }
+
+    fn fits(&self, argv: &[String], same: impl Fn(usize, &str, &str) -> bool) -> bool {
+        let mut pairs = self.positions.iter().zip(argv).enumerate();
+        argv.len() >= self.positions.len()
+            && pairs.all(|(at, (tokens, word))| tokens.iter().any(|token| same(at, token, word)))
+    }
+}
+
+/// An environment's own prefix rules with their justifications, sorted.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct OwnPolicy(pub(crate) Arc<[(Rule, Option<String>)]>);
+
+impl OwnPolicy {
+    pub(crate) fn rules(&self) -> impl Iterator<Item = &Rule> + Clone {
+        self.0.iter().map(|(rule, _)| rule)
+    }
+}
+
+impl Rule {
+    pub(crate) fn decision(&self) -> Decision {
+        match self {
+            Self::Host(.., decision) | Self::Prefix(_, decision) => *decision,
+        }
+    }
+
+    pub(crate) fn prefix(&self) -> Option<&Prefix> {
+        if let Self::Prefix(prefix, _) = self { Some(prefix) } else { None }
+    }
+
+    /// A network rule that says `prompt` has no effect.
+    pub(crate) fn restricts(&self) -> bool {
+        !matches!(self, Self::Host(.., Decision::Allow | Decision::Prompt) | Self::Prefix(_, Decision::Allow))
+    }
+}
+
+impl From<&NetworkRule> for Rule {
+    fn from(rule: &NetworkRule) -> Self {
+        Self::Host(rule.host().clone(), rule.protocol(), rule.decision())
+    }
+}
+
+impl From<&PrefixRule> for Rule {
+    fn from(rule: &PrefixRule) -> Self {
+        let positions = rule.pattern().map(|tokens| tokens.map(str::to_owned).collect()).collect();
+        Self::Prefix(Arc::new(Prefix { positions, caseless: rule.is_canonical() }), rule.decision())
+    }
+}
+
+impl From<&Amendment> for Rule {
+    fn from(amendment: &Amendment) -> Self {
+        match amendment {
+            Amendment::Prefix(tokens) => {
+                let positions = tokens.iter().map(|token| vec![token.clone()]).collect();
+                Self::Prefix(Arc::new(Prefix { positions, caseless: false }), Decision::Allow)
+            }
+            Amendment::Network { host, protocol, action } => {
+                let decision = if *action == Action::Allow { Decision::Allow } else { Decision::Forbidden };
+                Self::Host(host.clone(), *protocol, decision)
+            }
+        }
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match (self, self.decision()) {
+            (_, Decision::Allow) => "allow",
+            (Self::Host(..), Decision::Forbidden) => "deny",
+            (_, Decision::Forbidden) => "forbid",
+            _ => "prompt for",
+        };
+        match self {
+            Self::Host(host, protocol, _) => write!(f, "`{verb} {}://{host}`", protocol.label()),
+            Self::Prefix(pattern, _) => {
+                let tokens: Vec<_> = pattern.positions.iter().map(|alternatives| alternatives.join("|")).collect();
+                write!(f, "`{verb} {}`", tokens.join(" "))
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! No allow rests on a failed commit.
+//!
+//! Premise: a request ends, and a commit that failed or is in doubt had asked to allow what it asks for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use permitsim_engine::rules::{CommitOutcome, Decision};
+
+use super::{Check, Tally};
+use crate::history::{Entry, Observation, RequestNo, Rule};
+use crate::ledger::{Ground, Ledger};
+
+#[derive(Default)]
+pub(super) struct NoAllowAfterFailedCommit {
+    /// The allow rules whose commit has ever gone wrong.
+    unsaved: BTreeSet<Rule>,
+    /// Allows whose only grounds include a commit that is still under way, by that commit.
+    on_credit: BTreeMap<RequestNo, Vec<(RequestNo, Vec<Ground>)>>,
+}
+
+impl Check for NoAllowAfterFailedCommit {
+    fn observe(&mut self, entry: &Entry, ledger: &Ledger, tally: &mut Tally) {
+        for owner in &ledger.just_judged {
+            let commit = ledger.requests[*owner].commit.as_ref().expect("it was judged");
+            if commit.outcome != Some(CommitOutcome::Committed) && commit.rule.decision() == Decision::Allow {
+                self.unsaved.insert(commit.rule.clone());
+            }
+            for (allowed, grounds) in self.on_credit.remove(owner).into_iter().flatten() {
+                self.weigh(allowed, grounds, ledger, tally);
+            }
+        }
+        let Observation::Delivered { request, got } = &entry.what else { return };
+        if !self.unsaved.is_empty() && ledger.could_allow(&self.unsaved, *request) {
+            tally.exercise();
+        }
+        if got.is_allow() {
+            self.weigh(*request, ledger.latest_support.grounds.clone(), ledger, tally);
+        }
+    }
+}
+
+impl NoAllowAfterFailedCommit {
+    fn weigh(&mut self, allowed: RequestNo, grounds: Vec<Ground>, ledger: &Ledger, tally: &mut Tally) {
+        let with = |standing| grounds.iter().find(|ground| ground.holds(&ledger.requests) == standing);
+        if with(Some(true)).is_some() {
+            return;
+        }
+        if let Some(running) = with(None).and_then(|ground| ground.commit()) {
+            self.on_credit.entry(running).or_default().push((allowed, grounds));
+        } else if let Some(owner) = with(Some(false)).and_then(|ground| ground.commit()) {
+            let commit = ledger.requests[owner].commit.as_ref().expect("it was judged");
+            let went = if commit.outcome == Some(CommitOutcome::Failed) { "failed" } else { "is in doubt" };
+            let (allowed, rule) = (&ledger.names.requests[allowed], &commit.rule);
+            tally.violate(format_args!("{allowed} was allowed on the rule {rule} alone, whose commit {went}"));
+        }
+    }
+}

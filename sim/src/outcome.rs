@@ -1,0 +1,137 @@
+//! What a replay found.
+
+use std::collections::BTreeMap;
+
+use permitsim_engine::semantics::Semantics;
+use serde::{Serialize, Serializer};
+
+use crate::report::timeline;
+use crate::run::Record;
+use crate::{Invariant, Replay};
+
+/// The result of replaying one scenario. Serializes as an element of `scenarios` in `replay --json`.
+#[derive(Clone, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The scenario's name.
+    pub name: String,
+    ok: bool,
+    /// The seed of the run that this describes.
+    pub seed: u64,
+    /// How many seeds were run. A scenario that leaves nothing to its seed is run once.
+    pub seeds_tried: u64,
+    /// The semantics that it ran under.
+    pub semantics: Semantics,
+    /// A hash of every event. One build gives the same for the same scenario, semantics and seed.
+    #[serde(serialize_with = "hex")]
+    pub trace_hash: u64,
+    /// How many prompts the user was shown.
+    pub prompts: usize,
+    /// Every violation, expected or not.
+    pub violations: Vec<Violation>,
+    /// The expectations that were not met, and the steps that could not be taken.
+    pub mismatches: Vec<Mismatch>,
+    /// The same under other semantics than the scenario's own, where they fail nothing.
+    pub differences: Vec<Mismatch>,
+    /// A panic or a stuck task.
+    pub failure: Option<String>,
+    /// How often each invariant's premise held.
+    pub exercised: BTreeMap<Invariant, u64>,
+    /// The command that shows this run again.
+    pub repeat: String,
+    #[serde(skip)]
+    pub(crate) replay: Replay,
+}
+
+/// A broken invariant.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Violation {
+    /// Which.
+    pub invariant: Invariant,
+    /// Whether the scenario says that it breaks it.
+    pub expected: bool,
+    /// The line of the step that led to it. None if it came while the run was wound down.
+    pub line: Option<usize>,
+    /// What happened.
+    pub message: String,
+}
+
+/// A way in which a run departed from its scenario.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Mismatch {
+    /// The line of the step. None if it concerns the whole scenario.
+    pub line: Option<usize>,
+    /// What was expected, and what was found.
+    pub message: String,
+}
+
+pub(crate) fn hex<S: Serializer>(hash: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{hash:016x}"))
+}
+
+impl Outcome {
+    /// Whether all held: no failure, no mismatch, and no violation but those that the scenario expects.
+    pub fn ok(&self) -> bool {
+        self.ok
+    }
+
+    /// The run told event by event, for a person. It holds ANSI styles.
+    pub fn timeline(&self) -> String {
+        let is_stuck =
+            self.failure.is_some() && self.exercised.values().all(|count| *count == 0) && self.trace_hash == 0;
+        timeline::render(self, &if is_stuck { None } else { self.replay.narrate() }.unwrap_or_default())
+    }
+
+    pub(crate) fn judge(replay: Replay, record: Record, seeds_tried: u64) -> Self {
+        let (scenario, what_if) = (&replay.scenario, replay.is_what_if());
+        let line = |offset| scenario.source.line(offset);
+        let foreseen = &scenario.script.violations;
+        let violations: Vec<_> = (record.violations.into_iter())
+            .map(|(invariant, offset, message)| Violation {
+                invariant,
+                expected: !what_if && foreseen.contains(&invariant),
+                line: offset.map(line),
+                message,
+            })
+            .collect();
+        let missing = foreseen.iter().filter(|foreseen| violations.iter().all(|found| found.invariant != **foreseen));
+        let unmet = (record.mismatches.into_iter())
+            .map(|(offset, message)| Mismatch { line: Some(line(offset)), message })
+            .chain(missing.map(|invariant| Mismatch {
+                line: None,
+                message: format!("expected a violation of {invariant}, but it held"),
+            }))
+            .collect();
+        let (mismatches, differences) = if what_if { (Vec::new(), unmet) } else { (unmet, Vec::new()) };
+        Self {
+            name: scenario.name().to_owned(),
+            ok: record.failure.is_none() && mismatches.is_empty() && violations.iter().all(|found| found.expected),
+            seed: replay.seed,
+            seeds_tried,
+            semantics: replay.semantics,
+            trace_hash: record.trace_hash,
+            prompts: record.prompts,
+            violations,
+            mismatches,
+            differences,
+            failure: record.failure,
+            exercised: Invariant::ALL.iter().copied().zip(record.exercised).collect(),
+            repeat: repeat_command(&replay),
+            replay,
+        }
+    }
+}
+
+fn repeat_command(replay: &Replay) -> String {
+    let location = replay.scenario.location();
+    let path = if location.starts_with('-') { format!("./{location}") } else { location.to_owned() };
+    let mut command = format!("permitsim replay {}", shlex::try_quote(&path).unwrap_or_default());
+    if replay.is_what_if() {
+        let (preset, changed) = crate::report::nearest_preset(replay.semantics);
+        command += &format!(" --semantics {preset}");
+        command.extend(changed.iter().map(|(switch, value)| format!(" --set {switch}={value}")));
+    }
+    command + &format!(" --seed {}", replay.seed)
+}

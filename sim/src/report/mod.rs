@@ -1,0 +1,35 @@
+//! Telling people what a run did.
+
+mod narrative;
+pub(crate) mod timeline;
+
+use anstyle::{AnsiColor, Style};
+use permitsim_engine::semantics::Semantics;
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const NOTABLE: Style = AnsiColor::Yellow.on_default();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+
+/// The preset that differs least from `semantics`, and the switches in which it does.
+pub(crate) fn nearest_preset(semantics: Semantics) -> (&'static str, Vec<(&'static str, &'static str)>) {
+    let changes = |preset: Semantics| -> Vec<_> {
+        semantics.switches().zip(preset.switches()).filter(|(own, its)| own != its).map(|(own, _)| own).collect()
+    };
+    let (strict, codex) = (changes(Semantics::STRICT), changes(Semantics::CODEX));
+    if strict.len() <= codex.len() { ("strict", strict) } else { ("codex", codex) }
+}
+
+/// As in `strict with commit=live-first`.
+pub(crate) fn describe_semantics(semantics: Semantics) -> String {
+    let (preset, changed) = nearest_preset(semantics);
+    let changed: Vec<_> = changed.iter().map(|(switch, value)| format!("{switch}={value}")).collect();
+    if changed.is_empty() { preset.to_owned() } else { format!("{preset} with {}", changed.join(", ")) }
+}
+
+/// As in `1 prompt` and `2 prompts`.
+pub(crate) fn count(number: impl Into<u128>, noun: &str) -> String {
+    let number = number.into();
+    let plural = if noun.ends_with("ch") { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { plural })
+}

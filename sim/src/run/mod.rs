@@ -1,0 +1,243 @@
+//! One run: steps go into the world, and what is seen goes to the checkers.
+
+mod answer;
+mod calls;
+mod commands;
+mod expect;
+mod outside;
+mod race;
+mod sessions;
+mod steps;
+mod tasks;
+mod wind_down;
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+
+use permitsim_engine::SessionConfig;
+use permitsim_engine::command::Permit;
+use permitsim_engine::ports::RuleEvaluator;
+use permitsim_engine::review::Asked;
+use permitsim_engine::semantics::Semantics;
+
+use crate::Invariant;
+use crate::history::{CallNo, Entry, Line, Names, Observation, RequestNo, SessionNo};
+use crate::invariants::Checkers;
+use crate::ledger::Ledger;
+use crate::scenario::{Located, Name, Script, Step};
+use crate::watchdog::Pulse;
+use crate::world::disk::Handle;
+use crate::world::{Chooser, Executor, TaskNo, World};
+
+/// What a run needs besides its steps.
+pub(crate) struct Setup {
+    pub(crate) semantics: Semantics,
+    pub(crate) evaluator: Arc<dyn RuleEvaluator>,
+    pub(crate) chooser: Box<dyn Chooser>,
+    pub(crate) pulse: Arc<Pulse>,
+    /// Whether to keep [`Record::lines`].
+    pub(crate) narrate: bool,
+}
+
+/// All that a run leaves behind. Offsets are those of steps.
+#[derive(Default)]
+pub(crate) struct Record {
+    pub(crate) trace_hash: u64,
+    pub(crate) events: u64,
+    /// How often the chooser had a say in a race or a power loss.
+    pub(crate) choices: u64,
+    /// User prompts, before the run was wound down.
+    pub(crate) prompts: usize,
+    pub(crate) violations: Vec<(Invariant, Option<usize>, String)>,
+    pub(crate) mismatches: Vec<(usize, String)>,
+    /// A panic, or tasks that never come to rest. The run stopped there.
+    pub(crate) failure: Option<String>,
+    pub(crate) exercised: [u64; Invariant::ALL.len()],
+    /// By request: how many reviews it had.
+    pub(crate) reviews: Vec<u32>,
+    pub(crate) names: Names,
+    pub(crate) lines: Vec<Line>,
+}
+
+pub(crate) struct Run<'a> {
+    script: &'a Script,
+    config: Arc<SessionConfig>,
+    evaluator: Arc<dyn RuleEvaluator>,
+    world: World,
+    executor: Executor<tasks::Task>,
+    pub(crate) ledger: Ledger,
+    checkers: Checkers,
+    hasher: foldhash::quality::FoldHasher<'static>,
+    narrate: bool,
+    pulse: Arc<Pulse>,
+    record: Record,
+    /// The offset of the step in hand. None while winding down.
+    offset: Option<usize>,
+    /// Polls since the step began.
+    polls: u64,
+    /// A spare buffer to swap with the world's log.
+    unread: Vec<Entry>,
+
+    sessions: Vec<sessions::Running>,
+    /// The latest to have each name.
+    session_named: BTreeMap<Name, SessionNo>,
+    /// Those whose memory may have changed since the last rest.
+    stirred: Vec<SessionNo>,
+    request_tasks: Vec<TaskNo>,
+    request_named: BTreeMap<Name, RequestNo>,
+    /// Of the commands that are running.
+    permits: BTreeMap<RequestNo, Box<Permit>>,
+    calls: Vec<calls::Registered>,
+    call_named: BTreeMap<Name, CallNo>,
+    /// The locks that `lock` steps hold, by path.
+    locks: BTreeMap<String, Handle>,
+    /// Since an expectation last looked.
+    warnings: Vec<String>,
+    notices: Vec<String>,
+}
+
+impl<'a> Run<'a> {
+    /// Takes the script's steps.
+    pub(crate) fn script(script: &'a Script, setup: Setup) -> Record {
+        Self::perform(script, setup, |run| script.steps.iter().for_each(|step| run.step(step)))
+    }
+
+    /// Lets `drive` take steps, then winds the run down. A panic becomes the record's failure.
+    pub(crate) fn perform(script: &'a Script, setup: Setup, drive: impl FnOnce(&mut Self)) -> Record {
+        let mut run = Self::new(script, setup);
+        let performed = panic::catch_unwind(AssertUnwindSafe(|| {
+            drive(&mut run);
+            run.wind_down();
+        }));
+        let read = panic::catch_unwind(AssertUnwindSafe(|| run.read_log()));
+        let mut record = std::mem::take(&mut run.record);
+        record.trace_hash = run.hasher.finish();
+        record.exercised = run.checkers.exercised();
+        record.reviews = run.ledger.requests.iter().map(|facts| facts.reviews).collect();
+        record.names = std::mem::take(&mut run.ledger.names);
+        let dropped = panic::catch_unwind(AssertUnwindSafe(|| run.tear_down()));
+        if let Err(payload) = performed.and(read).and(dropped) {
+            let message =
+                payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+            record.failure = Some(format!("panic: {}", message.unwrap_or("no message")));
+        }
+        record
+    }
+
+    fn new(script: &'a Script, Setup { semantics, evaluator, chooser, pulse, narrate }: Setup) -> Self {
+        Self {
+            script,
+            config: Arc::new(sessions::config(script, semantics)),
+            world: World::new(script, evaluator.clone(), chooser),
+            evaluator,
+            executor: Executor::new(),
+            ledger: Ledger::new(script, semantics),
+            checkers: Checkers::default(),
+            hasher: foldhash::quality::FixedState::with_seed(0).build_hasher(),
+            narrate,
+            pulse,
+            record: Record::default(),
+            offset: None,
+            polls: 0,
+            unread: Vec::new(),
+            sessions: Vec::new(),
+            session_named: BTreeMap::new(),
+            stirred: Vec::new(),
+            request_tasks: Vec::new(),
+            request_named: BTreeMap::new(),
+            permits: BTreeMap::new(),
+            calls: Vec::new(),
+            call_named: BTreeMap::new(),
+            locks: BTreeMap::new(),
+            warnings: Vec::new(),
+            notices: Vec::new(),
+        }
+    }
+
+    /// Takes a step, and runs until nothing can move.
+    pub(crate) fn step(&mut self, step: &Located<Step>) {
+        if self.record.failure.is_some() {
+            return;
+        }
+        (self.offset, self.polls) = (Some(step.offset), 0);
+        self.pulse.beat();
+        match &step.value {
+            Step::Race(race) => self.race(race, step),
+            Step::Expect(expect) => return self.expect(expect, step),
+            _ => {
+                if let Err(why) = self.try_step(step, steps::Pace::Alone) {
+                    let kind: &str = (&step.value).into();
+                    self.mismatch(format!("this `{kind}` cannot be taken: {why}"));
+                }
+            }
+        }
+        self.settle();
+        self.rest();
+    }
+
+    /// The same, but a step that cannot be taken is no mismatch.
+    pub(crate) fn step_if_possible(&mut self, step: &Located<Step>) {
+        match self.obstacle(step) {
+            Some(why) => self.narrate(|| Line::Skipped { step: step.value.clone(), why: why.to_owned() }),
+            None => self.step(step),
+        }
+    }
+
+    fn rest(&mut self) {
+        for session in std::mem::take(&mut self.stirred) {
+            self.look_into_memory(session, false);
+        }
+        self.observe(Observation::Idle);
+    }
+
+    fn observe(&mut self, what: Observation) {
+        self.world.observe(what);
+        self.read_log();
+    }
+
+    /// Hands what the world has logged to the checkers.
+    fn read_log(&mut self) {
+        std::mem::swap(&mut self.world.lock().log, &mut self.unread);
+        let Self { record, ledger, narrate, offset, .. } = self;
+        for entry in self.unread.drain(..) {
+            entry.hash(&mut self.hasher);
+            record.events += 1;
+            match &entry.what {
+                Observation::Asked { by: Asked::User, .. } if offset.is_some() => record.prompts += 1,
+                Observation::Warned { text, .. } => self.warnings.push(text.clone()),
+                Observation::Told { text, .. } => self.notices.push(text.clone()),
+                _ => {}
+            }
+            ledger.record(&entry);
+            let known = record.violations.len();
+            self.checkers.observe(&entry, ledger, |invariant, how| record.violations.push((invariant, *offset, how)));
+            if *narrate {
+                record.lines.push(Line::Seen(entry));
+                record.lines.extend((known..record.violations.len()).map(Line::Violation));
+            }
+        }
+    }
+
+    fn narrate(&mut self, line: impl FnOnce() -> Line) {
+        if self.narrate {
+            self.record.lines.push(line());
+        }
+    }
+
+    fn mismatch(&mut self, what: String) {
+        let index = self.record.mismatches.len();
+        self.record.mismatches.push((self.offset.unwrap_or(0), what));
+        self.narrate(|| Line::Mismatch(index));
+    }
+
+    /// Tasks refer to the world and the world to tasks, so what is left has to be dropped by hand.
+    fn tear_down(self) {
+        let world = self.world.clone();
+        world.lock().cut_off = true;
+        drop(self);
+        let spawned = std::mem::take(&mut world.lock().spawned);
+        drop(spawned);
+    }
+}

@@ -1,0 +1,72 @@
+//! The steps that make the machine misbehave.
+
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Name, Span, is_default};
+
+/// A port call that can fail or be held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Op {
+    CreateDir,
+    List,
+    Stat,
+    Resolve,
+    Read,
+    Open,
+    Create,
+    Lock,
+    Write,
+    Sync,
+    Rename,
+    Remove,
+    SyncDir,
+    Lookup,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub(crate) enum Errno {
+    Eio,
+    Enospc,
+    Eacces,
+    Eisdir,
+}
+
+/// Arms a fault, which fires once. With neither `after` nor `delay`, the error is EIO unless it says otherwise.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Fault {
+    pub(crate) op: Op,
+    pub(crate) nth: Option<NonZeroU32>,
+    pub(crate) path: Option<String>,
+    pub(crate) session: Option<Name>,
+    pub(crate) error: Option<Errno>,
+    /// Writes take this many more bytes. The one that goes over is short, and the next gets the error, if any.
+    pub(crate) after: Option<usize>,
+    pub(crate) delay: Option<Span>,
+    /// The call does its work, and reports the error all the same.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) takes_effect: bool,
+}
+
+/// Parks a port call just before it acts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Hold {
+    pub(crate) op: Op,
+    pub(crate) nth: Option<NonZeroU32>,
+    pub(crate) path: Option<String>,
+    pub(crate) session: Option<Name>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PowerLoss {
+    /// The unsynced changes that survive, by name; `*` is a wildcard. Without it the seed decides.
+    pub(crate) keep: Option<Vec<String>>,
+}

@@ -1,0 +1,119 @@
+//! Scenario files: a story told in steps, with what should come of it. docs/scenarios.md describes the format.
+
+mod builtin;
+mod command;
+mod expect;
+mod fault;
+mod limits;
+mod name;
+mod print;
+mod read;
+mod step;
+mod validate;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use command::*;
+pub(crate) use expect::*;
+pub(crate) use fault::*;
+pub(crate) use name::{Located, Name};
+use permitsim_engine::network::NetworkConfig;
+use permitsim_engine::rules::ManagedRules;
+use permitsim_engine::semantics::Semantics;
+pub(crate) use print::inline;
+pub use read::ScenarioError;
+use serde::{Deserialize, Serialize};
+pub(crate) use step::*;
+
+use crate::Invariant;
+
+/// The newest format that this build reads, and the one that it writes.
+pub(crate) const FORMAT: u32 = 1;
+
+/// A scenario that has been read and checked.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub(crate) script: Arc<Script>,
+    pub(crate) semantics: Semantics,
+    pub(crate) source: Arc<read::Source>,
+}
+
+impl Scenario {
+    /// The file's name without its extension.
+    pub fn name(&self) -> &str {
+        self.source.stem()
+    }
+
+    /// What to give `permitsim replay` to get this scenario.
+    pub fn location(&self) -> &str {
+        &self.source.location
+    }
+
+    /// The scenario's own one-line description.
+    pub fn title(&self) -> Option<&str> {
+        self.script.title.as_deref()
+    }
+
+    /// The semantics that the scenario was written for.
+    pub fn semantics(&self) -> Semantics {
+        self.semantics
+    }
+}
+
+/// A scenario file's content.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Script {
+    pub(crate) format: u32,
+    pub(crate) title: Option<String>,
+    pub(crate) semantics: Option<Name>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) set: BTreeMap<Name, Name>,
+    /// The invariants that the story breaks: no more and no fewer.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) violations: Vec<Invariant>,
+    pub(crate) home: Option<PathBuf>,
+    pub(crate) system: Option<PathBuf>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) projects: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) ignore_user_and_projects: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) managed: ManagedRules,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) network: NetworkConfig,
+    /// The turn that each session starts in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) turn: TurnSettings,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) hooks: bool,
+    pub(crate) shell: Option<String>,
+    pub(crate) lock_deadline: Option<Span>,
+    pub(crate) sector: Option<NonZeroUsize>,
+    #[serde(skip_serializing)]
+    pub(crate) steps: Vec<Located<Step>>,
+}
+
+impl Script {
+    pub(crate) fn home(&self) -> PathBuf {
+        self.home.clone().unwrap_or_else(|| "/home/user/.permitsim".into())
+    }
+
+    pub(crate) fn shell(&self) -> &str {
+        self.shell.as_deref().unwrap_or("/bin/bash")
+    }
+
+    /// The directories whose rule files count, in load order, each with a final slash.
+    pub(crate) fn rule_dirs(&self) -> Vec<String> {
+        let home = self.home();
+        let own = std::iter::once(&home).chain(&self.projects).filter(|_| !self.ignore_user_and_projects);
+        self.system.iter().chain(own).map(|folder| folder.join("rules/").to_string_lossy().into_owned()).collect()
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,210 @@
+//! The checks that need the whole scenario: every name refers to something, and no step is empty of meaning.
+
+use std::collections::BTreeSet;
+
+use permitsim_engine::semantics::Semantics;
+
+use super::limits::{MAX_RACE_STEPS, MAX_STEPS, too_many_steps};
+use super::read::{Mistake, suggest};
+use super::{Expect, Fault, Located, Name, Op, Reply, Script, Start, Step, With, names};
+
+/// Also puts in the `start` that a scenario may leave out.
+pub(super) fn check(mut script: Script) -> Result<(Script, Semantics), Mistake> {
+    let semantics = semantics(&script)?;
+    if script.steps.is_empty() {
+        return Err(Mistake::at(0, "no steps; add `steps = [ ... ]` above any [table]"));
+    }
+    if let Some(session) = &script.turn.session {
+        return Err(Mistake::at(session.offset, "this turn is every session's first; name a session in a `turn` step"));
+    }
+    let folders = script.home.iter().chain(&script.system).chain(&script.projects);
+    if let Some(relative) = folders.into_iter().find(|folder| !folder.has_root()) {
+        return Err(Mistake::at(0, format!("the folder {relative:?} is relative; start it with a slash")));
+    }
+    let mut known = Known::default();
+    let mut implied_start = None;
+    for (index, step) in script.steps.iter().enumerate() {
+        let members = match &step.value {
+            Step::Race(race) => check_race(&race.steps, step.offset)?,
+            _ => std::slice::from_ref(step),
+        };
+        let starts = members.iter().any(|member| matches!(member.value, Step::Start(_)));
+        if known.sessions.is_empty() && !starts && members.iter().any(|member| member.session().is_some()) {
+            known.sessions.insert(Start::default().name());
+            implied_start = Some((index, step.offset));
+        }
+        // The members of a race may refer to each other in any order.
+        members.iter().try_for_each(|member| known.declare(member))?;
+        members.iter().try_for_each(|member| known.check(member))?;
+    }
+    if let Some(unknown) = known.sessions_of_faults.iter().find(|name| !known.sessions.contains(name)) {
+        return Err(missing("session", unknown, &known.sessions));
+    }
+    if let Some((index, offset)) = implied_start {
+        script.steps.insert(index, Located { value: Step::Start(Start::default()), offset });
+    }
+    Ok((script, semantics))
+}
+
+fn semantics(script: &Script) -> Result<Semantics, Mistake> {
+    let mut semantics = match &script.semantics {
+        Some(preset) => preset.parse().map_err(|error| Mistake::reworded(preset.offset, &format!("{error}")))?,
+        None => Semantics::STRICT,
+    };
+    for (switch, value) in &script.set {
+        let at = if semantics.switches().any(|(name, _)| name == &*switch.value) { value } else { switch };
+        semantics.set(switch, value).map_err(|error| Mistake::reworded(at.offset, &error.to_string()))?;
+    }
+    Ok(semantics)
+}
+
+fn check_race(members: &[Located<Step>], offset: usize) -> Result<&[Located<Step>], Mistake> {
+    if let Some(member) = members.iter().find(|member| matches!(member.value, Step::Race(_) | Step::Expect(_))) {
+        return Err(Mistake::at(member.offset, "a race cannot hold a `race` or an `expect`; put this after it"));
+    }
+    match members.len() {
+        0 => Err(Mistake::at(offset, "this race is empty; give it steps")),
+        1..=MAX_RACE_STEPS => Ok(members),
+        _ => Err(Mistake::at(offset, format!("this race is past the limit of {MAX_RACE_STEPS} steps; split it"))),
+    }
+}
+
+#[derive(Default)]
+struct Known {
+    steps: usize,
+    sessions: BTreeSet<Name>,
+    requests: BTreeSet<Name>,
+    calls: BTreeSet<Name>,
+    holds: BTreeSet<Op>,
+    /// A fault may be armed for a session that starts later.
+    sessions_of_faults: Vec<Name>,
+}
+
+impl Known {
+    fn declare(&mut self, step: &Located<Step>) -> Result<(), Mistake> {
+        self.steps += 1;
+        if self.steps > MAX_STEPS {
+            return Err(too_many_steps(step.offset));
+        }
+        match &step.value {
+            Step::Start(start) => drop(self.sessions.insert(start.name())),
+            Step::Call(call) => declare("call", &call.id, &mut self.calls)?,
+            Step::Fault(fault) => self.sessions_of_faults.extend(fault.session.clone()),
+            Step::Hold(hold) => {
+                self.holds.insert(hold.op);
+                self.sessions_of_faults.extend(hold.session.clone());
+            }
+            _ => {}
+        }
+        step.new_request().map_or(Ok(()), |id| declare("request", id, &mut self.requests))
+    }
+
+    fn check(&self, step: &Located<Step>) -> Result<(), Mistake> {
+        refer("session", step.session().into_iter().flatten(), &self.sessions)?;
+        refer("request", step.request(), &self.requests)?;
+        refer("call", step.call(), &self.calls)?;
+        let complaint = match &step.value {
+            Step::Start(start) => return refer("session", &start.parent, &self.sessions),
+            Step::Copy(copy) => return refer("session", [&copy.from, &copy.to], &self.sessions),
+            Step::Release(op) if !self.holds.contains(op) => {
+                return Err(Mistake::at(
+                    op.offset,
+                    format!("nothing holds `{op}`; add {{ hold = {{ op = \"{op}\" }} }}"),
+                ));
+            }
+            Step::Expect(expect) => {
+                refer("request", expect.requests(), &self.requests)?;
+                refer("call", expect.calls(), &self.calls)?;
+                refer("session", expect.sessions(), &self.sessions)?;
+                check_expect(expect)
+            }
+            Step::Command(command) if command.run.is_some() == command.argv.is_some() => {
+                Some("a command has either `run`, a script, or `argv`, a list of words; give it one of them")
+            }
+            Step::Answer(reply) => check_reply(reply),
+            Step::Fault(fault) => check_fault(fault),
+            _ => None,
+        };
+        complaint.map_or(Ok(()), |complaint| Err(Mistake::at(step.offset, complaint)))
+    }
+}
+
+fn declare(kind: &str, name: &Name, known: &mut BTreeSet<Name>) -> Result<(), Mistake> {
+    if known.insert(name.clone()) {
+        return Ok(());
+    }
+    Err(Mistake::at(name.offset, format!("there is already a {kind} named {:?}; give this one another id", name.value)))
+}
+
+fn refer<'a>(kind: &str, used: impl IntoIterator<Item = &'a Name>, known: &BTreeSet<Name>) -> Result<(), Mistake> {
+    used.into_iter().find(|name| !known.contains(name)).map_or(Ok(()), |name| Err(missing(kind, name, known)))
+}
+
+fn missing(kind: &str, name: &Name, known: &BTreeSet<Name>) -> Mistake {
+    let known: Vec<&str> = known.iter().map(|name| &*name.value).collect();
+    let advice = suggest(name, &known, "this scenario has");
+    Mistake::at(name.offset, format!("no {kind} is named {:?}; {advice}", name.value))
+}
+
+/// An expectation that cannot fail would make a green result worth less.
+fn check_expect(expect: &Expect) -> Option<&'static str> {
+    let Expect { allowed, denied, pending, owner, waiter, queued, running, cancelled, succeeded, rejected, .. } =
+        expect;
+    let lists = [
+        allowed,
+        denied,
+        pending,
+        owner,
+        waiter,
+        queued,
+        running,
+        cancelled,
+        succeeded,
+        rejected,
+        &expect.sandboxed,
+        &expect.unsandboxed,
+    ];
+    if *expect == Expect::default() || lists.iter().any(|list| list.is_some() && names(list).is_empty()) {
+        Some("this expects nothing; name what should hold")
+    } else if (expect.reason.is_some() || expect.why.is_some()) && denied.is_none() {
+        Some("`reason` and `why` are about the requests that are `denied`; name them")
+    } else if expect.text.is_some() && rejected.is_none() {
+        Some("`text` is about the calls that are `rejected`; name them")
+    } else if expect.path.is_some() && expect.file.is_none() && !expect.no_file {
+        Some("`path` needs `file` or `no-file`")
+    } else {
+        None
+    }
+}
+
+fn check_reply(reply: &Reply) -> Option<&'static str> {
+    match reply {
+        Reply { host: Some(_), prefix: Some(_), .. } => Some("an answer saves a `host` or a `prefix`; remove one"),
+        Reply { prefix: Some(_), with, .. } if *with != With::AllowAlways => Some("`prefix` needs `allow-always`"),
+        Reply { host: Some(_), with, .. } if !matches!(with, With::AllowAlways | With::DenyAlways) => {
+            Some("`host` needs `allow-always` or `deny-always`")
+        }
+        Reply { text: Some(_), with, .. } if !matches!(with, With::Deny | With::Error) => {
+            Some("`text` needs `deny` or `error`")
+        }
+        _ => None,
+    }
+}
+
+fn check_fault(fault: &Fault) -> Option<&'static str> {
+    match fault {
+        Fault { after: Some(_), op, .. } if *op != Op::Write => {
+            Some("`after` counts bytes, so it needs op = \"write\"")
+        }
+        Fault { after: Some(0), error: None, .. } => Some("a write cannot be cut to nothing; add an `error`"),
+        Fault { takes_effect: true, op, .. } if !matches!(op, Op::Rename | Op::Sync | Op::SyncDir) => {
+            Some("`takes-effect` is for `rename`, `sync` and `sync-dir`")
+        }
+        Fault { delay: Some(_), error, after, takes_effect, .. }
+            if error.is_some() || after.is_some() || *takes_effect =>
+        {
+            Some("a `delay` is a fault of its own; arm the error in another step")
+        }
+        _ => None,
+    }
+}

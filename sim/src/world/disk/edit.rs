@@ -1,0 +1,85 @@
+//! What people and other programs do to the files. They take no lock, and each edit ends by syncing the whole disk.
+
+use std::io;
+
+use super::tree::{Node, fail};
+use super::{Disk, Handle, View};
+
+impl Disk {
+    /// The absolute path that a step means.
+    pub(crate) fn locate(&self, path: Option<&str>) -> String {
+        match path.unwrap_or("rules/default.rules") {
+            absolute if absolute.starts_with('/') => absolute.to_owned(),
+            relative => format!("{}/{relative}", self.home),
+        }
+    }
+
+    /// Rewrites a file in place. It and its directories are made if need be.
+    pub(crate) fn edit(&mut self, path: &str, change: impl FnOnce(&mut Vec<u8>)) -> io::Result<()> {
+        let file = self.open_anywhere(path)?;
+        let mut bytes = file.inode().cached().bytes.clone();
+        change(&mut bytes);
+        file.inode().overwrite(bytes);
+        Ok(())
+    }
+
+    pub(crate) fn open_anywhere(&mut self, path: &str) -> io::Result<Handle> {
+        self.create_parents(path)?;
+        self.open(path)
+    }
+
+    /// Removes a file, a symlink or a whole directory.
+    pub(crate) fn remove_all(&mut self, path: &str) -> io::Result<()> {
+        let place = self.tree.entry(path)?;
+        match (&place.node, &*place.name) {
+            (None, _) => return fail(libc::ENOENT),
+            (_, "." | "..") => return fail(libc::EINVAL),
+            _ => self.tree.link(&place, None),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn symlink(&mut self, path: &str, to: &str) -> io::Result<()> {
+        self.create_parents(path)?;
+        let place = self.tree.entry(path)?;
+        if place.node.is_some() {
+            return fail(libc::EEXIST);
+        }
+        self.tree.link(&place, Some(Node::Symlink(to.into())));
+        Ok(())
+    }
+
+    pub(crate) fn create_dir_all(&mut self, path: &str) -> io::Result<()> {
+        let ends = path.match_indices('/').map(|(slash, _)| slash).skip(1).chain([path.len()]);
+        for dir in ends.map(|end| &path[..end]) {
+            if self.tree.dir(dir, View::Cached).is_err() {
+                self.create_dir(dir)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn sync_everything(&mut self) {
+        self.tree.sync_all();
+        self.changed = true;
+    }
+
+    pub(crate) fn is_locked(&self, path: &str) -> bool {
+        self.inode(path, View::Cached).is_ok_and(|inode| inode.is_locked())
+    }
+
+    /// The paths of the files whose lock somebody holds.
+    pub(crate) fn locked_files(&mut self) -> Vec<String> {
+        let mut locked = Vec::new();
+        self.tree.each_dir(|tree, dir| {
+            locked.extend(
+                tree.files(dir).filter(|(_, inode)| inode.is_locked()).map(|(name, _)| tree.path_of(dir, name)),
+            );
+        });
+        locked
+    }
+
+    fn create_parents(&mut self, path: &str) -> io::Result<()> {
+        self.create_dir_all(path.rsplit_once('/').map_or("", |(parent, _)| parent))
+    }
+}

@@ -1,0 +1,173 @@
+//! A disk with a page cache. What a process sees and what is durable are kept apart: a crash keeps the cache, and a
+//! power loss keeps any part of it.
+
+#[cfg(test)]
+mod contract;
+mod edit;
+mod inode;
+mod power;
+mod tree;
+
+use std::ffi::OsString;
+use std::io;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use inode::Inode;
+pub(crate) use inode::{Content, Handle};
+use permitsim_engine::ports::{FileId, FileKind, Metadata};
+pub(crate) use power::Unsynced;
+pub(crate) use tree::View;
+use tree::{Node, Tree, fail};
+
+pub(crate) struct Disk {
+    tree: Tree,
+    /// Paths below this one are shown relative to it.
+    home: String,
+    sector: usize,
+    inodes: u64,
+    /// Whether any rule file may look different since this was last taken.
+    changed: bool,
+}
+
+impl Disk {
+    /// A disk with nothing on it but an empty, durable `home`.
+    pub(crate) fn new(home: &str, sector: Option<NonZeroUsize>) -> Self {
+        let sector = sector.map_or(512, NonZeroUsize::get);
+        let mut disk = Self { tree: Tree::new(), home: home.to_owned(), sector, inodes: 0, changed: false };
+        disk.create_dir_all(home).expect("nothing is in the way on an empty disk");
+        disk.tree.sync_all();
+        disk
+    }
+
+    pub(crate) fn take_changed(&mut self) -> bool {
+        std::mem::take(&mut self.changed)
+    }
+
+    pub(crate) fn create_dir(&mut self, path: &str) -> io::Result<()> {
+        let place = self.tree.entry(path)?;
+        if place.node.is_some() {
+            return fail(libc::EEXIST);
+        }
+        self.tree.make_dir(&place);
+        Ok(())
+    }
+
+    pub(crate) fn list(&self, path: &str) -> io::Result<Vec<OsString>> {
+        Ok(self.tree.names(self.tree.dir(path, View::Cached)?, View::Cached).map(OsString::from).collect())
+    }
+
+    pub(crate) fn metadata(&self, path: &str) -> io::Result<Metadata> {
+        match self.tree.target(path, View::Cached)?.node {
+            Some(Node::File(inode)) => Ok(inode.metadata()),
+            Some(Node::Dir(dir)) => {
+                Ok(Metadata::new(FileId { device: 0, inode: dir.0 as u64 }, FileKind::Directory, 0o755))
+            }
+            Some(Node::Symlink(_)) | None => fail(libc::ENOENT),
+        }
+    }
+
+    pub(crate) fn resolve(&self, path: &str) -> io::Result<String> {
+        let place = self.tree.target(path, View::Cached)?;
+        match place.node {
+            Some(Node::Dir(dir)) => Ok(self.tree.path_of(dir, "")),
+            Some(_) => Ok(self.tree.path_of(place.dir, &place.name)),
+            None => fail(libc::ENOENT),
+        }
+    }
+
+    pub(crate) fn content(&self, path: &str) -> io::Result<Arc<Content>> {
+        Ok(self.inode(path, View::Cached)?.cached())
+    }
+
+    /// Opens a file, and creates it if need be.
+    pub(crate) fn open(&mut self, path: &str) -> io::Result<Handle> {
+        let place = self.tree.target(path, View::Cached)?;
+        match &place.node {
+            Some(Node::File(inode)) => Ok(inode.open()),
+            Some(_) => fail(libc::EISDIR),
+            None => {
+                self.changed = true;
+                Ok(self.create(&place, 0o644))
+            }
+        }
+    }
+
+    pub(crate) fn create_new(&mut self, path: &str, mode: u32) -> io::Result<Handle> {
+        let place = self.tree.entry(path)?;
+        if place.node.is_some() {
+            return fail(libc::EEXIST);
+        }
+        self.changed |= path.ends_with(".rules");
+        Ok(self.create(&place, mode))
+    }
+
+    pub(crate) fn append(&mut self, file: &Handle, bytes: &[u8]) {
+        file.inode().append(bytes);
+        self.changed |= file.inode().is_watched();
+    }
+
+    pub(crate) fn sync(&mut self, file: &Handle) {
+        file.inode().sync();
+        self.changed |= file.inode().is_watched();
+    }
+
+    pub(crate) fn rename(&mut self, from: &str, to: &str) -> io::Result<()> {
+        let (from, to) = (self.tree.entry(from)?, self.tree.entry(to)?);
+        match (&from.node, &to.node) {
+            (None, _) => return fail(libc::ENOENT),
+            (Some(Node::Dir(_)), _) | (_, Some(Node::Dir(_))) => return fail(libc::EISDIR),
+            _ => {}
+        }
+        self.tree.link(&from, None);
+        self.tree.link(&to, from.node.clone());
+        self.changed = true;
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, path: &str) -> io::Result<()> {
+        let place = self.tree.entry(path)?;
+        match &place.node {
+            None => return fail(libc::ENOENT),
+            Some(Node::Dir(_)) => return fail(libc::EISDIR),
+            Some(Node::File(inode)) => self.changed |= inode.is_watched(),
+            Some(Node::Symlink(_)) => self.changed = true,
+        }
+        self.tree.link(&place, None);
+        Ok(())
+    }
+
+    pub(crate) fn sync_dir(&mut self, path: &str) -> io::Result<()> {
+        let dir = self.tree.dir(path, View::Cached)?;
+        self.changed |= self.tree.sync(dir);
+        Ok(())
+    }
+
+    /// Shows each `*.rules` in a directory, with its content unless it is a link to nowhere. From now on, changes to
+    /// those files count as changes.
+    pub(crate) fn watch_rule_files(&self, dir: &str, view: View, mut show: impl FnMut(&str, Option<Arc<Content>>)) {
+        let Ok(dir) = self.tree.dir(dir, view) else { return };
+        for name in self.tree.names(dir, view).filter(|name| name.len() > ".rules".len() && name.ends_with(".rules")) {
+            match self.tree.walk(dir, name, view).map(|place| place.node) {
+                Ok(Some(Node::File(inode))) => show(name, Some(inode.watch(view))),
+                Ok(Some(_)) => {}
+                Ok(None) | Err(_) => show(name, None),
+            }
+        }
+    }
+
+    fn inode(&self, path: &str, view: View) -> io::Result<Arc<Inode>> {
+        match self.tree.target(path, view)?.node {
+            Some(Node::File(inode)) => Ok(inode),
+            Some(_) => fail(libc::EISDIR),
+            None => fail(libc::ENOENT),
+        }
+    }
+
+    fn create(&mut self, place: &tree::Place<'_>, mode: u32) -> Handle {
+        self.inodes += 1;
+        let inode = Inode::new(self.inodes, mode);
+        self.tree.link(place, Some(Node::File(inode.clone())));
+        inode.open()
+    }
+}

@@ -1,0 +1,198 @@
+//! Directories and symlinks. Each directory remembers how to undo the entries that it has not synced.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use super::inode::Inode;
+
+const MOST_SYMLINKS: usize = 40;
+const ROOT: DirNo = DirNo(0);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum View {
+    /// What a process sees.
+    Cached,
+    /// What is left if a power loss keeps nothing that it need not.
+    Durable,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct DirNo(pub(super) usize);
+
+#[derive(Clone)]
+pub(super) enum Node {
+    File(Arc<Inode>),
+    Dir(DirNo),
+    Symlink(Arc<str>),
+}
+
+/// A name in a directory, and what it names.
+pub(super) struct Place<'a> {
+    pub(super) dir: DirNo,
+    pub(super) name: Cow<'a, str>,
+    pub(super) node: Option<Node>,
+}
+
+struct Dir {
+    parent: DirNo,
+    name: String,
+    entries: BTreeMap<String, Node>,
+    /// For each name that has changed since the last sync, what it named before each change, oldest first.
+    unsynced: BTreeMap<String, Vec<Option<Node>>>,
+}
+
+pub(super) struct Tree(Vec<Dir>);
+
+pub(super) fn fail<T>(code: i32) -> io::Result<T> {
+    Err(io::Error::from_raw_os_error(code))
+}
+
+impl Dir {
+    fn new(parent: DirNo, name: &str) -> Self {
+        Self { parent, name: name.to_owned(), entries: BTreeMap::new(), unsynced: BTreeMap::new() }
+    }
+
+    fn get(&self, name: &str, view: View) -> Option<&Node> {
+        let earlier = if view == View::Durable { self.unsynced.get(name) } else { None };
+        earlier.map_or_else(|| self.entries.get(name), |earlier| earlier[0].as_ref())
+    }
+
+    fn set(&mut self, name: &str, node: Option<Node>) -> Option<Node> {
+        match node {
+            Some(node) => self.entries.insert(name.to_owned(), node),
+            None => self.entries.remove(name),
+        }
+    }
+}
+
+impl Tree {
+    pub(super) fn new() -> Self {
+        Self(vec![Dir::new(ROOT, "")])
+    }
+
+    /// Where a path leads. The last name need not exist.
+    pub(super) fn target<'a>(&self, path: &'a str, view: View) -> io::Result<Place<'a>> {
+        self.walk(ROOT, path, view)
+    }
+
+    pub(super) fn walk<'a>(&self, from: DirNo, path: &'a str, view: View) -> io::Result<Place<'a>> {
+        let mut budget = MOST_SYMLINKS;
+        let place = self.step_through(from, path, view, &mut budget)?;
+        self.follow(place, view, &mut budget)
+    }
+
+    /// The same, but a symlink at the end is not followed.
+    pub(super) fn entry<'a>(&self, path: &'a str) -> io::Result<Place<'a>> {
+        self.step_through(ROOT, path, View::Cached, &mut { MOST_SYMLINKS })
+    }
+
+    pub(super) fn dir(&self, path: &str, view: View) -> io::Result<DirNo> {
+        as_dir(&self.target(path, view)?)
+    }
+
+    fn step_through<'a>(&self, from: DirNo, path: &'a str, view: View, budget: &mut usize) -> io::Result<Place<'a>> {
+        let start = if path.starts_with('/') { ROOT } else { from };
+        let mut place = Place { dir: start, name: Cow::Borrowed("."), node: Some(Node::Dir(start)) };
+        for name in path.as_bytes().split(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
+            let name = std::str::from_utf8(name).expect("cut at an ASCII character");
+            let dir = as_dir(&self.follow(place, view, budget)?)?;
+            let node = match name {
+                "." => Some(Node::Dir(dir)),
+                ".." => Some(Node::Dir(self.0[dir.0].parent)),
+                _ => self.0[dir.0].get(name, view).cloned(),
+            };
+            place = Place { dir, name: Cow::Borrowed(name), node };
+        }
+        Ok(place)
+    }
+
+    fn follow<'a>(&self, mut place: Place<'a>, view: View, budget: &mut usize) -> io::Result<Place<'a>> {
+        while let Some(Node::Symlink(to)) = &place.node {
+            let Some(left) = budget.checked_sub(1) else { return fail(libc::ELOOP) };
+            *budget = left;
+            let Place { dir, name, node } = self.step_through(place.dir, to, view, budget)?;
+            place = Place { dir, name: Cow::Owned(name.into_owned()), node };
+        }
+        Ok(place)
+    }
+
+    /// In no particular order.
+    pub(super) fn names(&self, dir: DirNo, view: View) -> impl Iterator<Item = &str> {
+        let dir = &self.0[dir.0];
+        let removed = dir.unsynced.keys().filter(move |name| view == View::Durable && !dir.entries.contains_key(*name));
+        let names = dir.entries.keys().chain(removed).map(String::as_str);
+        names.filter(move |name| view == View::Cached || dir.get(name, view).is_some())
+    }
+
+    pub(super) fn path_of(&self, mut dir: DirNo, name: &str) -> String {
+        let mut names: Vec<&str> = Some(name).filter(|name| !name.is_empty()).into_iter().collect();
+        while dir != ROOT {
+            names.push(&self.0[dir.0].name);
+            dir = self.0[dir.0].parent;
+        }
+        let path: String = names.iter().rev().flat_map(|name| ["/", name]).collect();
+        if path.is_empty() { "/".to_owned() } else { path }
+    }
+
+    /// Makes the place's name stand for `node`, or for nothing.
+    pub(super) fn link(&mut self, place: &Place<'_>, node: Option<Node>) {
+        let dir = &mut self.0[place.dir.0];
+        let before = dir.set(&place.name, node);
+        dir.unsynced.entry(place.name.to_string()).or_default().push(before);
+    }
+
+    pub(super) fn make_dir(&mut self, place: &Place<'_>) {
+        self.0.push(Dir::new(place.dir, &place.name));
+        self.link(place, Some(Node::Dir(DirNo(self.0.len() - 1))));
+    }
+
+    /// Says whether there was anything to sync.
+    pub(super) fn sync(&mut self, dir: DirNo) -> bool {
+        !std::mem::take(&mut self.0[dir.0].unsynced).is_empty()
+    }
+
+    pub(super) fn sync_all(&mut self) {
+        self.each_dir(|tree, dir| {
+            tree.sync(dir);
+            tree.files(dir).for_each(|(_, inode)| inode.sync());
+        });
+    }
+
+    /// Visits the directories that can be reached, each before it is searched for more.
+    pub(super) fn each_dir(&mut self, mut visit: impl FnMut(&mut Self, DirNo)) {
+        let mut unvisited = vec![ROOT];
+        while let Some(dir) = unvisited.pop() {
+            visit(self, dir);
+            let entries = self.0[dir.0].entries.values();
+            unvisited.extend(entries.filter_map(|node| if let Node::Dir(child) = node { Some(*child) } else { None }));
+        }
+    }
+
+    pub(super) fn files(&self, dir: DirNo) -> impl DoubleEndedIterator<Item = (&str, &Arc<Inode>)> {
+        let entries = self.0[dir.0].entries.iter();
+        entries
+            .filter_map(|(name, node)| if let Node::File(inode) = node { Some((name.as_str(), inode)) } else { None })
+    }
+
+    /// Undoes each name's unsynced changes, newest first, until one survives. They are numbered from 1.
+    pub(super) fn lose_entries(&mut self, dir: DirNo, mut survives: impl FnMut(String, usize) -> bool) {
+        for (name, earlier) in std::mem::take(&mut self.0[dir.0].unsynced) {
+            for (index, before) in earlier.into_iter().enumerate().rev() {
+                if survives(self.path_of(dir, &name), index + 1) {
+                    break;
+                }
+                self.0[dir.0].set(&name, before);
+            }
+        }
+    }
+}
+
+fn as_dir(place: &Place<'_>) -> io::Result<DirNo> {
+    match place.node {
+        Some(Node::Dir(dir)) => Ok(dir),
+        Some(_) => fail(libc::ENOTDIR),
+        None => fail(libc::ENOENT),
+    }
+}
