@@ -145,7 +145,7 @@ pub(super) fn parse(script: &str, fuel: &Fuel) -> Result<Tree, Obstacle> {
     }
 }
 
-type Logger = Box<dyn FnMut(LogType, &str) + Send + Sync>;
+type Logger = Box<dyn FnMut(LogType, &str) + Send>;
 
 /// Each recovery from a syntax error copies all the earlier ones, and only the parser's log tells of them.
 fn count_recoveries(count: Arc<AtomicUsize>) -> Logger {

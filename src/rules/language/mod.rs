@@ -5,7 +5,7 @@ mod functions;
 mod lexer;
 mod literal;
 #[cfg(feature = "starlark")]
-#[allow(unexpected_cfgs, clippy::too_many_arguments, reason = "in the code that `starlark_module` generates")]
+#[allow(clippy::too_many_arguments, reason = "in the code that `starlark_module` generates")]
 #[allow(
     unsafe_code,
     reason = "the crate's derive implements its own unsafe marker trait, for a type without lifetimes"
