@@ -31,3 +31,4 @@ pub use requirement::Requirement;
 pub use sandbox::AfterDenial;
 pub use see_through::{MAX_NESTING, commands_inside};
 pub use segment::{Basis, Segment};
+pub use wrapper::shell_script;

@@ -27,6 +27,11 @@ impl<'a> Wrapper<'a> {
     }
 }
 
+/// The script, if `argv` is a bash or PowerShell wrapper. An [`Obstacle`](super::Obstacle) points into this text.
+pub fn shell_script(argv: &[String]) -> Option<&str> {
+    Wrapper::of(argv).map(|(Wrapper::Bash { script, .. } | Wrapper::PowerShell { script })| script)
+}
+
 /// The text after the last `/`.
 pub(super) fn basename(program: &str) -> &str {
     program.bytes().rposition(|byte| byte == b'/').map_or(program, |slash| &program[slash + 1..])

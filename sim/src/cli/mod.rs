@@ -2,6 +2,7 @@
 
 mod check;
 mod evaluator;
+mod explain;
 mod output;
 mod replay;
 mod semantics;
@@ -25,6 +26,7 @@ enum Command {
     Replay(replay::Args),
     /// Match a command against rule files, exactly as `codex execpolicy check` does
     Check(check::CheckArgs),
+    Explain(explain::Args),
     #[command(name = evaluator::SUBCOMMAND, hide = true)]
     Evaluate(evaluator::ChildArgs),
 }
@@ -42,6 +44,7 @@ pub(crate) fn main() -> ExitCode {
     let result: anyhow::Result<Status> = match Cli::parse().command {
         Command::Replay(args) => replay::run(&args),
         Command::Check(args) => check::run(args),
+        Command::Explain(args) => explain::run(&args),
         Command::Evaluate(args) => evaluator::run(args),
     };
     match result {

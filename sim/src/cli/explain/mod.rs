@@ -1,0 +1,115 @@
+//! `explain`: will this prompt, and why? The engine decides; the files here only put its answer into words.
+
+mod command;
+mod explanation;
+mod host;
+mod near_miss;
+mod page;
+mod words;
+
+use std::io::Write;
+
+use anyhow::Context as _;
+use permitsim_engine::command::{CommandRequest, Context};
+use permitsim_engine::permissions::{ApprovalPolicy, Profile, SandboxPermissions};
+use permitsim_engine::semantics::Semantics;
+
+use super::semantics::SemanticsArgs;
+use super::sources::{Here, SourceArgs};
+use super::{Status, output};
+
+/// Say whether a command or a URL would prompt, and why. Nothing is run, looked up or saved
+#[derive(clap::Args)]
+#[command(
+    override_usage = "permitsim explain [OPTIONS] -- <ARGV>...\n       permitsim explain [OPTIONS] --url <URL>",
+    after_help = "Examples:
+  permitsim explain -r team.rules -- bash -lc 'make test 2>&1'     why does my allow rule not match?
+  permitsim explain --home ~/.codex --semantics codex -- git push  what would Codex do with my rules?
+  permitsim explain --escalated -- bash -lc 'cargo install x'      what would \"always\" save?
+  permitsim explain -r team.rules --url https://crates.io          the same for a host
+
+The exit status is 0 whatever the outcome. In a script, read `outcome` from --json: skip, prompt or forbidden."
+)]
+pub(super) struct Args {
+    #[command(flatten)]
+    sources: SourceArgs,
+
+    /// untrusted, on-request, never, or granular:FLAG,FLAG with the flags that are on
+    #[arg(long, value_name = "POLICY", default_value_t)]
+    approval_policy: ApprovalPolicy,
+
+    /// read-only, workspace-write or danger-full-access; also deny-read, unrestricted or external
+    #[arg(long, value_name = "SANDBOX", default_value_t)]
+    sandbox: Profile,
+
+    /// The user's configured shell [default: the command's own wrapper]
+    #[arg(long, value_name = "PATH")]
+    shell: Option<String>,
+
+    /// The model asks to run the command outside the sandbox
+    #[arg(long)]
+    escalated: bool,
+
+    /// The prefix that the model asks to have allowed from now on, such as '["cargo", "install"]'
+    #[arg(long, value_name = "JSON", value_parser = prefix)]
+    prefix_rule: Option<Prefix>,
+
+    /// Explain a request to this URL's host: http, https, socks5-tcp or socks5-udp
+    #[arg(long, value_name = "URL", conflicts_with_all = ["argv", "shell", "escalated", "prefix_rule"])]
+    url: Option<String>,
+
+    #[command(flatten)]
+    semantics: SemanticsArgs,
+
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+
+    /// The command's words as the agent passes them, usually a shell, -lc and a script
+    // Only after `--`: else a misspelt flag would be explained as a command, and look allowed.
+    #[arg(value_name = "ARGV", last = true, required_unless_present = "url")]
+    argv: Vec<String>,
+}
+
+#[derive(Clone)]
+struct Prefix(Vec<String>);
+
+fn prefix(json: &str) -> anyhow::Result<Prefix> {
+    serde_json::from_str(json).map(Prefix).context(r#"write a JSON list of words, such as '["cargo", "install"]'"#)
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
+    let target = args.url.as_deref().map(host::parse).transpose()?;
+    let policy = args.sources.policy()?;
+    let here = Here::new()?;
+    let mut context = Context::new(&policy);
+    context.semantics = args.semantics.over(Semantics::default());
+    context.approval_policy = args.approval_policy;
+    context.profile = args.sandbox;
+    context.shell = args.shell.as_ref().or(args.argv.first()).map(String::as_str);
+    context.home = here.directories().home;
+
+    let mut explanation = match target {
+        Some(target) => host::explain(&target, &context),
+        None => {
+            let mut request = CommandRequest::new(&args.argv, here.directories().working);
+            request.requested_prefix = args.prefix_rule.clone().map(|Prefix(words)| words);
+            if args.escalated {
+                request.sandbox_permissions = SandboxPermissions::RequireEscalated;
+            }
+            command::explain(&request, &context, args.shell.as_deref())
+        }
+    };
+    if policy.prefix_rules().next().is_none() && policy.network_rules().next().is_none() {
+        explanation.notes.push("no rules were loaded; name a file with -r, or a folder with --home".to_owned());
+    }
+
+    if args.json {
+        output::json(&explanation)?;
+    } else {
+        let mut out = output::stdout();
+        page::write(&mut out, &explanation)?;
+        out.flush()?;
+    }
+    Ok(Status::Held)
+}
