@@ -15,8 +15,8 @@ impl Executables {
         self.0.entry(caseless::fold(&entry.name).into_owned()).or_default().insert(entry.name.clone(), entry);
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &HostExecutable> {
-        self.0.values().flat_map(BTreeMap::values)
+    pub(super) fn get(&self, name: &str) -> Option<&HostExecutable> {
+        self.0.get(&*caseless::fold(name))?.get(name)
     }
 
     /// Whether the program at `path` may match a rule by its `basename`, given `layers` from the bottom up.

@@ -131,7 +131,7 @@ impl Policy {
 
     /// The `host_executable` entry in force for `name`.
     pub fn host_executable(&self, name: &str) -> Option<&HostExecutable> {
-        self.layers.iter().rev().flat_map(|layer| layer.rules.executables.iter()).find(|entry| entry.name() == name)
+        self.layers.iter().rev().find_map(|layer| layer.rules.executables.get(name))
     }
 
     /// Whether any prefix rule prompts or forbids.

@@ -4,9 +4,20 @@ use std::borrow::Cow;
 
 pub(super) const TAB: &str = "tabs are not allowed outside strings and comments: replace them with spaces";
 const BOM: &str = "the file has a byte order mark (BOM): save it as UTF-8 without one, or run `permitsim rules repair`";
-const NUL: &str = "NUL bytes, as a crash during a write leaves them: run `permitsim rules repair`";
+const NUL: &str = "NUL bytes: run `permitsim rules repair` if a write was cut short, or save UTF-16 again as UTF-8";
 const UNFINISHED: &str = "unfinished string literal";
 const ESCAPE: &str = r"invalid string escape sequence: write \\ for a backslash";
+
+/// What is wrong and its cure, if `rest` starts with a character that an editor or a crash puts into a file.
+pub(super) fn stray(rest: &str) -> Option<&'static str> {
+    match rest.chars().next()? {
+        '\0' => Some(NUL),
+        '\u{feff}' => Some(BOM),
+        '\u{a0}' => Some("a no-break space (U+00A0): replace it with an ordinary space"),
+        '“' | '”' | '‘' | '’' => Some("a curly quote: replace it with a straight one"),
+        _ => None,
+    }
+}
 
 /// Why reading ended early, and at which byte.
 pub(super) enum Stop {
@@ -93,11 +104,12 @@ impl<'a> Lexer<'a> {
                 b'"' | b'\'' => return self.string(byte, Escapes::Read),
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' => return self.name(),
                 b'\t' => return Err(Stop::Invalid(self.start, TAB.into())),
-                0 => return Err(Stop::Invalid(self.start, NUL.into())),
-                _ if self.text[self.start..].starts_with('\u{feff}') => {
-                    return Err(Stop::Invalid(self.start, BOM.into()));
+                _ => {
+                    return Err(match stray(&self.text[self.start..]) {
+                        Some(message) => Stop::Invalid(self.start, message.into()),
+                        None => Stop::NotLiteral(self.start),
+                    });
                 }
-                _ => return Err(Stop::NotLiteral(self.start)),
             }
         }
     }

@@ -11,6 +11,8 @@ mod literal;
     reason = "the crate's derive implements its own unsafe marker trait, for a type without lifetimes"
 )]
 mod starlark;
+#[cfg(all(test, feature = "starlark"))]
+mod tests;
 
 #[cfg(feature = "starlark")]
 pub use self::starlark::StarlarkEvaluator;

@@ -5,6 +5,7 @@ use std::future;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use starlark::ErrorKind;
 use starlark::any::ProvidesStaticType;
 use starlark::environment::{Globals, GlobalsBuilder, Module};
 use starlark::eval::Evaluator;
@@ -16,7 +17,7 @@ use starlark::values::none::NoneType;
 use strum::VariantNames;
 
 use super::functions::{Builder, Call, Function, Value};
-use super::lexer::TAB;
+use super::lexer::{TAB, stray};
 use crate::ports::{BoxFuture, RuleEvaluator};
 use crate::rules::{RuleError, RuleFile};
 
@@ -46,36 +47,72 @@ struct Collected(RefCell<Builder>);
 
 pub(super) fn evaluate(path: &Path, text: &str) -> Result<RuleFile, RuleError> {
     let collected = Collected(RefCell::new(Builder::new(path, text)?));
-    let run = || -> starlark::Result<()> {
-        let dialect = Dialect { enable_f_strings: true, ..Dialect::Extended };
-        let ast = AstModule::parse(&path.to_string_lossy(), text.to_owned(), &dialect)?;
-        Module::with_temp_heap(|module| {
-            let mut evaluator = Evaluator::new(&module);
-            evaluator.extra = Some(&collected);
-            evaluator.set_max_tick_count(MAX_STEPS)?;
-            evaluator.eval_module(ast, &GLOBALS).map(drop)
-        })
-    };
-    run().map_err(|error| describe(path, text, &error))?;
+    run(path, text, &collected).map_err(|error| describe(path, text, error))?;
     collected.0.into_inner().finish(text)
 }
 
-fn describe(path: &Path, text: &str, error: &starlark::Error) -> RuleError {
-    let mut message = error.without_diagnostic().to_string();
-    let mut offset = error.span().map(|place| place.span.begin().get() as usize);
-    if message.ends_with("tabs are not allowed") {
+fn run(path: &Path, text: &str, collected: &Collected) -> starlark::Result<()> {
+    let dialect = Dialect { enable_f_strings: true, ..Dialect::Extended };
+    let ast = AstModule::parse(&path.to_string_lossy(), text.to_owned(), &dialect)?;
+    Module::with_temp_heap(|module| {
+        let mut evaluator = Evaluator::new(&module);
+        evaluator.extra = Some(collected);
+        evaluator.set_max_tick_count(MAX_STEPS)?;
+        evaluator.eval_module(ast, &GLOBALS).map(drop)
+    })
+}
+
+fn describe(path: &Path, text: &str, mut error: starlark::Error) -> RuleError {
+    let offset_of = |error: &starlark::Error| error.span().map(|place| place.span.begin().get() as usize);
+    let said = error.without_diagnostic().to_string();
+    let tab = said.ends_with("tabs are not allowed");
+    // Text in another language fails to compile, and before any call. YAML's `key: 1` reads as a type annotation.
+    let foreign = (matches!(error.kind(), ErrorKind::Parser(_) | ErrorKind::Scope(_))
+        || said.contains("type expression"))
+        && offset_of(&error).is_some_and(|offset| !has_call(through_line(text, offset)));
+    if foreign && !tab {
+        error = offset_of(&error).and_then(|offset| earlier_error(path, text, offset)).unwrap_or(error);
+    }
+    let (mut message, mut offset) = (error.without_diagnostic().to_string(), offset_of(&error));
+    if tab {
         // Starlark points at the end of the line before the tab.
         message = TAB.to_owned();
         offset = offset.map(|start| start + text.get(start..).and_then(|rest| rest.find('\t')).unwrap_or(0));
-    } else if !Function::VARIANTS.iter().any(|name| text.contains(&format!("{name}("))) {
+    } else if let (ErrorKind::Parser(_), Some(cause)) = (error.kind(), offset.and_then(|at| stray(text.get(at..)?))) {
+        message = cause.to_owned();
+    } else if foreign {
         message +=
             r#" (a rule file holds calls such as prefix_rule(pattern=["git", "status"]), not YAML, TOML or prose)"#;
+    } else if message.ends_with("ticks has been exceeded") {
+        message = format!("evaluating it takes more than {MAX_STEPS} steps: look for a runaway loop");
+    } else if matches!(error.kind(), ErrorKind::StackOverflow(_)) {
+        message += ": look for runaway recursion";
     }
     let error = RuleError::new(path, message);
     match offset {
         Some(offset) => error.at(text, offset),
         None => error,
     }
+}
+
+fn has_call(text: &str) -> bool {
+    Function::VARIANTS.iter().any(|name| text.contains(&format!("{name}(")))
+}
+
+/// `text` up to the end of the line that holds `offset`.
+fn through_line(text: &str, offset: usize) -> &str {
+    let offset = text.floor_char_boundary(offset);
+    text[offset..].find('\n').map_or(text, |distance| &text[..offset + distance])
+}
+
+/// Starlark reports a syntax error before an unknown name on an earlier line, such as TOML's `[[rule]]`.
+fn earlier_error(path: &Path, text: &str, offset: usize) -> Option<starlark::Error> {
+    let before = &text[..text[..text.floor_char_boundary(offset)].rfind('\n')?];
+    // The unknown name at the end makes compiling fail in any case, so nothing runs.
+    let probe = format!("{before}\nend_of_the_probe");
+    let error = run(path, &probe, &Collected(RefCell::new(Builder::new(path, "").ok()?))).err()?;
+    let is_earlier = (error.span()?.span.begin().get() as usize) < before.len();
+    (is_earlier && matches!(error.kind(), ErrorKind::Scope(_))).then_some(error)
 }
 
 /// Lists nest twice at most in a valid argument, and one that holds itself must not be followed for ever.
