@@ -5,6 +5,7 @@ mod evaluator;
 mod explain;
 mod output;
 mod replay;
+mod rules;
 mod semantics;
 mod sources;
 
@@ -27,6 +28,8 @@ enum Command {
     /// Match a command against rule files, exactly as `codex execpolicy check` does
     Check(check::CheckArgs),
     Explain(explain::Args),
+    /// List, lint, revoke and repair rules
+    Rules(rules::RulesArgs),
     #[command(name = evaluator::SUBCOMMAND, hide = true)]
     Evaluate(evaluator::ChildArgs),
 }
@@ -45,6 +48,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Replay(args) => replay::run(&args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(&args),
+        Command::Rules(args) => rules::run(args),
         Command::Evaluate(args) => evaluator::run(args),
     };
     match result {

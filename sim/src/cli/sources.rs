@@ -1,12 +1,13 @@
 //! `-r` and `--home`: which rule files a subcommand reads, and reading them.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::{env, str};
 
 use anyhow::{Context, ensure};
-use permitsim_engine::rules::{Directories, MAX_FILE_BYTES, Policy, RuleError, RuleFile};
+use permitsim_engine::ports::real::System;
+use permitsim_engine::rules::{Directories, MAX_FILE_BYTES, Policy, RuleError, RuleFile, RuleSources};
 
 use super::evaluator;
 
@@ -32,14 +33,7 @@ impl SourceArgs {
             None if self.rules.is_empty() => default_home()?,
             None => return Ok(self.rules.clone()),
         };
-        let mut paths = Vec::new();
-        if home.join("rules").try_exists()? {
-            for entry in home.join("rules").read_dir()? {
-                paths.push(entry?.path());
-            }
-        }
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "rules") && !path.is_dir());
-        paths.sort();
+        let mut paths = on_system(async |system| RuleSources::new(home).files(&system).await)??;
         paths.extend_from_slice(&self.rules);
         Ok(paths)
     }
@@ -74,8 +68,17 @@ impl Here {
 }
 
 pub(super) fn load(paths: &[PathBuf]) -> anyhow::Result<Policy> {
-    let files = paths.iter().map(|path| evaluate(path, &read(path)?)).collect::<Result<_, _>>()?;
-    Ok(Policy::new_in(files, Here::new()?.directories())?)
+    Ok(Policy::new_in(files(paths)?, Here::new()?.directories())?)
+}
+
+pub(super) fn files(paths: &[PathBuf]) -> Result<Vec<RuleFile>, RuleError> {
+    paths.iter().map(|path| evaluate(path, &read(path)?)).collect()
+}
+
+/// Runs engine code that needs the real machine's ports.
+pub(super) fn on_system<T>(work: impl AsyncFnOnce(System) -> T) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    Ok(runtime.block_on(async { work(System::current()).await }))
 }
 
 /// Reads a file that the user named. Unlike a session's files it may be a pipe, as in `-r <(generate)`.

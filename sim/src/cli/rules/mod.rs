@@ -1,0 +1,101 @@
+//! `rules`: see, check and change the rules in rule files.
+
+mod change;
+mod findings;
+mod lint;
+mod list;
+mod repair;
+mod revoke;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use permitsim_engine::rules::{PrefixRule, Source};
+use serde::Serialize;
+
+use super::Status;
+use super::sources::SourceArgs;
+
+#[derive(clap::Args)]
+pub(super) struct RulesArgs {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show each rule with its file, line and real scope
+    List(Common),
+    /// Find files that do not load, and rules that do less or more than they seem to
+    Lint(lint::LintArgs),
+    /// Remove rules, and keep every other byte
+    Revoke(revoke::RevokeArgs),
+    /// Remove torn lines and a byte order mark, and keep every other byte
+    Repair(change::ChangeArgs),
+}
+
+#[derive(clap::Args)]
+struct Common {
+    #[command(flatten)]
+    sources: SourceArgs,
+
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+impl Common {
+    /// The files to work on. Finding none is an error, or a mistyped folder would pass every lint.
+    fn paths(&self) -> anyhow::Result<Vec<PathBuf>> {
+        let paths = self.sources.paths()?;
+        ensure!(!paths.is_empty(), "found no rule file: pass -r FILE, or --home DIR for DIR/rules/*.rules");
+        Ok(paths)
+    }
+}
+
+pub(super) fn run(args: RulesArgs) -> anyhow::Result<Status> {
+    match args.command {
+        Command::List(args) => list::run(&args),
+        Command::Lint(args) => lint::run(&args),
+        Command::Revoke(args) => revoke::run(&args),
+        Command::Repair(args) => repair::run(&args),
+    }
+}
+
+/// A file, or a line of it.
+#[derive(Clone, Serialize)]
+struct Place {
+    file: String,
+    line: Option<u32>,
+}
+
+impl Place {
+    fn new(file: &Path, line: Option<u32>) -> Self {
+        Self { file: file.display().to_string(), line }
+    }
+
+    fn of(source: &Source) -> Self {
+        Self::new(source.path(), Some(source.line()))
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.file)?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
+}
+
+fn from_file(source: Option<&Source>) -> &Source {
+    source.expect("these subcommands load rules from files alone")
+}
+
+/// A pattern as a rule file spells it.
+fn pattern_json(rule: &PrefixRule) -> serde_json::Value {
+    rule.pattern()
+        .map(|words| match *words.collect::<Vec<_>>() {
+            [word] => word.into(),
+            ref words => serde_json::Value::from(words),
+        })
+        .collect()
+}

@@ -1,0 +1,310 @@
+//! `rules list`, `lint`, `revoke` and `repair`, through the binary.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const FORBID_RM: &str = "prefix_rule(pattern=[\"rm\"], decision=\"forbidden\")\n";
+
+fn allow(words: &[&str]) -> String {
+    format!("prefix_rule(pattern={words:?}, decision=\"allow\")\n")
+}
+
+struct Home(TempDir);
+
+struct Ran {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Ran {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).expect(&self.stderr)
+    }
+}
+
+impl Home {
+    /// A home whose `rules/default.rules` holds `content`.
+    fn with(content: impl AsRef<[u8]>) -> Self {
+        let home = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(home.0.path().join("rules")).unwrap();
+        home.and("default.rules", content)
+    }
+
+    fn and(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join("rules").join(name)
+    }
+
+    fn text(&self) -> String {
+        fs::read_to_string(self.path("default.rules")).unwrap()
+    }
+
+    /// Runs `permitsim rules` in this home. `line` is split at spaces.
+    fn run(&self, line: &str) -> Ran {
+        let words: Vec<_> = line.split(' ').collect();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_permitsim"));
+        command.current_dir(self.0.path()).args(["rules", words[0], "--home", "."]).args(&words[1..]);
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// Lint's findings, each as `FILE:LINE KIND`.
+    fn findings(&self) -> Vec<String> {
+        let describe = |found: &Value| {
+            let name = found["file"].as_str().unwrap().rsplit('/').next().unwrap();
+            format!("{name}:{} {}", found["line"], found["kind"].as_str().unwrap())
+        };
+        self.run("lint --json").json()["findings"].as_array().unwrap().iter().map(describe).collect()
+    }
+}
+
+#[test]
+fn one_broken_file_is_named_and_nothing_is_listed_without_it() {
+    let home = Home::with(FORBID_RM).and("b.rules", "prefix_rule([\"docker ps\"], match=[\"docker ps -a\"])\n");
+    let lint = home.run("lint");
+    assert_eq!(lint.status, 1);
+    assert!(lint.stdout.contains("b.rules:1:1: error[unloadable]: expected every example"), "{}", lint.stdout);
+    let list = home.run("list");
+    assert_eq!((list.status, &*list.stdout), (2, ""));
+    assert!(list.stderr.contains("b.rules:1"), "{}", list.stderr);
+}
+
+#[test]
+fn lint_goes_on_after_a_file_that_does_not_load() {
+    let home = Home::with(allow(&["python3"]))
+        .and("a.rules", "prefix_rule(")
+        .and("b.rules", "host_executable(\"ls\", [\"/bin/ls\"])\n")
+        .and("c.rules", "\nprefix_rule([\"ls\"], match=[\"/opt/ls\"])\n")
+        .and("notes.txt", "not a rule file");
+    assert_eq!(home.findings(), ["a.rules:1 unloadable", "c.rules:2 unloadable", "default.rules:1 banned"]);
+}
+
+#[test]
+fn warnings_fail_only_on_request() {
+    let (clean, warned) = (Home::with(FORBID_RM), Home::with(allow(&["git"])));
+    assert_eq!([clean.run("lint").status, clean.run("lint --deny-warnings").status], [0, 0]);
+    assert_eq!([warned.run("lint").status, warned.run("lint --deny-warnings").status], [0, 1]);
+}
+
+#[test]
+fn linting_no_file_is_no_success() {
+    let home = Home::with("");
+    fs::remove_file(home.path("default.rules")).unwrap();
+    let lint = home.run("lint");
+    assert_eq!(lint.status, 2);
+    assert!(lint.stderr.contains("found no rule file"), "{}", lint.stderr);
+}
+
+#[test]
+fn a_symlinked_file_loads_with_a_warning_and_stays_a_symlink() {
+    let home = Home::with("").and("../dotfile", FORBID_RM.to_owned() + &allow(&["ls"]));
+    symlink("../dotfile", home.path("a.rules")).unwrap();
+    assert_eq!(home.run("list --json").json()["rules"][0]["decision"], "forbidden");
+    assert_eq!(home.findings(), ["a.rules:null symlink"]);
+
+    assert_eq!(home.run("revoke -r dotfile -- ls").status, 0);
+    assert!(home.path("a.rules").is_symlink());
+    assert_eq!(fs::read_to_string(home.path("../dotfile")).unwrap(), FORBID_RM);
+
+    fs::remove_file(home.path("../dotfile")).unwrap();
+    assert_eq!(home.findings(), ["a.rules:null unloadable"]);
+    assert_eq!([home.run("lint").status, home.run("list").status], [1, 2]);
+}
+
+#[test]
+fn grants_are_listed_with_their_scope_and_each_can_be_revoked() {
+    let grants: [&[&str]; 3] = [&["ls", "/a"], &["ls", "/b"], &["ls"]];
+    let lines = grants.map(allow);
+    let listed = Home::with(lines.concat()).run("list --json").json();
+    assert_eq!(listed["rules"].as_array().unwrap().len(), 3);
+    let covered = json!({"kind": "redundant", "file": "./rules/default.rules", "line": 3});
+    for (place, words) in grants.into_iter().enumerate() {
+        let rule = &listed["rules"][place];
+        assert_eq!((&rule["line"], &rule["pattern"]), (&json!(place + 1), &json!(words)));
+        assert_eq!(rule["covered_by"], if place < 2 { covered.clone() } else { Value::Null });
+        assert!(rule["scope"].as_str().unwrap().ends_with("outside the sandbox"), "{rule}");
+
+        let home = Home::with(lines.concat());
+        let revoke = home.run(&format!("revoke -- {}", words.join(" ")));
+        assert_eq!(home.text(), lines.concat().replace(&lines[place], ""));
+        assert!(revoke.stdout.contains(&lines[place]), "{}", revoke.stdout);
+        assert_eq!(revoke.stdout.contains("default.rules:2 still allows this command"), place < 2);
+    }
+}
+
+#[test]
+fn a_port_in_a_host_is_flagged() {
+    let home = Home::with("network_rule(\"a.example:8000\", \"https\", \"allow\")\n");
+    assert_eq!(home.findings(), ["default.rules:1 port"]);
+    let rule = &home.run("list --json").json()["rules"][0];
+    assert_eq!(rule["host"], "a.example");
+    assert!(rule["scope"].as_str().unwrap().starts_with("every port"), "{rule}");
+}
+
+#[test]
+fn each_kind_of_warning_has_its_cases_and_spares_their_neighbours() {
+    let cases = [
+        (r#"prefix_rule(["docker ps"])"#, "dead"),
+        (r#"prefix_rule(["/opt/My Tools/fmt"])"#, ""),
+        (r#"prefix_rule(["LC_ALL=C", "sort"])"#, "dead"),
+        (r#"prefix_rule(["cat", "*"])"#, "dead"),
+        (r#"prefix_rule(["make", "&&", "make", "test"])"#, "dead"),
+        (r#"prefix_rule(["pwsh", "-Command", "cargo build"])"#, "dead"),
+        (r#"prefix_rule(["ssh", "-c", "aes128-ctr"])"#, ""),
+        (r#"prefix_rule(["node", ["--version", "-e"]])"#, "banned"),
+        (r#"prefix_rule(["sudo"], "prompt")"#, ""),
+        (r#"prefix_rule(["/usr/bin/python3"])"#, "over-wide"),
+        (r#"prefix_rule(["rm", "-rf"])"#, "over-wide"),
+        (r#"prefix_rule(["xargs"])"#, "over-wide"),
+        (r#"prefix_rule(["git", ["push", "pull"]], "prompt")"#, ""),
+        (r#"prefix_rule(["git", "push", "origin"])"#, "shadowed"),
+        (r#"prefix_rule(["git", "push", "-f"], "forbidden")"#, ""),
+        (r#"prefix_rule(["git", ["pull", "log"]])"#, ""),
+        (r#"prefix_rule(["git", ["log", "pull"]])"#, "redundant"),
+        (r#"prefix_rule(["GH", "pr"], canonical_matching=True)"#, ""),
+        (r#"prefix_rule(["gh", "pr"])"#, "redundant"),
+        (r#"network_rule("a.example", "https", "prompt")"#, "dead"),
+        (r#"network_rule("me@a.example", "https", "deny")"#, "dead"),
+        (r#"network_rule("b.example", "http", "deny")"#, ""),
+        (r#"network_rule("b.example", "https", "allow")"#, "shadowed"),
+        (r#"network_rule("::1", "https", "allow")"#, ""),
+        (r#"network_rule("::1", "http", "allow")"#, ""),
+        (r#"network_rule("[::1]", "http", "allow")"#, "redundant"),
+        (r#"host_executable("git", ["/bin/git"])"#, "dead"),
+        (r#"host_executable("git", ["/usr/bin/git"])"#, ""),
+    ];
+    let flagged = (1..).zip(cases).filter(|(_, (_, kind))| !kind.is_empty());
+    let expected: Vec<_> = flagged.map(|(line, (_, kind))| format!("default.rules:{line} {kind}")).collect();
+    assert_eq!(Home::with(cases.map(|(call, _)| call).join("\n")).findings(), expected);
+}
+
+#[test]
+fn a_file_that_runs_but_makes_no_rule_is_flagged() {
+    let home = Home::with("forbid = [\"rm\"]\n").and("empty.rules", "# Nothing yet.\r\n\r\n");
+    assert_eq!(home.findings(), ["default.rules:null dead"]);
+}
+
+#[test]
+fn a_rules_text_cannot_steer_the_terminal() {
+    let home = Home::with(r#"prefix_rule(["a \x1b[2J\u202e"], justification="\x1b[2J\u202e")"#);
+    for line in ["list", "lint", "revoke --at default.rules:1"] {
+        let shown = home.run(line).stdout;
+        assert!(shown.contains("[2J") && !shown.contains(['\x1b', '\u{202e}']), "{shown:?}");
+    }
+}
+
+#[test]
+fn revoke_keeps_every_other_byte_and_replaces_the_file() {
+    let (before, after) = ("# mine\r\n\r\nx = 'é'\r\n", "prefix_rule( [ 'cat' ] )  # no final line end");
+    let original = format!("{before}prefix_rule(\r\n    ['ls'],\r\n)\r\n{after}");
+    let home = Home::with(&original);
+    fs::set_permissions(home.path("default.rules"), Permissions::from_mode(0o640)).unwrap();
+    let old = fs::metadata(home.path("default.rules")).unwrap();
+
+    let dry = home.run("revoke --dry-run --json -- ls").json();
+    assert_eq!((&dry["written"], &dry["changes"][0]["line"]), (&json!(false), &json!(4)));
+    assert_eq!(home.text(), original);
+
+    assert_eq!(home.run("revoke --json -- ls").json()["written"], true);
+    assert_eq!(home.text(), format!("{before}{after}"));
+    let new = fs::metadata(home.path("default.rules")).unwrap();
+    assert!(new.mode() == old.mode() && new.ino() != old.ino());
+    assert_eq!(fs::read_dir(home.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_restriction_is_revoked_only_by_its_place() {
+    let deny = "network_rule('a.example', 'http', 'deny')\n";
+    let home = Home::with(format!("{FORBID_RM}{deny}network_rule('A.example:1', 'https', 'allow')\n"));
+    assert_eq!(home.run("revoke -- rm").status, 2);
+    assert_eq!(home.run("revoke --host a.example").status, 0);
+    assert_eq!(home.text(), format!("{FORBID_RM}{deny}"));
+    assert_eq!(home.run("revoke --at default.rules:1").status, 0);
+    assert_eq!(home.text(), deny);
+}
+
+#[test]
+fn revoke_changes_nothing_unless_it_can_do_exactly_what_was_asked() {
+    let pinned = "host_executable('ls', ['/bin/ls'])\nprefix_rule(['ls'], not_match=['/opt/ls'])\n";
+    for (content, arguments, cause) in [
+        ("prefix_rule([['ls', 'cat']])\n", "-- ls", "makes other rules too"),
+        ("for name in ['ls', 'cat']:\n    prefix_rule([name])\n", "-- ls", "by hand"),
+        ("prefix_rule(['ls'])\n", "--at default.rules:1 --at default.rules:2", "no rule starts at"),
+        ("prefix_rule(['ls'])\n", "--host a.example -- ls", "no allow rule"),
+        ("prefix_rule(['ls'])\n", "--at default.rules:1 -- cat", "no allow rule"),
+        (pinned, "--at default.rules:1", "would no longer load"),
+    ] {
+        let home = Home::with(content);
+        let revoke = home.run(&format!("revoke {arguments}"));
+        assert_eq!((revoke.status, &*home.text()), (2, content), "{arguments}");
+        assert!(revoke.stderr.contains(cause), "{}", revoke.stderr);
+    }
+}
+
+#[test]
+fn repair_removes_every_cut_of_a_saved_line() {
+    let deny = r#"network_rule(host="a.example", protocol="https", decision="deny", justification="Deny a")"#;
+    for line in [allow(&["é\"", "b"]).trim_end(), deny] {
+        // The bare name of a function is a statement that loads.
+        let cuts = (1..line.len()).filter(|&cut| line.as_bytes()[cut] != b'(');
+        // Codex goes on appending after a torn line.
+        let files: Vec<_> = cuts.flat_map(|cut| [(cut, ""), (cut, FORBID_RM)]).enumerate().collect();
+        let home = files.iter().fold(Home::with(""), |home, &(number, (cut, later))| {
+            let end = if later.is_empty() { "" } else { "\n" };
+            let parts = [FORBID_RM.as_bytes(), &line.as_bytes()[..cut], end.as_bytes(), later.as_bytes()];
+            home.and(&format!("{number}.rules"), parts.concat())
+        });
+        let repair = home.run("repair");
+        assert_eq!(repair.status, 0, "{}", repair.stderr);
+        assert_eq!(repair.stdout.contains("may have denied a host"), line == deny);
+        for (number, (cut, later)) in files {
+            let repaired = fs::read_to_string(home.path(&format!("{number}.rules"))).unwrap();
+            assert_eq!(repaired, format!("{FORBID_RM}{later}"), "cut at {cut} of {line}");
+        }
+    }
+}
+
+#[test]
+fn repair_removes_marks_and_nul_bytes_and_keeps_the_rest() {
+    let clean = format!("\"\"\"\r\nMine.\r\n\"\"\"\r\n{FORBID_RM}");
+    for damaged in [
+        format!("\u{feff}{clean}"),
+        format!("{clean}\0\0\0"),
+        format!("\u{feff}{clean}prefix_rule(pattern=[\"a\0\0"),
+        clean.replace("prefix_rule", "\u{feff}prefix_rule"),
+    ] {
+        let home = Home::with(&damaged);
+        assert_eq!((home.run("repair --dry-run").status, home.text()), (0, damaged.clone()));
+        assert_eq!((home.run("repair").status, home.text()), (0, clean.clone()), "{damaged:?}");
+        assert_eq!(home.run("repair --json").json(), json!({"changes": [], "written": false, "notes": []}));
+    }
+}
+
+#[test]
+fn repair_leaves_mistakes_and_typed_restrictions_to_their_author() {
+    for content in [
+        "prefix_rule(pattern=[\"rm\"], decision=\"forbidden\"",
+        "prefix_rule(['rm'], 'prompt'\nprefix_rule(['ls'])\n",
+        "prefix_rule(pattern=[\"rm\"],\n    decision=\"forbidden\"\n",
+        "network_rule('a.example', 'https', 'deny'\n",
+        "network_rule(host=\"a.example\", protocol=\"https\", decision=\"forbidden\"\n",
+        "host_executable('git', ['/usr/bin/git']\n",
+        "prefix_rule(['ls'], 'alow')\nprefix_rule(pattern=[\"a",
+    ] {
+        let home = Home::with(content);
+        let repair = home.run("repair");
+        assert_eq!((repair.status, &*home.text()), (1, content));
+        assert!(repair.stderr.contains("default.rules:"), "{}", repair.stderr);
+    }
+}
