@@ -1,5 +1,6 @@
 //! tree-sitter-bash, with a bound on its work, and the literal words of its trees.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicUsize;
@@ -76,8 +77,8 @@ impl Kind {
 /// What the parser may still do for one command, nested scripts included.
 ///
 /// The grammar rereads text without limit on some input, and a syntax error after a pipeline costs it time and memory
-/// in the square of that pipeline's length. Counting bounds both, and unlike a deadline gives the same answer on every
-/// machine.
+/// in the square of that pipeline's length, and each token may cost it a pass over all the heredocs so far. Counting
+/// bounds these, and unlike a deadline gives the same answer on every machine.
 pub(in crate::command) struct Fuel {
     bytes: Cell<usize>,
     pipes: Cell<usize>,
@@ -98,9 +99,11 @@ pub(super) fn parse(script: &str, fuel: &Fuel) -> Result<Tree, Obstacle> {
     const CHUNK: usize = 256;
     /// The parser reports every 100 steps, in which it cannot take more operators than this. Any others that it
     /// passed were text, such as a table in a heredoc.
-    const PIPES_PER_REPORT: usize = 25;
+    const OPERATORS_PER_REPORT: usize = 25;
     /// What those steps cost, in bytes read.
     const BYTES_PER_REPORT: usize = 512;
+    /// What each heredoc so far adds to that.
+    const BYTES_PER_HEREDOC: usize = 8;
     /// Longer scripts are worth the cost of [`count_recoveries`].
     const WATCHED_BYTES: usize = 8 * 1024;
     const MOST_RECOVERIES: usize = 100;
@@ -112,18 +115,20 @@ pub(super) fn parse(script: &str, fuel: &Fuel) -> Result<Tree, Obstacle> {
         };
     }
     let burn = |tank: &Cell<usize>, amount| tank.set(tank.get().saturating_sub(amount));
+    let text = masked(script);
     let mut read = |at: usize, _| {
         burn(&fuel.bytes, CHUNK);
-        let rest = script.as_bytes().get(at..).filter(|_| fuel.is_left()).unwrap_or_default();
+        let rest = text.get(at..).filter(|_| fuel.is_left()).unwrap_or_default();
         &rest[..rest.len().min(CHUNK)]
     };
     let recoveries = Arc::new(AtomicUsize::new(0));
-    let mut reached = 0;
+    let (mut reached, mut heredocs) = (0, 0);
     let mut progress = |state: &ParseState| {
         let passed = script.as_bytes().get(reached..state.current_byte_offset()).unwrap_or_default();
         reached += passed.len();
-        burn(&fuel.pipes, memchr::memchr_iter(b'|', passed).take(PIPES_PER_REPORT).count());
-        burn(&fuel.bytes, BYTES_PER_REPORT);
+        burn(&fuel.pipes, memchr::memchr_iter(b'|', passed).take(OPERATORS_PER_REPORT).count());
+        heredocs += memchr::memmem::find_iter(passed, "<<").take(OPERATORS_PER_REPORT).count();
+        burn(&fuel.bytes, BYTES_PER_REPORT + BYTES_PER_HEREDOC * heredocs);
         let broken = state.has_error() || recoveries.load(Relaxed) > MOST_RECOVERIES;
         if fuel.is_left() && !broken { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     };
@@ -143,6 +148,22 @@ pub(super) fn parse(script: &str, fuel: &Fuel) -> Result<Tree, Obstacle> {
         Some(tree) if tree.root_node().has_error() => Err(first_error(&tree)),
         Some(tree) => Ok(tree),
     }
+}
+
+/// `script` as the parser may see it, with every byte in its place.
+///
+/// Looking for `{1..2}`, tree-sitter-bash 0.25.1 gives whole code points to C's `isdigit`, which reads past its table
+/// and can crash the process. So a character outside ASCII in such a place becomes letters. Words are still taken from
+/// `script`.
+fn masked(script: &str) -> Cow<'_, [u8]> {
+    let mut text = Cow::from(script.as_bytes());
+    for (brace, _) in script.match_indices('{') {
+        let rest = script[brace + 1..].trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+        if let Some(next) = rest.chars().next().filter(|next| !next.is_ascii()) {
+            text.to_mut()[script.len() - rest.len()..][..next.len_utf8()].fill(b'x');
+        }
+    }
+    text
 }
 
 type Logger = Box<dyn FnMut(LogType, &str) + Send>;

@@ -117,3 +117,21 @@ fn a_long_run_of_errors_is_not_parsed_to_its_end() {
     // Only a parse that ran to its end knows where the error is.
     assert_eq!(opaque.obstacle, Construct::SyntaxError.at(0..0));
 }
+
+#[test]
+fn any_character_may_follow_a_brace() {
+    for text in ["{\u{10ffff}", "{12\u{10ffff}}", "{1..\u{10ffff}}", "{中{1..2\u{10fffe}"] {
+        let lower = |script: String| lowered(Script::parse(&script, &Fuel::full()));
+        assert_eq!(lower(format!("a {text}")), Err(Construct::SpecialCharacter), "{text}");
+        assert_eq!(lower(format!("a '{text}' \"{text}\"")).unwrap(), [["a", text, text]]);
+    }
+}
+
+#[test]
+fn open_heredocs_use_up_the_fuel_and_shifts_in_text_do_not() {
+    let nested = format!("{}a{}", "a <<E\n$(".repeat(20_000), ")\nE\n".repeat(20_000));
+    assert_eq!(lowered(Script::new(&nested, &Fuel::full())), Err(Construct::OverLimit));
+    let source = format!("a <<'E'\n{}E\n{}", "out << a << b;\n".repeat(10_000), "a b\n".repeat(5000));
+    assert_eq!(lowered(Script::new(&source, &Fuel::full())), Err(Construct::Heredoc));
+    assert_eq!(lowered(Script::new(&"a <<E\nb\nE\n".repeat(500), &Fuel::full())), Err(Construct::Heredoc));
+}
