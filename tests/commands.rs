@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use permitsim_engine::command::{
-    AfterDenial, Assessment, Basis, Canonical, CommandRequest, Construct, Context, Danger, Requirement, assess,
-    is_banned_prefix,
+    AfterDenial, Assessment, Basis, Canonical, CommandRequest, Construct, Context, Danger, MAX_SCRIPT_BYTES,
+    Requirement, assess, is_banned_prefix,
 };
 use permitsim_engine::permissions::SandboxPermissions;
 use permitsim_engine::rules::{Amendment, Policy, RuleFile};
@@ -170,6 +170,26 @@ fn a_script_past_the_limits_never_runs_unasked() {
         assert_eq!(outcome(&assessment), "prompt");
         assert_eq!(assessment.obstacle.unwrap().construct, Construct::OverLimit);
     }
+}
+
+#[test]
+fn a_command_past_the_size_limit_is_not_proposed() {
+    let proposes = |bytes| {
+        let request = CommandRequest::new(["a".to_owned(), "b".repeat(bytes)], "/");
+        under("untrusted", Semantics::CODEX, &Policy::default(), &request).requirement.amendment().is_some()
+    };
+    assert!(proposes(MAX_SCRIPT_BYTES / 2));
+    assert!(!proposes(MAX_SCRIPT_BYTES + 1));
+}
+
+#[test]
+fn the_ban_list_has_88_prefixes() {
+    let programs = "bash sh zsh /bin/bash /bin/sh /bin/zsh dash fish ksh cmd cmd.exe powershell powershell.exe pwsh \
+        python python3 py julia lua node nodejs perl ruby bun deno php npm pnpm yarn Rscript env git osascript pypy \
+        pypy3 pythonw pyw rm sudo npx Git /bin/rm";
+    let seconds = ",-c,-lc,/c,/k,-Command,-EncodedCommand,-File,-e,-ec,-f,-,-3,run,eval,-r,-command,-c x,run x";
+    let prefixes = programs.split(' ').flat_map(|program| seconds.split(',').map(move |it| format!("{program} {it}")));
+    assert_eq!(prefixes.filter(|prefix| is_banned_prefix(&words(prefix))).count(), 88);
 }
 
 #[test]

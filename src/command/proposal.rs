@@ -2,7 +2,7 @@
 
 use super::banned::{is_banned_at_any_path, is_banned_prefix};
 use super::segment::{Segment, strictest_match};
-use super::{CommandRequest, Context};
+use super::{CommandRequest, Context, MAX_SCRIPT_BYTES};
 use crate::rules::{Amendment, Decision};
 use crate::semantics::Amendments;
 
@@ -48,6 +48,8 @@ fn can_be_saved(prefix: &[String]) -> bool {
     let is_ordinary = |word: &String| {
         word.len() < 64 && word.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\' && byte != b'"')
     };
+    // Nobody can review a longer one, and a few would take the file past its own limit.
+    let is_short = || prefix.iter().map(|word| word.len() + 1).sum::<usize>() <= MAX_SCRIPT_BYTES;
     (1..16).contains(&prefix.len()) && prefix.iter().all(is_ordinary)
-        || Amendment::Prefix(prefix.to_vec()).line().is_ok()
+        || is_short() && Amendment::Prefix(prefix.to_vec()).line().is_ok()
 }

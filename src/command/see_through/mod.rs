@@ -70,6 +70,10 @@ impl Search<'_> {
         } else if !argv.is_empty() && self.allowance.spend(argv.iter().map(|word| word.len() + 1).sum()) {
             (self.found)(argv);
             self.inside(argv, input, depth);
+            // To zsh, `=name` is the path of that program.
+            if let Some(name) = argv[0].strip_prefix('=').filter(|name| !name.is_empty() && !name.starts_with('=')) {
+                self.command(&[&[name.to_owned()], &argv[1..]].concat(), input, depth);
+            }
         }
     }
 
@@ -87,12 +91,12 @@ impl Search<'_> {
                 let added = input.into_iter().flat_map(str::split_whitespace).map(str::to_owned);
                 self.command(&command.iter().cloned().chain(added).collect::<Vec<_>>(), None, depth);
             }
-            Runner::Joins(options) => self.script(&operands(options, arguments)?.join(" "), Family::Bash, depth),
+            Runner::Joins(options) => self.script(&operands(options, arguments)?.join(" "), Family::Bash, input, depth),
             Runner::Trap => {
                 let action = past_dashes(arguments).first().filter(|action| !action.starts_with('-'))?;
-                self.script(action, Family::Bash, depth);
+                self.script(action, Family::Bash, None, depth);
             }
-            Runner::Shell(family) => self.script(runners::shell_script(arguments, input)?, family, depth),
+            Runner::Shell(family) => self.given_or_read(runners::shell_script(arguments, input)?, family, input, depth),
             Runner::CommandOption(options) => {
                 let command = options.and_then(|options| operands(options, arguments));
                 match command.filter(|command| command.first().is_some_and(|first| !first.starts_with('-'))) {
@@ -100,20 +104,22 @@ impl Search<'_> {
                     Some(command) if basename(program) == "flock" || arguments.iter().any(|word| word == "-u") => {
                         self.command(command, input, depth);
                     }
-                    _ => self.script(runners::command_option(arguments).or(input)?, Family::Either, depth),
+                    _ => {
+                        self.given_or_read(runners::command_option(arguments).or(input)?, Family::Either, input, depth)
+                    }
                 }
             }
             Runner::Source => {
                 let reads_input = runners::is_standard_input(past_dashes(arguments).first()?);
-                self.script(input.filter(|_| reads_input)?, Family::Bash, depth);
+                self.script(input.filter(|_| reads_input)?, Family::Bash, None, depth);
             }
             Runner::Find => runners::find_actions(arguments).for_each(|action| self.command(action, None, depth)),
             Runner::PowerShell => {
                 // Simple commands read alike in both languages, but nothing else does.
-                let is_command = |word: &String| word.len() > 1 && "-command".starts_with(&word.to_ascii_lowercase());
-                let script = &arguments[arguments.iter().position(is_command)? + 1..];
+                let input = input.filter(|text| self.allowance.spend(text.len()));
+                let script = runners::powershell_script(arguments, input)?;
                 self.allowance.give_up(Construct::PowerShell);
-                self.script(&script.join(" "), Family::Bash, depth);
+                self.script(&script, Family::Bash, None, depth);
             }
         }
         Some(())
@@ -129,7 +135,13 @@ impl Search<'_> {
         }
     }
 
-    fn script(&mut self, script: &str, family: Family, depth: usize) {
+    /// As [`Self::script`], for a script that may be `input` itself, and has then used it up.
+    fn given_or_read(&mut self, script: &str, family: Family, input: Option<&str>, depth: usize) {
+        self.script(script, family, input.filter(|input| *input != script), depth);
+    }
+
+    /// `input` passes to each command that has no other.
+    fn script(&mut self, script: &str, family: Family, input: Option<&str>, depth: usize) {
         if script.len() > MAX_SCRIPT_BYTES {
             return self.allowance.give_up(Construct::OverLimit);
         }
@@ -140,11 +152,12 @@ impl Search<'_> {
             readings.push(scanner::scan(script, Dialect::Posix, depth, &mut self.allowance));
             self.allowance.unread = unread.or(self.allowance.unread.filter(|it| *it != Construct::SyntaxError));
         }
+        let inherited = input.filter(|text| self.allowance.spend(text.len())).map(Rc::from);
         for commands in readings {
             let mut inputs: Vec<Option<Rc<str>>> = Vec::with_capacity(commands.len());
             for command in &commands {
                 let input = match command.input {
-                    Input::Unknown => None,
+                    Input::Unknown => inherited.clone(),
                     Input::Text(ref text) => Some(text.as_str().into()),
                     Input::Pipe(source) => output(&commands[source].argv, inputs[source].as_ref()),
                 };

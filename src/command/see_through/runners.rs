@@ -77,7 +77,8 @@ impl Runner {
             "exec" => options("a", ""),
             "time" | "gtime" => Options { assigns: true, ..options("fo", "format output") },
             "coproc" | "nocorrect" => Options { assigns: true, ..FLAGS },
-            "builtin" | "busybox" | "noglob" | "nohup" | "setsid" | "unbuffer" => FLAGS,
+            "repeat" => Options { operands: 1, ..FLAGS },
+            "-" | "builtin" | "busybox" | "noglob" | "nohup" | "setsid" | "unbuffer" => FLAGS,
             "timeout" | "gtimeout" => Options { operands: 1, ..options("ks", "kill-after signal") },
             "nice" => options("n", "adjustment"),
             "ionice" => Options { inert: "p P u pid pgid uid", ..options("cn", "class classdata") },
@@ -200,6 +201,22 @@ pub(super) fn shell_script<'a>(mut words: &'a [String], input: Option<&'a str>) 
         Some(file) if !reads_input && !is_standard_input(file) => None,
         Some(_) | None => input,
     }
+}
+
+/// The script that PowerShell runs, if it is in these arguments or in `input`. One in base64 is given as empty.
+pub(super) fn powershell_script(words: &[String], input: Option<&str>) -> Option<String> {
+    for (at, word) in words.iter().enumerate() {
+        let name = word.trim_start_matches('-').to_ascii_lowercase();
+        let abbreviates = |option: &str| word.starts_with('-') && !name.is_empty() && option.starts_with(&name);
+        if abbreviates("commandwithargs") || abbreviates("cwa") {
+            return Some(words[at + 1..].join(" ")).filter(|script| script != "-").or(input.map(str::to_owned));
+        } else if abbreviates("encodedcommand") || abbreviates("ec") {
+            return Some(String::new());
+        } else if abbreviates("file") && words.get(at + 1).is_some_and(|file| file != "-") {
+            return None;
+        }
+    }
+    input.map(str::to_owned)
 }
 
 /// The value of `-c` or `--command` among options in any order.

@@ -37,6 +37,9 @@ fn what_does_not_parse_is_reported() {
     check(broken, (false, Some(Construct::SyntaxError)));
     check("ff x⏎a 'b \n a ) ⏎ ff x", (true, Some(Construct::SyntaxError)));
     check("pwsh -nop -c 'a; ff x'", (true, Some(Construct::PowerShell)));
+    check("pwsh --command ff x \n pwsh -cwa 'ff x' \n echo ff x | pwsh", (true, Some(Construct::PowerShell)));
+    check("pwsh -EncodedCommand YQA= \n pwsh -nop -e YQA= \n pwsh -ec YQA=", (false, Some(Construct::PowerShell)));
+    check("pwsh -File ff x \n pwsh -ExecutionPolicy Bypass f.ps1", (false, None));
 }
 
 #[test]
