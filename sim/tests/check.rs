@@ -92,6 +92,8 @@ fn what_an_editor_added_is_named_with_its_cure() {
         assert_refused(clean.replace("    ", "\t"), "2:1:", "replace them with spaces");
         assert_refused(clean.replace("    ", "\u{a0}"), "2:1:", "no-break space");
         assert_refused(clean.replace("\"rm\"", "“rm”"), "", "curly quote");
+        assert_refused(clean.replace('\n', "\r"), "1:", "LF or CRLF");
+        assert_refused(format!("# Mine\n{clean}").replace('\n', "\r"), "1:7:", "LF or CRLF");
         let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
         assert_refused(utf16(&format!("\u{feff}{clean}")), "", "save it as UTF-8");
         assert_refused(utf16(clean), "1:", "UTF-16");

@@ -6,7 +6,10 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use strum::VariantNames;
+
 use super::examples::{Example, Finding, PathExample, Pattern};
+use super::lexer::CR;
 use crate::network::{Host, Protocol};
 use crate::rules::file::Contents;
 use crate::rules::rule::Position;
@@ -55,6 +58,11 @@ pub(super) enum Function {
 }
 
 impl Function {
+    /// Whether `text` seems to hold a call of any of them.
+    pub(super) fn is_called_in(text: &str) -> bool {
+        Self::VARIANTS.iter().any(|name| text.contains(&format!("{name}(")))
+    }
+
     /// In the order of positional arguments.
     pub(super) fn parameters(self) -> &'static [&'static str] {
         match self {
@@ -117,6 +125,9 @@ impl Builder {
     pub(super) fn new(path: &Path, text: &str) -> Result<Self, RuleError> {
         if text.len() > MAX_FILE_BYTES {
             return Err(RuleError::new(path, format_args!("larger than {} MiB: split it", MAX_FILE_BYTES >> 20)));
+        }
+        if let Some(offset) = comment_that_hides_rules(text) {
+            return Err(RuleError::new(path, CR).at(text, offset));
         }
         let file = Contents {
             path: path.into(),
@@ -229,6 +240,17 @@ impl Builder {
         self.file.host_executables.push(HostExecutable { name: name.into(), paths, source });
         Ok(())
     }
+}
+
+/// Starlark lets a comment run on past a lone CR, so Codex loads a file with such line ends and has none of its rules.
+fn comment_that_hides_rules(text: &str) -> Option<usize> {
+    memchr::memchr(b'\r', text.as_bytes())?;
+    let mut start = 0;
+    text.split_inclusive('\n').find_map(|line| {
+        start += line.len();
+        let (_, hidden) = line.trim_ascii_start().strip_prefix('#')?.split_once('\r')?;
+        Function::is_called_in(hidden).then(|| start - hidden.len() - 1)
+    })
 }
 
 fn decision(name: &str, last_choices: &str) -> Result<Decision, String> {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 pub(super) const TAB: &str = "tabs are not allowed outside strings and comments: replace them with spaces";
 const BOM: &str = "the file has a byte order mark (BOM): save it as UTF-8 without one, or run `permitsim rules repair`";
 const NUL: &str = "NUL bytes: run `permitsim rules repair` if a write was cut short, or save UTF-16 again as UTF-8";
+pub(super) const CR: &str = "a line ends in a carriage return (CR) alone: save the file with LF or CRLF line ends";
 const UNFINISHED: &str = "unfinished string literal";
 const ESCAPE: &str = r"invalid string escape sequence: write \\ for a backslash";
 
@@ -12,6 +13,7 @@ const ESCAPE: &str = r"invalid string escape sequence: write \\ for a backslash"
 pub(super) fn stray(rest: &str) -> Option<&'static str> {
     match rest.chars().next()? {
         '\0' => Some(NUL),
+        '\r' if !rest.starts_with("\r\n") => Some(CR),
         '\u{feff}' => Some(BOM),
         '\u{a0}' => Some("a no-break space (U+00A0): replace it with an ordinary space"),
         '“' | '”' | '‘' | '’' => Some("a curly quote: replace it with a straight one"),

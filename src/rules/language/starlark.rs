@@ -14,7 +14,6 @@ use starlark::syntax::{AstModule, Dialect};
 use starlark::values::Value as StarlarkValue;
 use starlark::values::list::ListRef;
 use starlark::values::none::NoneType;
-use strum::VariantNames;
 
 use super::functions::{Builder, Call, Function, Value};
 use super::lexer::{TAB, stray};
@@ -69,7 +68,7 @@ fn describe(path: &Path, text: &str, mut error: starlark::Error) -> RuleError {
     // Text in another language fails to compile, and before any call. YAML's `key: 1` reads as a type annotation.
     let foreign = (matches!(error.kind(), ErrorKind::Parser(_) | ErrorKind::Scope(_))
         || said.contains("type expression"))
-        && offset_of(&error).is_some_and(|offset| !has_call(through_line(text, offset)));
+        && offset_of(&error).is_some_and(|offset| !Function::is_called_in(through_line(text, offset)));
     if foreign && !tab {
         error = offset_of(&error).and_then(|offset| earlier_error(path, text, offset)).unwrap_or(error);
     }
@@ -93,10 +92,6 @@ fn describe(path: &Path, text: &str, mut error: starlark::Error) -> RuleError {
         Some(offset) => error.at(text, offset),
         None => error,
     }
-}
-
-fn has_call(text: &str) -> bool {
-    Function::VARIANTS.iter().any(|name| text.contains(&format!("{name}(")))
 }
 
 /// `text` up to the end of the line that holds `offset`.
