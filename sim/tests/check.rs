@@ -150,6 +150,13 @@ fn huge_values_are_an_error_and_no_crash() {
 }
 
 #[test]
+fn a_small_file_cannot_multiply_into_a_huge_policy() {
+    let programs = "'a',".repeat(10_000);
+    assert_refused(format!("prefix_rule([[{programs}], [{programs}]])"), "1:1:", "8000000 words");
+    assert_refused(format!("prefix_rule([[{programs}]], justification='{}')", "j".repeat(20_000)), "1:1:", "128 MiB");
+}
+
+#[test]
 fn a_file_that_cannot_be_read_exits_1() {
     for (path, cause) in [("/no/such.rules", "/no/such.rules: cannot read it"), ("/dev/zero", "larger than 64 MiB")] {
         let output = check(&[FORBID_RM], &["-r", path, "rm"]);

@@ -20,6 +20,7 @@ use crate::rules::{
 /// Alternatives for the program multiply a pattern, so a file's size alone does not bound its rules.
 const MAX_RULES: usize = 1_000_000;
 const MAX_WORDS: usize = 8_000_000;
+const MAX_TEXT_BYTES: usize = 128 << 20;
 
 /// An argument, as far as the functions look into it.
 pub(super) enum Value<'a> {
@@ -117,6 +118,8 @@ impl<'a> Call<'a> {
 pub(super) struct Builder {
     file: Contents,
     words: usize,
+    /// Of patterns and justifications, counted once for each rule that shares them.
+    text_bytes: usize,
     /// The first wrong example and its call's offset. It counts only if the whole file runs.
     wrong_example: Option<(String, usize)>,
 }
@@ -136,7 +139,7 @@ impl Builder {
             host_executables: Vec::new(),
             path_examples: Vec::new(),
         };
-        Ok(Self { file, words: 0, wrong_example: None })
+        Ok(Self { file, words: 0, text_bytes: 0, wrong_example: None })
     }
 
     /// Runs a call that starts on `line` and spans `bytes`.
@@ -161,6 +164,8 @@ impl Builder {
         let file = &self.file;
         if file.prefix_rules.len() + file.network_rules.len() + file.host_executables.len() + rules > MAX_RULES {
             Err(format!("the file makes more than {MAX_RULES} rules"))
+        } else if self.text_bytes > MAX_TEXT_BYTES {
+            Err(format!("the file's rules hold more than {} MiB of text", MAX_TEXT_BYTES >> 20))
         } else if self.words > MAX_WORDS {
             Err(format!("the file's rules hold more than {MAX_WORDS} words"))
         } else {
@@ -179,6 +184,9 @@ impl Builder {
         };
         let pattern = pattern(elements).map_err(|cause| format!("invalid pattern element: {cause}"))?;
         let argument_words: usize = pattern[1..].iter().map(|position| position.words().len()).sum();
+        let shared = pattern[1..].iter().flat_map(Position::words).map(AsRef::as_ref).chain(justification.as_deref());
+        let shared_bytes: usize = shared.map(str::len).sum();
+        self.text_bytes = self.text_bytes.saturating_add(shared_bytes.saturating_mul(pattern[0].words().len()));
         self.make_room(pattern[0].words().len(), 1 + argument_words)?;
 
         let mut sets = None;
@@ -189,6 +197,9 @@ impl Builder {
                     Finding::Right => {}
                     Finding::Wrong => {
                         self.wrong_example.get_or_insert_with(|| (example.complaint(), source.bytes().start));
+                    }
+                    Finding::DependsOnPath if self.file.path_examples.len() == MAX_RULES => {
+                        return Err(format!("more than {MAX_RULES} examples name a program by its path"));
                     }
                     Finding::DependsOnPath => {
                         self.file.path_examples.push(PathExample::new(example, canonical, source.line));

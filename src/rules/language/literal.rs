@@ -16,6 +16,8 @@ use crate::rules::{RuleError, RuleFile};
 
 /// A valid call opens three brackets at most. The rest is for torn calls that swallow the lines after them.
 const MAX_DEPTH: usize = 64;
+/// A call's values are held until it ends, at many times the size of their text. A larger call is left to Starlark.
+const MAX_VALUES: usize = 1_000_000;
 const REPAIR: &str = "if a write was cut short, run `permitsim rules repair`";
 
 /// The evaluator for files of literal calls: see [`RuleFile::parse_literal`].
@@ -35,6 +37,7 @@ pub(in crate::rules) fn parse(path: &Path, text: &str) -> Result<RuleFile, RuleE
         builder: Builder::new(path, text)?,
         statement: 0,
         line: 1,
+        values: 0,
         not_literal: None,
         undefined: None,
         failed_call: None,
@@ -64,6 +67,8 @@ struct Parser<'a> {
     /// Where the current statement starts, and on which line.
     statement: usize,
     line: u32,
+    /// How many values the current call has had.
+    values: usize,
     /// The first variable or inner call. Parsing goes on past it, since it may be only the line after a torn one.
     not_literal: Option<usize>,
     undefined: Option<Stop>,
@@ -99,6 +104,7 @@ impl<'a> Parser<'a> {
     /// Reads from just after the opening parenthesis to the end of the line, and runs the call.
     fn call(&mut self, function: Function) -> Result<(), Stop> {
         let mut call = Call { function, arguments: Default::default() };
+        self.values = 0;
         let (mut next_place, mut bound) = (Some(0), Ok(()));
         self.items(b')', &mut |name, value| {
             if bound.is_ok() {
@@ -128,6 +134,10 @@ impl<'a> Parser<'a> {
             let (mut name, mut token) = (None, self.lexer.next()?);
             if token == Token::Symbol(closer) {
                 break;
+            }
+            self.values += 1;
+            if self.values > MAX_VALUES {
+                return Err(Stop::NotLiteral(self.statement));
             }
             let (value, after) = loop {
                 let start = self.lexer.start;
