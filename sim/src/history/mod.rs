@@ -42,6 +42,14 @@ macro_rules! numbers {
             }
         }
 
+        impl<T> Index<$name> for [T] {
+            type Output = T;
+
+            fn index(&self, number: $name) -> &T {
+                &self[number.0 as usize]
+            }
+        }
+
         impl<T> IndexMut<$name> for Vec<T> {
             fn index_mut(&mut self, number: $name) -> &mut T {
                 &mut self[number.0 as usize]

@@ -23,10 +23,10 @@ impl Check for OnePromptPerKey {
         let key = |request: RequestNo| Some((ledger.requests[request].session, ledger.requests[request].key.clone()?));
         let is_open = |request: &RequestNo| ledger.requests[*request].review == Some(Asked::User);
         match entry.what {
-            Observation::Cast { request, .. } => {
-                if key(request).and_then(|key| self.latest_prompt.get(&key)).is_some_and(is_open) {
-                    tally.exercise();
-                }
+            Observation::Cast { request, .. }
+                if key(request).and_then(|key| self.latest_prompt.get(&key)).is_some_and(is_open) =>
+            {
+                tally.exercise();
             }
             Observation::Asked { request, by, .. } => {
                 if let Some(Role::Waiter(_)) = ledger.requests[request].role {

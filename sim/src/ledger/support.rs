@@ -53,7 +53,7 @@ impl Ground {
     }
 
     /// Whether the ground is sound. `None` while its commit is under way.
-    pub(crate) fn holds(self, requests: &Vec<RequestFacts>) -> Option<bool> {
+    pub(crate) fn holds(self, requests: &[RequestFacts]) -> Option<bool> {
         let Some(request) = self.commit() else { return Some(true) };
         Some(match requests[request].commit.as_ref()?.outcome? {
             CommitOutcome::Committed => true,
@@ -64,7 +64,7 @@ impl Ground {
 }
 
 /// Keeps the list short however many answers there are: of the settled grounds, one of each kind says it all.
-fn push(grounds: &mut Vec<Ground>, ground: Ground, requests: &Vec<RequestFacts>) {
+fn push(grounds: &mut Vec<Ground>, ground: Ground, requests: &[RequestFacts]) {
     let mut seen = [false; 2];
     grounds
         .retain(|old| old.holds(requests).is_none_or(|holds| !std::mem::replace(&mut seen[usize::from(holds)], true)));

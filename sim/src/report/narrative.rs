@@ -66,7 +66,7 @@ impl<'a> Narrator<'a> {
             Step::Cancel(call) => say(format_args!("call {call}"), "is stopped from outside"),
             Step::Expect(expect) => {
                 let text = inline(expect);
-                styled(FAINT, "expect", shorten(text.trim_start_matches("{ ").trim_end_matches(" }")))
+                styled(FAINT, "expect", shorten(text[1..text.len() - 1].trim()))
             }
             _ => None,
         }

@@ -42,3 +42,16 @@ impl Display for Script {
         writeln!(f, "]")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Scenario;
+
+    #[test]
+    fn every_built_in_scenario_reads_back_as_it_was_printed() {
+        for scenario in Scenario::builtin() {
+            let printed = Scenario::parse("printed.toml", &scenario.script.to_string()).unwrap();
+            assert_eq!(printed.script, scenario.script);
+        }
+    }
+}

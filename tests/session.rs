@@ -1,0 +1,85 @@
+//! A session on real files and tokio's multi-threaded runtime.
+#![allow(clippy::disallowed_methods, reason = "the test is the embedder")]
+
+use std::sync::{Arc, Mutex};
+
+use permitsim_engine::command::CommandRequest;
+use permitsim_engine::network::{NetworkRequest, Protocol, Refusal, Verdict};
+use permitsim_engine::permissions::SandboxPermissions;
+use permitsim_engine::ports::real::System;
+use permitsim_engine::ports::{BoxFuture, Ports, Reviewer};
+use permitsim_engine::review::{Answer, Asked, Review};
+use permitsim_engine::{Event, Session, SessionConfig, TurnConfig};
+
+struct User(fn(&Review) -> Answer);
+
+impl Reviewer for User {
+    fn user<'a>(&'a self, review: &'a Review) -> BoxFuture<'a, Answer> {
+        Box::pin(async { self.0(review) })
+    }
+}
+
+fn always(review: &Review) -> Answer {
+    review.offered().into_iter().find(|answer| matches!(answer, Answer::SaveHost(..) | Answer::SavePrefix(_))).unwrap()
+}
+
+async fn start(home: &tempfile::TempDir, user: fn(&Review) -> Answer) -> (Session, Arc<Mutex<Vec<Event>>>) {
+    let mut config = SessionConfig::new(home.path());
+    // So that no name is looked up.
+    config.network.local_binding = true;
+    let events = Arc::new(Mutex::new(Vec::new()));
+    let mut ports = Ports::new(Arc::new(System::current()), Arc::new(User(user)));
+    let heard = events.clone();
+    ports.events = Arc::new(move |event| heard.lock().unwrap().push(event));
+    let session = Session::start(config, ports).await.unwrap();
+    session.begin_turn(TurnConfig::default());
+    (session, events)
+}
+
+fn request(number: usize) -> NetworkRequest {
+    NetworkRequest::new(Protocol::Https, &format!("h{number}.example"), 443)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn racing_sessions_save_every_rule_once() {
+    let home = tempfile::tempdir().unwrap();
+    let sessions = [start(&home, always).await.0, start(&home, always).await.0, start(&home, always).await.0];
+    let tasks: Vec<_> = (0..60).map(|number| tokio::spawn(sessions[number % 3].admit(request(number % 10)))).collect();
+    for task in tasks {
+        assert!(matches!(task.await.unwrap(), Verdict::Allowed(_)));
+    }
+    assert_eq!(std::fs::read_to_string(home.path().join("rules/default.rules")).unwrap().lines().count(), 10);
+    assert_eq!(std::fs::read_dir(home.path().join("rules")).unwrap().count(), 1);
+
+    let (later, _) = start(&home, |_| Answer::declined()).await;
+    for number in 0..10 {
+        assert!(matches!(later.admit(request(number)).await, Verdict::Allowed(_)));
+    }
+    assert_eq!(later.admit(request(10)).await, Verdict::Refused(Refusal::NotApproved));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_rule_that_cannot_be_saved_allows_nothing() {
+    let home = tempfile::tempdir().unwrap();
+    let (session, _) = start(&home, always).await;
+    std::fs::create_dir_all(home.path().join("rules/default.rules")).unwrap();
+    assert_eq!(session.admit(request(0)).await, Verdict::Refused(Refusal::AmendmentFailed));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_a_review_that_was_really_asked_is_an_event() {
+    let home = tempfile::tempdir().unwrap();
+    let (session, events) = start(&home, |_| Answer::ForSession).await;
+    for _ in 0..3 {
+        let mut command = CommandRequest::new(["make".to_owned()], "/project");
+        command.sandbox_permissions = SandboxPermissions::RequireEscalated;
+        let session = session.clone();
+        let permit = tokio::spawn(async move { session.approve_command(command, None).await }).await.unwrap();
+        assert!(!permit.unwrap().is_sandboxed());
+    }
+    let events = events.lock().unwrap();
+    let [Event::Reviewed { tool, by: Asked::User, answer: Answer::ForSession, .. }] = &events[..] else {
+        panic!("{events:?}");
+    };
+    assert_eq!(tool, "exec_command");
+}
