@@ -141,6 +141,13 @@ fn an_assignment_does_not_skip_a_prompt_rule() {
 }
 
 #[test]
+fn no_rule_is_blamed_for_a_refused_escalation() {
+    let json = Rules::new("prefix_rule(['a'], 'prompt')").json("--approval-policy never --escalated", &zsh("a"));
+    assert_eq!((&json["outcome"], &json["deciding_rule"]), (&json!("forbidden"), &Value::Null));
+    says(json["reason"].as_str().unwrap(), &["you cannot ask for escalated permissions"]);
+}
+
+#[test]
 fn allowing_echo_does_not_approve_a_write() {
     let (rules, argv) = (Rules::new("prefix_rule(['echo'])"), zsh("echo x > notes.txt"));
     assert_eq!(rules.outcome("--escalated", &zsh("echo x")), "skip");

@@ -28,12 +28,14 @@ pub struct Assessment {
     pub hidden: Vec<Segment>,
     /// Why there may be more of those. That prompts, as a rule would.
     pub unread: Option<Construct>,
+    escalation_refused: bool,
 }
 
 impl Assessment {
-    /// The strictest of the segments and hidden commands. Among equals, the one whose rule gives the reason.
+    /// The strictest of the segments and hidden commands. Among equals, the one whose rule gives the reason. None if
+    /// asking to leave the sandbox was refused, whatever the command.
     pub fn deciding(&self) -> Option<&Segment> {
-        requirement::deciding(&self.segments, &self.hidden)
+        requirement::deciding(&self.segments, &self.hidden).filter(|_| !self.escalation_refused)
     }
 }
 
@@ -105,7 +107,8 @@ pub fn assess(request: &CommandRequest, context: &Context<'_>) -> Assessment {
         Some(Wrapper::Bash { .. }) | None => opaque.map(|opaque| opaque.obstacle),
     };
     let sandboxed = sandbox::confines_first_attempt(&requirement, request.sandbox_permissions, context.profile);
-    Assessment { requirement, sandboxed, canonical, segments, obstacle, hidden, unread }
+    let escalation_refused = requirement::refuses_escalation(request, context);
+    Assessment { requirement, sandboxed, canonical, segments, obstacle, hidden, unread, escalation_refused }
 }
 
 /// The restricted commands that are not among `segments`, and why there may be more.

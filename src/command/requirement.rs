@@ -79,7 +79,7 @@ pub(super) fn deciding<'a>(segments: &'a [Segment], hidden: &'a [Segment]) -> Op
 }
 
 pub(super) fn decide(evidence: Evidence<'_>, request: &CommandRequest, context: &Context<'_>) -> Requirement {
-    if request.sandbox_permissions == SandboxPermissions::RequireEscalated && !may_ask_to_escalate(context) {
+    if refuses_escalation(request, context) {
         let policy = context.approval_policy;
         return forbidden(format!(
             "approval policy is {policy}; reject command — you cannot ask for escalated permissions if the approval \
@@ -144,12 +144,14 @@ fn prompt(strictest: &Segment, evidence: Evidence<'_>, request: &CommandRequest,
     }
 }
 
-fn may_ask_to_escalate(context: &Context<'_>) -> bool {
-    match context.approval_policy {
+/// Whether the request is refused for asking to leave the sandbox, whatever its command.
+pub(super) fn refuses_escalation(request: &CommandRequest, context: &Context<'_>) -> bool {
+    let may_ask = match context.approval_policy {
         ApprovalPolicy::Untrusted | ApprovalPolicy::OnRequest => true,
         ApprovalPolicy::Granular(flags) => flags.sandbox_approval,
         ApprovalPolicy::Never => false,
-    }
+    };
+    request.sandbox_permissions == SandboxPermissions::RequireEscalated && !may_ask
 }
 
 fn danger(evidence: Evidence<'_>) -> Option<Danger> {
