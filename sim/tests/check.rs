@@ -60,6 +60,15 @@ fn answers_are_those_recorded_from_codex() {
 }
 
 #[test]
+fn the_strictest_match_of_all_files_decides() {
+    let files = ["prefix_rule(['rm', 'x'])", FORBID_RM, "prefix_rule(['rm'], 'prompt')"];
+    let answer: Value = serde_json::from_slice(&check(&files, &["rm", "x"]).stdout).unwrap();
+    let decisions: Vec<_> = (0..4).map(|place| &answer["matchedRules"][place]["prefixRuleMatch"]["decision"]).collect();
+    assert_eq!(json!(decisions), json!(["allow", "forbidden", "prompt", null]));
+    assert_eq!(answer["decision"], "forbidden");
+}
+
+#[test]
 fn the_output_has_codexs_field_order_and_layout() {
     let rules = [r#"prefix_rule(["git"], justification="x")"#];
     let compact = r#"{"matchedRules":[{"prefixRuleMatch":{"matchedPrefix":["git"],"decision":"allow","resolvedProgram":"/usr/bin/git","justification":"x"}}],"decision":"allow"}"#;
