@@ -155,6 +155,7 @@ fn deep_nesting_is_an_error_and_no_crash() {
 #[test]
 fn huge_values_are_an_error_and_no_crash() {
     assert_refused("x = \"a\" * 1000000000\n", "", "MiB of memory");
+    assert_refused("x = list(range(1000000000))\n", "", "MiB of memory");
     assert_refused("x = [0] * 1000000000\n", "", "MiB of memory");
 }
 

@@ -22,6 +22,8 @@ const MEMORY_MIB: u64 = 1024;
 const STACK_BYTES: usize = 16 << 20;
 /// Rules that share a long justification in the child each get a copy on their way here.
 const ANSWER_BYTES: u64 = 192 << 20;
+/// What the child's last words hold when an allocation failed, or a value was too large for Starlark to try.
+const OUT_OF_MEMORY: [&str; 4] = ["alloc", "memory", "capacity overflow", "must not exceed u32::MAX"];
 
 pub(super) fn evaluator() -> Arc<dyn RuleEvaluator> {
     Arc::new(Contained)
@@ -64,10 +66,12 @@ fn in_child(path: &Path, text: &str) -> io::Result<Result<RuleFile, RuleError>> 
     let last_words = String::from_utf8_lossy(&ended.stderr);
     let cause = if last_words.contains("overflowed its stack") {
         "its brackets or operators nest too deeply: split the longest expression".to_owned()
-    } else if last_words.contains("alloc") || last_words.contains("memory") || answer.len() == ANSWER_BYTES as usize {
+    } else if OUT_OF_MEMORY.iter().any(|sign| last_words.contains(sign)) || answer.len() == ANSWER_BYTES as usize {
         format!("evaluating it needs more than {MEMORY_MIB} MiB of memory: look for a huge string or list")
     } else if ended.status.code().is_none() && last_words.is_empty() {
-        format!("evaluating it takes more than {CPU_SECONDS} s of processor time: look for a runaway loop")
+        format!(
+            "evaluating it takes more than {CPU_SECONDS} s of processor time: look for a runaway loop or a huge value"
+        )
     } else {
         format!("the Starlark evaluator failed ({}): {}", ended.status, last_words.trim())
     };
