@@ -19,6 +19,7 @@ from typing import NoReturn
 
 @dataclass(frozen=True)
 class Target:
+    layout: str
     rules: int
     runs: int
     speedup: float
@@ -26,7 +27,15 @@ class Target:
     memory_share: float | None
 
 
-TARGETS: list[Target] = [Target(10, 101, 1.0, None), Target(100_000, 7, 10.0, 1 / 3)]
+LAYOUTS: dict[str, str] = {
+    "saved": 'prefix_rule(pattern={pattern}, decision="allow")\n',
+    "typed": 'prefix_rule(\n    pattern = {pattern},\n    decision = "allow",\n    justification = "Runs task {rule}",\n)\n',
+}
+TARGETS: list[Target] = [
+    Target("saved", 10, 101, 1.0, None),
+    Target("saved", 100_000, 9, 10.0, 1 / 3),
+    Target("typed", 100_000, 9, 10.0, 1 / 3),
+]
 
 
 @dataclass(frozen=True)
@@ -45,11 +54,10 @@ def words(rule: int) -> list[str]:
     return [f"tool{rule % 1000}", "run", f"task-{rule}"]
 
 
-def write_rules(path: Path, count: int) -> None:
-    """Lines of the form that an "always allow" answer saves."""
+def write_rules(path: Path, target: Target) -> None:
     with path.open("w") as file:
-        for rule in range(count):
-            file.write(f'prefix_rule(pattern={json.dumps(words(rule))}, decision="allow")\n')
+        for rule in range(target.rules):
+            file.write(LAYOUTS[target.layout].format(pattern=json.dumps(words(rule)), rule=rule))
 
 
 def native(codex: Path) -> Path:
@@ -79,7 +87,7 @@ def measure(command: list[str], home: Path) -> Run:
 def compare(target: Target, programs: dict[str, list[str]], scratch: Path) -> bool:
     """Prints the medians of alternating runs. False if the target is missed."""
     path = scratch / f"{target.rules}.rules"
-    write_rules(path, target.rules)
+    write_rules(path, target)
     arguments = ["--rules", str(path), "--", *words(target.rules - 1)]
     runs: dict[str, list[Run]] = {name: [] for name in programs}
     for _ in range(target.runs):
@@ -92,7 +100,7 @@ def compare(target: Target, programs: dict[str, list[str]], scratch: Path) -> bo
         return False
     cpu = {name: statistics.median(run.cpu_ms for run in each) for name, each in runs.items()}
     peak = {name: statistics.median(run.peak_mib for run in each) for name, each in runs.items()}
-    print(f"{target.rules:,} rules, median of {target.runs} runs")
+    print(f"{target.rules:,} {target.layout} rules, median of {target.runs} runs")
     for name in programs:
         print(f"  {name:<10}{cpu[name]:9.1f} ms CPU" + (f"{peak[name]:8.1f} MiB" if target.memory_share else ""))
     if "codex" not in programs:

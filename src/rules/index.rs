@@ -34,6 +34,13 @@ impl Index {
         let mut index = Self { canonical, ..Self::default() };
         let (mut hashes, mut longer) = (Vec::new(), Vec::new());
         for (number, rule) in (0..).zip(rules).filter(|(_, rule)| rule.canonical == canonical) {
+            if rule.arguments.iter().all(|position| position.words().len() == 1) {
+                let words = rule.arguments.iter().map(|position| &position.words()[0]);
+                let hash = words.fold(index.extend(0, &rule.program), |hash, word| index.extend(hash, word));
+                index.depth = index.depth.max(rule.positions());
+                index.entries.push(Entry { hash, rule: number, next: END });
+                continue;
+            }
             // Alternatives multiply. Stop spelling them out where the index would outgrow the rule's own text: the
             // rule is then filed under a shorter sequence, and is a candidate for more commands.
             let budget = 16 + 2 * rule.pattern().map(|words| words.len()).sum::<usize>();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::rule::Position;
+use super::rule::{Position, Word};
 use super::{Decision, Policy, PrefixRule};
 
 /// The `[rules]` table. Deserializing it validates it.
@@ -50,8 +50,8 @@ struct Unchecked {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Element {
-    Token(Box<str>),
-    AnyOf(Vec<Box<str>>),
+    Token(Word),
+    AnyOf(Vec<Word>),
 }
 
 impl TryFrom<Unchecked> for ManagedRule {

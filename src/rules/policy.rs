@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::executables::Executables;
 use super::index::Index;
-use super::rule::Position;
+use super::rule::{Position, Word};
 use super::{Amendment, Decision, Directories, HostExecutable, NetworkRule, PrefixRule, RuleError, RuleFile};
 
 /// A layer of amendments is merged into the one below unless that is this many times larger. So their number grows
@@ -151,7 +151,7 @@ impl Policy {
     }
 }
 
-type RuleIdentity = (Box<str>, Arc<[Position]>, bool, Decision, Option<Arc<str>>);
+type RuleIdentity = (Word, Arc<[Position]>, bool, Decision, Option<Arc<str>>);
 
 /// See [`Policy::fingerprint`]. It holds the rules and not a hash of them, so it cannot collide.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -69,23 +69,26 @@ impl fmt::Display for Source {
     }
 }
 
+/// Nearly all words are short, and this type keeps those without an allocation.
+pub(super) type Word = compact_str::CompactString;
+
 /// The words that may stand at one position of a pattern.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) enum Position {
-    One(Box<str>),
-    AnyOf(Box<[Box<str>]>),
+    One(Word),
+    AnyOf(Box<[Word]>),
 }
 
 impl Position {
     /// A list of one is the same position as its only word.
-    pub(super) fn any_of(words: Vec<Box<str>>) -> Self {
+    pub(super) fn any_of(words: Vec<Word>) -> Self {
         match <[_; 1]>::try_from(words) {
             Ok([word]) => Self::One(word),
             Err(words) => Self::AnyOf(words.into()),
         }
     }
 
-    pub(super) fn words(&self) -> &[Box<str>] {
+    pub(super) fn words(&self) -> &[Word] {
         match self {
             Self::One(word) => slice::from_ref(word),
             Self::AnyOf(words) => words,
@@ -95,13 +98,13 @@ impl Position {
 
 /// The words that one position of a pattern accepts, in the order written.
 #[derive(Clone, Debug)]
-pub struct Alternatives<'a>(slice::Iter<'a, Box<str>>);
+pub struct Alternatives<'a>(slice::Iter<'a, Word>);
 
 impl<'a> Iterator for Alternatives<'a> {
     type Item = &'a str;
 
     fn next(&mut self) -> Option<&'a str> {
-        self.0.next().map(AsRef::as_ref)
+        self.0.next().map(Word::as_str)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -116,7 +119,7 @@ impl ExactSizeIterator for Alternatives<'_> {}
 /// Alternatives for the program make one rule each, so the first position holds one word.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PrefixRule {
-    pub(super) program: Box<str>,
+    pub(super) program: Word,
     pub(super) arguments: Arc<[Position]>,
     pub(super) decision: Decision,
     pub(super) canonical: bool,
@@ -131,21 +134,24 @@ impl PrefixRule {
         decision: Decision,
         justification: Option<Arc<str>>,
     ) -> impl Iterator<Item = Self> {
-        let mut positions = pattern.into_iter();
-        let (only, several) = match positions.next() {
-            Some(Position::One(program)) => (Some(program), Vec::new()),
-            Some(Position::AnyOf(programs)) => (None, programs.into_vec()),
-            None => (None, Vec::new()),
-        };
-        let arguments: Arc<[Position]> = positions.collect();
-        only.into_iter().chain(several).map(move |program| Self {
-            program,
-            arguments: Arc::clone(&arguments),
-            decision,
-            canonical: false,
-            justification: justification.clone(),
-            source: None,
-        })
+        let (mut positions, mut rules) = (pattern.into_iter(), Vec::new());
+        if let Some(programs) = positions.next() {
+            let (program, arguments) = (Word::default(), positions.collect());
+            let rule = Self { program, arguments, decision, canonical: false, justification, source: None };
+            rule.add_for_each(programs, &mut rules);
+        }
+        rules.into_iter()
+    }
+
+    /// Adds this rule to `rules` once for each of `programs`, which takes the place of its own.
+    #[inline]
+    pub(super) fn add_for_each(self, programs: Position, rules: &mut Vec<Self>) {
+        match programs {
+            Position::One(program) => rules.push(Self { program, ..self }),
+            Position::AnyOf(programs) => {
+                rules.extend(programs.into_iter().map(|program| Self { program, ..self.clone() }))
+            }
+        }
     }
 
     /// The first word of the pattern.

@@ -74,5 +74,7 @@ pub(super) fn run(args: CheckArgs) -> anyhow::Result<Status> {
         Report { matched_rules: matched_rules.collect(), decision: matches.iter().map(RuleMatch::decision).max() };
     let json = if args.pretty { serde_json::to_string_pretty(&report) } else { serde_json::to_string(&report) }?;
     writeln!(io::stdout(), "{json}")?;
+    // The process is about to end, and freeing a large policy would be a tenth of its work.
+    std::mem::forget(policy);
     Ok(Status::Held)
 }

@@ -12,7 +12,7 @@ use super::examples::{Example, Finding, PathExample, Pattern};
 use super::lexer::CR;
 use crate::network::{Host, Protocol};
 use crate::rules::file::Contents;
-use crate::rules::rule::Position;
+use crate::rules::rule::{Position, Word};
 use crate::rules::{
     Decision, HostExecutable, MAX_FILE_BYTES, NetworkRule, PrefixRule, RuleError, RuleFile, Source, program,
 };
@@ -31,7 +31,7 @@ pub(super) enum Value<'a> {
     Other(&'static str),
 }
 
-impl Value<'_> {
+impl<'a> Value<'a> {
     pub(super) fn unwanted(&self, wanted: &str) -> String {
         let kind = match self {
             Self::String(_) => "string",
@@ -42,9 +42,9 @@ impl Value<'_> {
         format!("{wanted} (got {kind})")
     }
 
-    pub(super) fn word<T: From<String>>(self, wanted: &str) -> Result<T, String> {
+    pub(super) fn word<T: From<Cow<'a, str>>>(self, wanted: &str) -> Result<T, String> {
         match self {
-            Self::String(word) => Ok(word.into_owned().into()),
+            Self::String(word) => Ok(word.into()),
             other => Err(other.unwanted(wanted)),
         }
     }
@@ -81,11 +81,13 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
+    #[inline(always)]
     fn take(&mut self, name: &str) -> Option<Value<'a>> {
         let place = self.function.parameters().iter().position(|parameter| *parameter == name);
         self.arguments[place.expect("a parameter of this function")].take()
     }
 
+    #[inline(always)]
     fn string(&mut self, name: &str) -> Result<Option<Cow<'a, str>>, String> {
         match self.take(name) {
             None => Ok(None),
@@ -94,6 +96,7 @@ impl<'a> Call<'a> {
         }
     }
 
+    #[inline(always)]
     fn list(&mut self, name: &str) -> Result<Option<Vec<Value<'a>>>, String> {
         match self.take(name) {
             None => Ok(None),
@@ -102,10 +105,12 @@ impl<'a> Call<'a> {
         }
     }
 
+    #[inline(always)]
     fn required<T>(&mut self, name: &str, read: fn(&mut Self, &str) -> Result<Option<T>, String>) -> Result<T, String> {
         read(self, name)?.ok_or_else(|| format!("{} needs the argument `{name}`", self.function))
     }
 
+    #[inline(always)]
     fn justification(&mut self) -> Result<Option<Arc<str>>, String> {
         match self.string("justification")? {
             Some(text) if text.trim().is_empty() => Err("invalid rule: justification cannot be empty".to_owned()),
@@ -143,7 +148,7 @@ impl Builder {
     }
 
     /// Runs a call that starts on `line` and spans `bytes`.
-    pub(super) fn call(&mut self, call: Call<'_>, line: u32, bytes: Range<u32>) -> Result<(), String> {
+    pub(super) fn call(&mut self, call: &mut Call<'_>, line: u32, bytes: Range<u32>) -> Result<(), String> {
         let source = Source { path: Arc::clone(&self.file.path), line, bytes };
         match call.function {
             Function::PrefixRule => self.prefix_rule(call, source),
@@ -173,7 +178,7 @@ impl Builder {
         }
     }
 
-    fn prefix_rule(&mut self, mut call: Call<'_>, source: Source) -> Result<(), String> {
+    fn prefix_rule(&mut self, call: &mut Call<'_>, source: Source) -> Result<(), String> {
         let elements = call.required("pattern", Call::list)?;
         let decision = call.string("decision")?.map_or(Ok(Decision::Allow), |name| decision(&name, "or forbidden"))?;
         let justification = call.justification()?;
@@ -182,9 +187,9 @@ impl Builder {
             Some(Value::Bool(canonical)) => canonical,
             Some(other) => return Err(other.unwanted("`canonical_matching` must be True or False")),
         };
-        let pattern = pattern(elements).map_err(|cause| format!("invalid pattern element: {cause}"))?;
+        let mut pattern = pattern(elements).map_err(|cause| format!("invalid pattern element: {cause}"))?;
         let argument_words: usize = pattern[1..].iter().map(|position| position.words().len()).sum();
-        let shared = pattern[1..].iter().flat_map(Position::words).map(AsRef::as_ref).chain(justification.as_deref());
+        let shared = pattern[1..].iter().flat_map(Position::words).map(Word::as_str).chain(justification.as_deref());
         let shared_bytes: usize = shared.map(str::len).sum();
         self.text_bytes = self.text_bytes.saturating_add(shared_bytes.saturating_mul(pattern[0].words().len()));
         self.make_room(pattern[0].words().len(), 1 + argument_words)?;
@@ -208,12 +213,13 @@ impl Builder {
             }
         }
 
-        let rules = PrefixRule::for_each_program(pattern, decision, justification);
-        self.file.prefix_rules.extend(rules.map(|rule| PrefixRule { canonical, source: Some(source.clone()), ..rule }));
+        let (arguments, source) = (pattern.drain(1..).collect(), Some(source));
+        let rule = PrefixRule { program: Word::default(), arguments, decision, canonical, justification, source };
+        rule.add_for_each(pattern.remove(0), &mut self.file.prefix_rules);
         Ok(())
     }
 
-    fn network_rule(&mut self, mut call: Call<'_>, source: Source) -> Result<(), String> {
+    fn network_rule(&mut self, call: &mut Call<'_>, source: Source) -> Result<(), String> {
         let host = call.required("host", Call::string)?;
         let protocol = match &*call.required("protocol", Call::string)? {
             "http" => Protocol::Http,
@@ -243,7 +249,7 @@ impl Builder {
         Ok(())
     }
 
-    fn host_executable(&mut self, mut call: Call<'_>, source: Source) -> Result<(), String> {
+    fn host_executable(&mut self, call: &mut Call<'_>, source: Source) -> Result<(), String> {
         let name = call.required("name", Call::string)?;
         let paths = call.required("paths", Call::list)?;
         self.make_room(1, paths.len())?;
@@ -277,7 +283,7 @@ fn pattern(elements: Vec<Value<'_>>) -> Result<Vec<Position>, String> {
     if elements.is_empty() {
         return Err("pattern cannot be empty".to_owned());
     }
-    let position = |element| match element {
+    let position = |element: Value<'_>| match element {
         Value::List(words) if words.is_empty() => Err("pattern alternatives cannot be empty".to_owned()),
         Value::List(words) => {
             let words = words.into_iter().map(|word| word.word("pattern alternative must be a string"));
@@ -285,7 +291,11 @@ fn pattern(elements: Vec<Value<'_>>) -> Result<Vec<Position>, String> {
         }
         word => word.word("pattern element must be a string or list of strings").map(Position::One),
     };
-    elements.into_iter().map(position).collect()
+    let mut pattern = Vec::with_capacity(elements.len());
+    for element in elements {
+        pattern.push(position(element)?);
+    }
+    Ok(pattern)
 }
 
 fn executable_paths(name: &str, values: Vec<Value<'_>>) -> Result<Vec<String>, String> {

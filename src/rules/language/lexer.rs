@@ -31,7 +31,6 @@ pub(super) enum Stop {
     NotLiteral(usize),
 }
 
-#[derive(PartialEq)]
 pub(super) enum Token<'a> {
     Name(&'a str),
     String(Cow<'a, str>),
@@ -44,17 +43,19 @@ pub(super) enum Token<'a> {
 
 pub(super) struct Lexer<'a> {
     text: &'a str,
-    /// Where the last token starts.
+    /// Where the last token from [`Lexer::next`] starts.
     pub(super) start: usize,
-    /// Where it ends.
+    /// How far reading has come.
     pub(super) end: usize,
     /// How many brackets are open.
     pub(super) depth: usize,
+    /// The line that reading has come to, from 1.
+    pub(super) line: u32,
 }
 
 impl<'a> Lexer<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self { text, start: 0, end: 0, depth: 0 }
+        Self { text, start: 0, end: 0, depth: 0, line: 1 }
     }
 
     fn byte(&self, offset: usize) -> Option<u8> {
@@ -75,6 +76,7 @@ impl<'a> Lexer<'a> {
                 Some(b'#') => self.end += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len()),
                 Some(b'\n') => {
                     self.end += 1;
+                    self.line += 1;
                     line_start = self.end;
                 }
                 Some(_) => break,
@@ -90,35 +92,90 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    pub(super) fn next(&mut self) -> Result<Token<'a>, Stop> {
+    /// Skips what has no meaning between two tokens, and gives the first byte of the next.
+    #[inline(always)]
+    fn peek(&mut self) -> Option<u8> {
         loop {
-            self.start = self.end;
-            let Some(byte) = self.byte(self.start) else { return Ok(Token::End) };
-            self.end += 1;
-            match byte {
-                b' ' => {}
-                b'\r' if self.byte(self.end) == Some(b'\n') => {}
-                b'\n' if self.depth > 0 => {}
-                b'\n' => return Ok(Token::LineEnd),
+            match self.byte(self.end)? {
+                b' ' => self.end += 1,
+                byte if byte > b'#' || byte == b'"' => return Some(byte),
+                b'\r' if self.byte(self.end + 1) == Some(b'\n') => self.end += 1,
+                b'\n' if self.depth > 0 => (self.end, self.line) = (self.end + 1, self.line + 1),
                 b'#' => self.end += memchr::memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len()),
-                b'=' if self.byte(self.end) == Some(b'=') => return Err(Stop::NotLiteral(self.start)),
-                b'(' | b')' | b'[' | b']' | b',' | b'=' => return Ok(Token::Symbol(byte)),
-                b'"' | b'\'' => return self.string(byte, Escapes::Read),
-                b'a'..=b'z' | b'A'..=b'Z' | b'_' => return self.name(),
-                b'\t' => return Err(Stop::Invalid(self.start, TAB.into())),
-                _ => {
-                    return Err(match stray(&self.text[self.start..]) {
-                        Some(message) => Stop::Invalid(self.start, message.into()),
-                        None => Stop::NotLiteral(self.start),
-                    });
-                }
+                byte => return Some(byte),
             }
         }
     }
 
+    // `eat`, `keyword` and `plain_string` take the usual tokens without building a `Token`, which is most of the cost
+    // of `next`. They leave any other token where it is.
+
+    /// Takes the next token if it is the one byte `symbol`.
+    #[inline(always)]
+    pub(super) fn eat(&mut self, symbol: u8) -> bool {
+        let found = self.peek() == Some(symbol);
+        self.end += usize::from(found);
+        self.line += u32::from(found && symbol == b'\n');
+        found
+    }
+
+    /// Takes an argument's name and its `=`.
+    #[inline(always)]
+    pub(super) fn keyword(&mut self) -> Option<&'a str> {
+        self.peek().filter(|&first| first.is_ascii_alphabetic() || first == b'_')?;
+        let (start, line) = (self.end, self.line);
+        let name = self.rest_of_name(start);
+        if self.eat(b'=') && self.byte(self.end) != Some(b'=') {
+            return Some(name);
+        }
+        (self.end, self.line) = (start, line);
+        None
+    }
+
+    /// Takes a string that is not empty, on one line, and has no escape.
+    #[inline(always)]
+    pub(super) fn plain_string(&mut self) -> Option<&'a str> {
+        let quote = self.peek().filter(|byte| matches!(byte, b'"' | b'\''))?;
+        let (start, rest) = (self.end + 1, &self.rest()[1..]);
+        let length = rest.iter().position(|&byte| byte == quote || byte == b'\\' || byte < b' ')?;
+        (length > 0 && rest[length] == quote).then(|| {
+            self.end = start + length + 1;
+            &self.text[start..start + length]
+        })
+    }
+
+    pub(super) fn next(&mut self) -> Result<Token<'a>, Stop> {
+        let byte = self.peek();
+        self.start = self.end;
+        let Some(byte) = byte else { return Ok(Token::End) };
+        self.end += 1;
+        let token = match byte {
+            b'\n' => Ok(Token::LineEnd),
+            b'=' if self.byte(self.end) == Some(b'=') => Err(Stop::NotLiteral(self.start)),
+            b'(' | b')' | b'[' | b']' | b',' | b'=' => Ok(Token::Symbol(byte)),
+            b'"' | b'\'' => self.string(byte, Escapes::Read),
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' => self.name(),
+            b'\t' => Err(Stop::Invalid(self.start, TAB.into())),
+            _ => Err(match stray(&self.text[self.start..]) {
+                Some(message) => Stop::Invalid(self.start, message.into()),
+                None => Stop::NotLiteral(self.start),
+            }),
+        };
+        if matches!(token, Ok(Token::LineEnd | Token::String(_))) {
+            self.line += memchr::memchr_iter(b'\n', &self.text.as_bytes()[self.start..self.end]).count() as u32;
+        }
+        token
+    }
+
+    #[inline(always)]
+    fn rest_of_name(&mut self, start: usize) -> &'a str {
+        let goes_on = |byte: &&u8| byte.is_ascii_lowercase() || **byte == b'_' || byte.is_ascii_alphanumeric();
+        self.end += self.rest().iter().take_while(goes_on).count();
+        &self.text[start..self.end]
+    }
+
     fn name(&mut self) -> Result<Token<'a>, Stop> {
-        self.end += self.rest().iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
-        match (&self.text[self.start..self.end], self.byte(self.end)) {
+        match (self.rest_of_name(self.start), self.byte(self.end)) {
             ("r", Some(quote @ (b'"' | b'\''))) => {
                 self.end += 1;
                 self.string(quote, Escapes::Raw)

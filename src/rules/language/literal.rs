@@ -32,7 +32,6 @@ impl RuleEvaluator for LiteralEvaluator {
 
 pub(in crate::rules) fn parse(path: &Path, text: &str) -> Result<RuleFile, RuleError> {
     let mut parser = Parser {
-        text,
         lexer: Lexer::new(text),
         builder: Builder::new(path, text)?,
         statement: 0,
@@ -61,7 +60,6 @@ pub(in crate::rules) fn parse(path: &Path, text: &str) -> Result<RuleFile, RuleE
 }
 
 struct Parser<'a> {
-    text: &'a str,
     lexer: Lexer<'a>,
     builder: Builder,
     /// Where the current statement starts, and on which line.
@@ -84,12 +82,17 @@ impl<'a> Parser<'a> {
                 Token::Name(name) if Function::VARIANTS.iter().any(|known| known.starts_with(name)) => name,
                 _ => return Err(Stop::NotLiteral(self.lexer.start)),
             };
-            let passed = &self.text.as_bytes()[self.statement..self.lexer.start];
-            self.line += memchr::memchr_iter(b'\n', passed).count() as u32;
+            self.line = self.lexer.line;
             self.statement = self.lexer.start;
 
-            match (name.parse(), self.lexer.next()?) {
-                (Ok(function), Token::Symbol(b'(')) => self.call(function)?,
+            let function = name.parse();
+            if let Ok(function) = function
+                && self.lexer.eat(b'(')
+            {
+                self.call(function)?;
+                continue;
+            }
+            match (function, self.lexer.next()?) {
                 // A line torn just after the name is a statement that does nothing.
                 (Ok(_), Token::LineEnd | Token::End) => {}
                 (Err(_), Token::LineEnd | Token::End) => {
@@ -106,18 +109,20 @@ impl<'a> Parser<'a> {
         let mut call = Call { function, arguments: Default::default() };
         self.values = 0;
         let (mut next_place, mut bound) = (Some(0), Ok(()));
-        self.items(b')', &mut |name, value| {
+        self.items(b')', |name, value| {
             if bound.is_ok() {
                 bound = bind(&mut call, &mut next_place, name, value);
             }
         })?;
         let bytes = self.statement as u32..self.lexer.end as u32;
-        match self.lexer.next()? {
-            Token::LineEnd | Token::End => {}
-            token => return Err(self.unexpected(&token, "the end of the line")),
+        if !self.lexer.eat(b'\n') {
+            match self.lexer.next()? {
+                Token::End => {}
+                token => return Err(self.unexpected(&token, "the end of the line")),
+            }
         }
         if self.failed_call.is_none()
-            && let Err(message) = bound.and_then(|()| self.builder.call(call, self.line, bytes))
+            && let Err(message) = bound.and_then(|()| self.builder.call(&mut call, self.line, bytes))
         {
             self.failed_call = Some(Stop::Invalid(self.statement, message.into()));
         }
@@ -125,60 +130,57 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads a call's arguments or a list's elements, up to and including `closer`.
-    fn items(&mut self, closer: u8, each: &mut dyn FnMut(Option<&'a str>, Value<'a>)) -> Result<(), Stop> {
+    fn items(&mut self, closer: u8, mut each: impl FnMut(Option<&'a str>, Value<'a>)) -> Result<(), Stop> {
         self.lexer.depth += 1;
         if self.lexer.depth > MAX_DEPTH {
-            return Err(Stop::NotLiteral(self.lexer.start));
+            return Err(Stop::NotLiteral(self.lexer.end - 1));
         }
-        loop {
-            let (mut name, mut token) = (None, self.lexer.next()?);
-            if token == Token::Symbol(closer) {
-                break;
-            }
+        while !self.lexer.eat(closer) {
             self.values += 1;
             if self.values > MAX_VALUES {
                 return Err(Stop::NotLiteral(self.statement));
             }
-            let (value, after) = loop {
-                let start = self.lexer.start;
-                match token {
-                    Token::String(text) => break (Value::String(text), self.lexer.next()?),
-                    Token::Symbol(b'[') => {
-                        let mut elements = Vec::new();
-                        self.items(b']', &mut |_, element| elements.push(element))?;
-                        break (Value::List(elements), self.lexer.next()?);
-                    }
-                    Token::Name(word) => match self.lexer.next()? {
-                        Token::Symbol(b'=') if closer == b')' && name.is_none() => name = Some(word),
-                        after => break self.named_value(word, start, after)?,
-                    },
-                    _ => return Err(self.unexpected(&token, "a value")),
-                }
-                token = self.lexer.next()?;
-            };
-            each(name, value);
-            match after {
-                Token::Symbol(b',') => {}
-                Token::Symbol(symbol) if symbol == closer => break,
-                _ => return Err(self.unexpected(&after, if closer == b')' { "`,` or `)`" } else { "`,` or `]`" })),
+            let name = if closer == b')' { self.lexer.keyword() } else { None };
+            match self.lexer.plain_string() {
+                Some(text) => each(name, Value::String(text.into())),
+                None if self.lexer.eat(b'[') => each(name, Value::List(self.list()?)),
+                None => each(name, self.other_value()?),
+            }
+            if self.lexer.eat(closer) {
+                break;
+            } else if !self.lexer.eat(b',') {
+                let token = self.lexer.next()?;
+                return Err(self.unexpected(&token, if closer == b')' { "`,` or `)`" } else { "`,` or `]`" }));
             }
         }
         self.lexer.depth -= 1;
         Ok(())
     }
 
-    /// The value that starts with the name `word`, and the token after that value.
-    fn named_value(&mut self, word: &str, start: usize, after: Token<'a>) -> Result<(Value<'a>, Token<'a>), Stop> {
-        let is_call = after == Token::Symbol(b'(');
+    /// Reads from just after the opening bracket.
+    fn list(&mut self) -> Result<Vec<Value<'a>>, Stop> {
+        let mut elements = Vec::with_capacity(4);
+        self.items(b']', |_, element| elements.push(element))?;
+        Ok(elements)
+    }
+
+    /// A value that is neither a list nor a plain string.
+    fn other_value(&mut self) -> Result<Value<'a>, Stop> {
+        let word = match self.lexer.next()? {
+            Token::String(text) => return Ok(Value::String(text)),
+            Token::Name(word) => word,
+            token => return Err(self.unexpected(&token, "a value")),
+        };
+        let is_call = self.lexer.eat(b'(');
         match word {
-            "True" | "False" if !is_call => return Ok((Value::Bool(word == "True"), after)),
-            "None" if !is_call => return Ok((Value::Other("NoneType"), after)),
-            _ => self.not_literal.get_or_insert(start),
+            "True" | "False" if !is_call => return Ok(Value::Bool(word == "True")),
+            "None" if !is_call => return Ok(Value::Other("NoneType")),
+            _ => self.not_literal.get_or_insert(self.lexer.start),
         };
         if is_call {
-            self.items(b')', &mut |_, _| {})?;
+            self.items(b')', |_, _| {})?;
         }
-        Ok((Value::Other("unknown"), if is_call { self.lexer.next()? } else { after }))
+        Ok(Value::Other("unknown"))
     }
 
     fn unexpected(&self, token: &Token<'_>, expected: &str) -> Stop {
@@ -197,6 +199,7 @@ impl<'a> Parser<'a> {
 }
 
 /// Puts an argument in its parameter's place. `next_place` is that of a positional one, until a named one has come.
+#[inline(always)]
 fn bind<'a>(
     call: &mut Call<'a>,
     next_place: &mut Option<usize>,

@@ -135,7 +135,11 @@ fn call<'v>(
         (place.file.find_line(place.span.begin()), place.span.begin().get()..place.span.end().get())
     });
     let collected = evaluator.extra.and_then(|extra| extra.downcast_ref::<Collected>()).expect("set by `evaluate`");
-    collected.0.borrow_mut().call(Call { function, arguments }, line as u32 + 1, bytes).map_err(anyhow::Error::msg)?;
+    collected
+        .0
+        .borrow_mut()
+        .call(&mut Call { function, arguments }, line as u32 + 1, bytes)
+        .map_err(anyhow::Error::msg)?;
     Ok(NoneType)
 }
 

@@ -7,7 +7,7 @@ use super::{parse_literal, starlark};
 const FILES: [&str; 5] = [
     "prefix_rule(pattern=[\"a\", \"é\\n\"], decision=\"allow\")\nprefix_rule(['b'])\n",
     "# c\r\n\r\nprefix_rule(\r\n  [['a', 'b'], r'c\\d'],  # e\r\n  'prompt', ['a \\'c\\\\d\\''],\r\n)\r\n",
-    "network_rule(host=\"A.b:1\", protocol=\"https\", decision=\"deny\", justification=\"\"\"x\n\"y\"\"\")",
+    "network_rule(host=\"A.b:1\", protocol=\"https\", decision=\"deny\", justification=\"\"\"x\n\"y\"\"\")\nprefix_rule(['a'])",
     "host_executable('a', ['/b/a'])\nprefix_rule(['A'], match=['/b/a'], canonical_matching=True)\n",
     "prefix_rule(['\\101\\x41\\u00e9\\U0001F600\\/\\\n'])\n",
 ];
