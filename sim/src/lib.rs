@@ -6,6 +6,7 @@
 mod history;
 mod invariants;
 mod ledger;
+mod model;
 mod outcome;
 mod replay;
 mod report;

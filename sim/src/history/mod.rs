@@ -7,6 +7,7 @@ mod rule;
 
 pub(crate) use rule::{OwnPolicy, Rule};
 use std::fmt;
+use std::net::IpAddr;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::time::Duration;
@@ -250,6 +251,13 @@ pub(crate) enum Observation {
     Contended {
         target: Arc<str>,
     },
+    /// What a name resolves to from now on.
+    Addresses {
+        host: Host,
+        addresses: Vec<IpAddr>,
+    },
+    /// A commit or a refresh took a turn in which it did nothing else that can be seen.
+    Moved,
     /// Something outside the engine has changed the files. What that did to the rules follows.
     Edited,
     Appeared {

@@ -38,6 +38,12 @@ impl Prefix {
         self.names(argv) || self.caseless && self.fits(argv, |_, _, _| true)
     }
 
+    /// Errs towards yes too.
+    pub(crate) fn may_be_program(&self, word: &str) -> bool {
+        self.caseless
+            || self.positions.first().is_some_and(|names| names.iter().any(|name| word.contains(name.as_str())))
+    }
+
     fn fits(&self, argv: &[String], same: impl Fn(usize, &str, &str) -> bool) -> bool {
         let mut pairs = self.positions.iter().zip(argv).enumerate();
         argv.len() >= self.positions.len()
@@ -64,6 +70,14 @@ impl Rule {
 
     pub(crate) fn prefix(&self) -> Option<&Prefix> {
         if let Self::Prefix(prefix, _) = self { Some(prefix) } else { None }
+    }
+
+    /// Whether there can be no doubt that a rule file can hold it.
+    pub(crate) fn is_ordinary(&self) -> bool {
+        match self {
+            Self::Host(host, ..) => host.as_str().chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c)),
+            Self::Prefix(prefix, _) => prefix.positions.first().is_some_and(|names| !names[0].trim().is_empty()),
+        }
     }
 
     /// A network rule that says `prompt` has no effect.

@@ -116,6 +116,8 @@ invariants! {
         "When idle, every allow rule in memory is in a rules file, unless it was removed from outside."
     every_request_ends::EveryRequestEnds
         "Once faults stop and prompts are answered, every request ends once, and no pending entry, call or lock is left."
+    matches_model::MatchesModel
+        "Verdicts and prompts are ones that the sequential reference model permits."
 }
 
 #[cfg(test)]

@@ -262,3 +262,33 @@ fn every_request_ends() {
     };
     catches(Invariant::EveryRequestEnds, STORY, untidy, "a lock is left");
 }
+
+#[test]
+fn matches_model() {
+    let check = |builtin, lie: &dyn Fn(&mut History), message| catches(Invariant::MatchesModel, builtin, lie, message);
+    let refused = Got::Refused(Refusal::NotApproved);
+    check(
+        "session_covers_one_key",
+        &|history| history.deliver("same", refused.clone()),
+        "same was denied, but*allowed",
+    );
+    let prompted = |history: &mut History| {
+        let (place, request) = (history.delivery("again"), history.request("again"));
+        history.entries[place].what = O::Asked { request, by: Asked::User, proposed: Vec::new() };
+    };
+    check("an_approval_stays_in_its_directory", &prompted, "again was put to the user, but*");
+    let unasked =
+        |history: &mut History| drop(history.entries.remove(history.find(|what| matches!(what, O::Asked { .. }))));
+    check("once_is_not_remembered", &unasked, "b was left waiting, but should have been put to the user");
+    let confined = |history: &mut History| history.deliver("log", Got::Runs { sandboxed: true });
+    check("every_layer_is_loaded", &confined, "log was allowed in the sandbox, but*");
+    let unsaved =
+        |history: &mut History| history.entries.retain(|entry| !matches!(entry.what, O::Port { op: Op::Rename, .. }));
+    check("a_child_shares_its_parents_rules", &unsaved, "*nothing stood in its way");
+    let timid = |history: &mut History| {
+        let refusal = O::NotStarted { session: SessionNo(0), error: String::new() };
+        history.entries.truncate(history.find(|what| matches!(what, O::Started { .. })));
+        history.insert_after(history.entries.len() - 1, Actor::Scenario, refusal);
+    };
+    check("once_is_not_remembered", &timid, "session main did not start, but nothing was wrong");
+}

@@ -31,9 +31,19 @@ impl Domains {
     }
 
     pub(crate) fn covers(&self, host: &Host) -> bool {
-        aliases(host).any(|host| {
-            self.exact.contains(&host) || self.globs.iter().any(|glob| glob.matches(&bytes_as_text(host.as_str())))
-        })
+        !self.is_empty() && aliases(host).any(|host| self.names(&host) || self.has_wildcard_for(&host))
+    }
+
+    pub(crate) fn names(&self, host: &Host) -> bool {
+        self.exact.contains(host)
+    }
+
+    pub(crate) fn has_wildcard_for(&self, host: &Host) -> bool {
+        self.globs.iter().any(|glob| glob.matches(&bytes_as_text(host.as_str())))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.exact.is_empty() && self.globs.is_empty()
     }
 }
 

@@ -12,13 +12,14 @@ mod support;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use commands::Approval;
 pub(crate) use commit::Commit;
 pub(crate) use domains::Domains;
 pub(crate) use facts::{CallFacts, End, Key, RequestFacts, SessionFacts};
-use permitsim_engine::EnvironmentId;
 use permitsim_engine::review::{Answer, Asked};
 use permitsim_engine::rules::{Amendment, CommitOutcome, Decision};
-use permitsim_engine::semantics::{Append, Semantics};
+use permitsim_engine::semantics::Semantics;
+use permitsim_engine::{EnvironmentId, SessionConfig};
 pub(crate) use support::{Ground, Support};
 
 use crate::history::{CallNo, Cause, Entry, HostWish, Names, Observation, RequestNo, Role, Rule, SessionNo, Wish};
@@ -37,7 +38,10 @@ pub(crate) struct Ledger {
     pub(crate) just_judged: Vec<RequestNo>,
     /// The grounds for the request that was allowed last, as they stood at that moment.
     pub(crate) latest_support: Support,
-    append: Append,
+    /// What the scenario has set up.
+    pub(crate) config: Arc<SessionConfig>,
+    pub(crate) hooks: bool,
+    pub(crate) rule_dirs: Vec<String>,
     /// Configuration's allow lists: the session's, and each environment's own.
     configured: BTreeMap<Option<EnvironmentId>, Domains>,
     on_disk: BTreeMap<Rule, Presence>,
@@ -66,7 +70,9 @@ impl Ledger {
             calls: Vec::new(),
             just_judged: Vec::new(),
             latest_support: Support::default(),
-            append: semantics.append,
+            config: Arc::new(script.session_config(semantics)),
+            hooks: script.hooks,
+            rule_dirs: script.rule_dirs(),
             configured: own.chain([(None, Domains::new(network.allow.iter().chain(&network.managed.allow)))]).collect(),
             on_disk: BTreeMap::new(),
             loading: Vec::new(),
@@ -159,9 +165,9 @@ impl Ledger {
             Observation::CommitEnded { request } => self.judge(request, Commit::end),
             Observation::Port { op, result, .. } => {
                 let commit = entry.actor.request().and_then(|request| self.requests[request].commit.as_mut());
-                commit
-                    .into_iter()
-                    .for_each(|commit| commit.see(op, result, self.append, |rule| self.on_disk.contains_key(rule)));
+                commit.into_iter().for_each(|commit| {
+                    commit.see(op, result, self.config.semantics.append, |rule| self.on_disk.contains_key(rule))
+                });
             }
             Observation::Edited => self.disturbed = !self.committing.is_empty(),
             Observation::Appeared { ref file, ref rule, cause } => {

@@ -16,7 +16,6 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
-use permitsim_engine::SessionConfig;
 use permitsim_engine::command::Permit;
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::review::Asked;
@@ -63,7 +62,6 @@ pub(crate) struct Record {
 
 pub(crate) struct Run<'a> {
     script: &'a Script,
-    config: Arc<SessionConfig>,
     evaluator: Arc<dyn RuleEvaluator>,
     world: World,
     executor: Executor<tasks::Task>,
@@ -129,7 +127,6 @@ impl<'a> Run<'a> {
     fn new(script: &'a Script, Setup { semantics, evaluator, chooser, pulse, narrate }: Setup) -> Self {
         Self {
             script,
-            config: Arc::new(sessions::config(script, semantics)),
             world: World::new(script, evaluator.clone(), chooser),
             evaluator,
             executor: Executor::new(),

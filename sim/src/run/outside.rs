@@ -37,9 +37,10 @@ impl Run<'_> {
             }
             _ => unreachable!("{step} is not taken from outside"),
         };
+        result?;
         disk.sync_everything();
         state.observe(Observation::Edited);
         state.survey(Cause::Edit);
-        result
+        Ok(())
     }
 }

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use permitsim_engine::ports::Ports;
 use permitsim_engine::rules::Policy;
-use permitsim_engine::semantics::Semantics;
-use permitsim_engine::{EnvironmentId, Session, SessionConfig, StartError, TurnConfig};
+use permitsim_engine::{EnvironmentId, Session, StartError, TurnConfig};
 
 use super::Run;
 use super::tasks::{Body, Done};
 use crate::history::{Actor, CallNo, Cause, Observation, Rule, SessionNo};
-use crate::scenario::{Name, PowerLoss, Script, TurnSettings, matches};
+use crate::scenario::{Name, PowerLoss, TurnSettings, matches};
 use crate::world::Machine;
 
 pub(super) struct Running {
@@ -30,19 +29,6 @@ pub(super) enum Phase {
     Up(Session),
     Refused(String),
     Crashed,
-}
-
-pub(super) fn config(script: &Script, semantics: Semantics) -> SessionConfig {
-    let mut config = SessionConfig::new(script.home());
-    config.rules.system.clone_from(&script.system);
-    config.rules.projects.clone_from(&script.projects);
-    config.rules.ignore_user_and_projects = script.ignore_user_and_projects;
-    config.rules.managed = script.managed.clone();
-    config.network = script.network.clone();
-    (config.shell, config.user_home) = (Some(script.shell().to_owned()), Some("/home/user".into()));
-    config.semantics = semantics;
-    config.lock_deadline = script.lock_deadline.map_or(config.lock_deadline, |span| span.0);
-    config
 }
 
 impl Run<'_> {
@@ -80,7 +66,7 @@ impl Run<'_> {
         self.observe(Observation::Starting { session, parent });
         self.sessions[self.ledger.sessions[session].process].family.push(session);
 
-        let (config, parent) = (self.config.clone(), parent.and_then(|parent| self.handle(parent).cloned()));
+        let (config, parent) = (self.ledger.config.clone(), parent.and_then(|parent| self.handle(parent).cloned()));
         let body = Body::of(async move {
             Done::Started(match parent {
                 Some(parent) => parent.start_child(config, ports).await,

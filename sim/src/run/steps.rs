@@ -134,7 +134,10 @@ impl Run<'_> {
             (Step::Fault(fault), ..) => self.world.lock().traps.arm(fault, step.offset),
             (Step::Hold(hold), ..) => self.world.lock().traps.hold(hold, step.offset),
             (Step::Release(op), ..) => self.world.lock().traps.release(Some(op.value)),
-            (Step::Dns(dns), ..) => drop(self.world.lock().addresses.insert(dns.host.clone(), dns.addresses.clone())),
+            (Step::Dns(dns), ..) => {
+                self.world.lock().addresses.insert(dns.host.clone(), dns.addresses.clone());
+                self.observe(Observation::Addresses { host: dns.host.clone(), addresses: dns.addresses.clone() });
+            }
             (outside, ..) => return self.act_from_outside(outside).map_err(|error| error.to_string()),
         }
         Ok(())

@@ -112,6 +112,9 @@ impl Run<'_> {
         act(self);
         let (spawned, logged) = {
             let mut state = self.world.lock();
+            if state.log.is_empty() && matches!(actor, Actor::Commit(_) | Actor::Refresh(_)) {
+                state.observe(Observation::Moved);
+            }
             state.actor = Actor::Scenario;
             (std::mem::take(&mut state.spawned), !state.log.is_empty())
         };

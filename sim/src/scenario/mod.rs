@@ -20,6 +20,7 @@ pub(crate) use command::*;
 pub(crate) use expect::*;
 pub(crate) use fault::*;
 pub(crate) use name::{Located, Name};
+use permitsim_engine::SessionConfig;
 use permitsim_engine::network::NetworkConfig;
 use permitsim_engine::rules::ManagedRules;
 use permitsim_engine::semantics::Semantics;
@@ -104,6 +105,19 @@ impl Script {
 
     pub(crate) fn shell(&self) -> &str {
         self.shell.as_deref().unwrap_or("/bin/bash")
+    }
+
+    pub(crate) fn session_config(&self, semantics: Semantics) -> SessionConfig {
+        let mut config = SessionConfig::new(self.home());
+        config.rules.system.clone_from(&self.system);
+        config.rules.projects.clone_from(&self.projects);
+        config.rules.ignore_user_and_projects = self.ignore_user_and_projects;
+        config.rules.managed = self.managed.clone();
+        config.network = self.network.clone();
+        (config.shell, config.user_home) = (Some(self.shell().to_owned()), Some("/home/user".into()));
+        config.semantics = semantics;
+        config.lock_deadline = self.lock_deadline.map_or(config.lock_deadline, |span| span.0);
+        config
     }
 
     /// The directories whose rule files count, in load order, each with a final slash.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_lite::future::block_on;
 use permitsim_engine::ports::RuleEvaluator;
-use permitsim_engine::rules::RuleFile;
+use permitsim_engine::rules::{Policy, RuleFile};
 
 use super::disk::{Content, Disk, View};
 use crate::history::{Cause, Health, Observation, Rule};
@@ -93,7 +93,13 @@ fn read(evaluator: &dyn RuleEvaluator, path: &Path, bytes: &[u8]) -> Reading {
     let text = String::from_utf8_lossy(bytes);
     let mut health = if text.as_bytes() == bytes { Health::Sound } else { Health::Unreadable };
     match block_on(evaluator.evaluate(path, &text)) {
-        Ok(file) => take(file),
+        Ok(file) => {
+            // Some examples are checked only when files are put together.
+            if text.contains("match") && Policy::new(vec![file.clone()]).is_err() {
+                health = health.max(Health::Unparsable);
+            }
+            take(file);
+        }
         Err(error) => {
             health = health.max(Health::Unparsable);
             // What stands above the damage may span lines, or be a program. Below it, each line is read alone.
