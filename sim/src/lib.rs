@@ -12,6 +12,7 @@ mod replay;
 mod report;
 mod run;
 mod scenario;
+mod search;
 mod spelling;
 mod text;
 mod watchdog;
@@ -21,5 +22,6 @@ pub use invariants::Invariant;
 pub use outcome::{Mismatch, Outcome, Violation};
 pub use replay::Replay;
 pub use scenario::{Scenario, ScenarioError};
+pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
 #[doc(hidden)]
 pub use text::Text;

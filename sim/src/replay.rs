@@ -9,7 +9,7 @@ use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 
-use crate::run::{Record, Run, Setup};
+use crate::run::{Detail, Record, Run, Setup};
 use crate::scenario::{Located, Name, Reply, Step, With};
 use crate::watchdog::{self, Pulse};
 use crate::world::Seeded;
@@ -86,7 +86,7 @@ impl Replay {
     }
 
     fn try_seeds(self, pulse: &Arc<Pulse>) -> Outcome {
-        let first = self.perform(pulse, false);
+        let first = self.perform(pulse, Detail::Findings);
         // A run that never consulted its seed is the same under every other.
         let others = if first.choices == 0 { 0 } else { self.seeds.get() - 1 };
         let mut outcome = Outcome::judge(self.clone(), first, 1);
@@ -95,7 +95,7 @@ impl Replay {
                 break;
             }
             let other = self.clone().seed(self.seed.wrapping_add(tried));
-            let other = Outcome::judge(other.clone(), other.perform(pulse, false), tried + 1);
+            let other = Outcome::judge(other.clone(), other.perform(pulse, Detail::Findings), tried + 1);
             if other.ok() {
                 outcome.seeds_tried = other.seeds_tried;
             } else {
@@ -112,30 +112,30 @@ impl Replay {
     /// The same run again, with its lines. `None` if it gets stuck.
     pub(crate) fn narrate(&self) -> Option<Record> {
         let replay = self.clone();
-        watchdog::supervise(self.patience, move |pulse| replay.perform(&pulse, true)).ok()
+        watchdog::supervise(self.patience, move |pulse| replay.perform(&pulse, Detail::Story)).ok()
     }
 
-    fn perform(&self, pulse: &Arc<Pulse>, narrate: bool) -> Record {
+    fn perform(&self, pulse: &Arc<Pulse>, detail: Detail) -> Record {
         let script = &*self.scenario.script;
-        let setup = |semantics, narrate| {
+        let setup = |semantics, detail| {
             pulse.begin(self.seed);
             let chooser = Box::new(Seeded::new(self.seed));
-            Setup { semantics, evaluator: self.evaluator.clone(), chooser, pulse: pulse.clone(), narrate }
+            Setup { semantics, evaluator: self.evaluator.clone(), chooser, pulse: pulse.clone(), detail }
         };
-        let as_written = |narrate| Run::script(script, setup(self.scenario.semantics, narrate));
+        let as_written = |detail| Run::script(script, setup(self.scenario.semantics, detail));
         if !self.is_what_if() {
-            return as_written(narrate);
+            return as_written(detail);
         }
 
         // A review is new if the request had fewer as the scenario was written, and no step will answer it.
-        let baseline = as_written(false);
+        let baseline = as_written(Detail::Findings);
         let foreseen: BTreeMap<_, _> = baseline.names.requests.into_iter().zip(baseline.reviews).collect();
         let mut last_answer = BTreeMap::new();
         for (index, step) in script.steps.iter().enumerate() {
             let answers = step.members().filter(|member| matches!(member, Step::Answer(reply) if !reply.late));
             last_answer.extend(answers.filter_map(Step::request).map(|name| (name.value.clone(), index)));
         }
-        Run::perform(script, setup(self.semantics, narrate), |run| {
+        Run::perform(script, setup(self.semantics, detail), |run| {
             for (index, step) in script.steps.iter().enumerate() {
                 if matches!(step.value, Step::Answer(_)) {
                     run.step_if_possible(step);
@@ -196,7 +196,7 @@ mod tests {
     #[test]
     fn a_task_that_is_never_woken_is_a_violation() {
         let outcome = start_with(|| Box::pin(std::future::pending()), watchdog::PATIENCE);
-        assert_eq!(outcome.violations[0].message, "task start:main is stuck");
+        assert_eq!(outcome.violations[0].message, "task load:main is stuck");
     }
 
     #[test]
@@ -209,7 +209,7 @@ mod tests {
             })
         };
         let failure = start_with(spin, watchdog::PATIENCE).failure.unwrap();
-        assert!(failure.starts_with("stuck: task start:main is still busy"), "{failure}");
+        assert!(failure.starts_with("stuck: task load:main is still busy"), "{failure}");
     }
 
     #[test]

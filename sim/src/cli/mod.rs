@@ -3,6 +3,7 @@
 mod check;
 mod evaluator;
 mod explain;
+mod explore;
 mod output;
 mod replay;
 mod rules;
@@ -25,6 +26,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Replay(replay::Args),
+    Explore(explore::Args),
     /// Match a command against rule files, exactly as `codex execpolicy check` does
     Check(check::CheckArgs),
     Explain(explain::Args),
@@ -46,6 +48,7 @@ enum Status {
 pub(crate) fn main() -> ExitCode {
     let result: anyhow::Result<Status> = match Cli::parse().command {
         Command::Replay(args) => replay::run(&args),
+        Command::Explore(args) => explore::run(&args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(&args),
         Command::Rules(args) => rules::run(args),

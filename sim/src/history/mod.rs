@@ -464,9 +464,9 @@ impl Names {
             Actor::Scenario => String::new(),
             Actor::Request(request) => self.requests[request].to_string(),
             Actor::Commit(request) => format!("commit:{}", self.requests[request]),
-            Actor::Start(session) => format!("start:{}", self.sessions[session]),
-            Actor::Refresh(session) => format!("refresh:{}", self.sessions[session]),
-            Actor::Finish(call) => format!("finish:{}", self.calls[call]),
+            Actor::Start(session) => format!("load:{}", self.sessions[session]),
+            Actor::Refresh(session) => format!("rebuild:{}", self.sessions[session]),
+            Actor::Finish(call) => format!("finisher:{}", self.calls[call]),
         }
     }
 }

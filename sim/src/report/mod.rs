@@ -1,5 +1,6 @@
 //! Telling people what a run did.
 
+mod exploration;
 mod narrative;
 pub(crate) mod timeline;
 

@@ -48,6 +48,12 @@ impl Run<'_> {
             .map(|found| names[found].clone())
     }
 
+    /// One of the open reviews, and who has it. `pick` is told how many there are.
+    pub(crate) fn some_open_review(&self, pick: impl FnOnce(usize) -> usize) -> Option<(RequestNo, Asked)> {
+        let desk = &self.world.lock().desk;
+        desk.open().nth(pick(desk.open().count())).map(|(request, question)| (request, question.by))
+    }
+
     /// The requests whose review is open, and who has each.
     pub(crate) fn open_reviews(&self) -> Vec<(RequestNo, Asked)> {
         self.world.lock().desk.open().map(|(request, question)| (request, question.by)).collect()

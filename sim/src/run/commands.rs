@@ -55,6 +55,11 @@ impl Run<'_> {
         self.make_request(&step.id, session, Wish::Command { command: Arc::new(wish), retry_of: None }, body);
     }
 
+    /// The commands that were let into the sandbox, and that it has not stopped.
+    pub(crate) fn sandboxed_commands(&self) -> impl Iterator<Item = RequestNo> + Clone {
+        self.permits.iter().filter(|(_, permit)| permit.is_sandboxed()).map(|(request, _)| *request)
+    }
+
     pub(super) fn sandbox_denial(&mut self, id: &Name, of: RequestNo) {
         let permit = self.permits.remove(&of).expect("only a command that is running is denied");
         let first = &self.ledger.requests[of];

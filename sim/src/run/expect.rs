@@ -42,6 +42,7 @@ impl Unmet {
 
 impl Run<'_> {
     pub(super) fn expect(&mut self, expect: &Expect, step: &Located<Step>) {
+        self.scribe.iter_mut().for_each(|scribe| scribe.take(step));
         let mut unmet = Unmet::default();
         self.expect_of_requests(expect, &mut unmet);
         self.expect_of_calls(expect, &mut unmet);

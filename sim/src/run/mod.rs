@@ -6,6 +6,7 @@ mod commands;
 mod expect;
 mod outside;
 mod race;
+mod scribe;
 mod sessions;
 mod steps;
 mod tasks;
@@ -20,6 +21,8 @@ use permitsim_engine::command::Permit;
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::review::Asked;
 use permitsim_engine::semantics::Semantics;
+
+pub(crate) use race::Field;
 
 use crate::Invariant;
 use crate::history::{CallNo, Entry, Line, Names, Observation, RequestNo, SessionNo};
@@ -36,8 +39,17 @@ pub(crate) struct Setup {
     pub(crate) evaluator: Arc<dyn RuleEvaluator>,
     pub(crate) chooser: Box<dyn Chooser>,
     pub(crate) pulse: Arc<Pulse>,
-    /// Whether to keep [`Record::lines`].
-    pub(crate) narrate: bool,
+    pub(crate) detail: Detail,
+}
+
+/// How much of a run is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Findings,
+    /// Also its events, as [`Record::lines`].
+    Events,
+    /// Also its steps, there and as [`Record::transcript`].
+    Story,
 }
 
 /// All that a run leaves behind. Offsets are those of steps.
@@ -45,6 +57,8 @@ pub(crate) struct Setup {
 pub(crate) struct Record {
     pub(crate) trace_hash: u64,
     pub(crate) events: u64,
+    /// The steps that were taken, the members of races among them.
+    pub(crate) steps: u64,
     /// How often the chooser had a say in a race or a power loss.
     pub(crate) choices: u64,
     /// User prompts, before the run was wound down.
@@ -58,6 +72,8 @@ pub(crate) struct Record {
     pub(crate) reviews: Vec<u32>,
     pub(crate) names: Names,
     pub(crate) lines: Vec<Line>,
+    /// Steps that repeat the run, and leave nothing to a chooser.
+    pub(crate) transcript: Vec<Located<Step>>,
 }
 
 pub(crate) struct Run<'a> {
@@ -68,7 +84,8 @@ pub(crate) struct Run<'a> {
     pub(crate) ledger: Ledger,
     checkers: Checkers,
     hasher: foldhash::quality::FoldHasher<'static>,
-    narrate: bool,
+    detail: Detail,
+    scribe: Option<scribe::Scribe>,
     pulse: Arc<Pulse>,
     record: Record,
     /// The offset of the step in hand. None while winding down.
@@ -81,6 +98,8 @@ pub(crate) struct Run<'a> {
     sessions: Vec<sessions::Running>,
     /// The latest to have each name.
     session_named: BTreeMap<Name, SessionNo>,
+    /// The name in the latest `start` step.
+    default_session: Option<Name>,
     /// Those whose memory may have changed since the last rest.
     stirred: Vec<SessionNo>,
     request_tasks: Vec<TaskNo>,
@@ -110,7 +129,9 @@ impl<'a> Run<'a> {
             run.wind_down();
         }));
         let read = panic::catch_unwind(AssertUnwindSafe(|| run.read_log()));
+        run.close_step();
         let mut record = std::mem::take(&mut run.record);
+        record.transcript = run.scribe.take().unwrap_or_default().steps;
         record.trace_hash = run.hasher.finish();
         record.exercised = run.checkers.exercised();
         record.reviews = run.ledger.requests.iter().map(|facts| facts.reviews).collect();
@@ -124,7 +145,7 @@ impl<'a> Run<'a> {
         record
     }
 
-    fn new(script: &'a Script, Setup { semantics, evaluator, chooser, pulse, narrate }: Setup) -> Self {
+    fn new(script: &'a Script, Setup { semantics, evaluator, chooser, pulse, detail }: Setup) -> Self {
         Self {
             script,
             world: World::new(script, evaluator.clone(), chooser),
@@ -133,7 +154,8 @@ impl<'a> Run<'a> {
             ledger: Ledger::new(script, semantics),
             checkers: Checkers::default(),
             hasher: foldhash::quality::FixedState::with_seed(0).build_hasher(),
-            narrate,
+            detail,
+            scribe: (detail == Detail::Story).then(Default::default),
             pulse,
             record: Record::default(),
             offset: None,
@@ -141,6 +163,7 @@ impl<'a> Run<'a> {
             unread: Vec::new(),
             sessions: Vec::new(),
             session_named: BTreeMap::new(),
+            default_session: None,
             stirred: Vec::new(),
             request_tasks: Vec::new(),
             request_named: BTreeMap::new(),
@@ -155,23 +178,51 @@ impl<'a> Run<'a> {
 
     /// Takes a step, and runs until nothing can move.
     pub(crate) fn step(&mut self, step: &Located<Step>) {
-        if self.record.failure.is_some() {
-            return;
-        }
-        (self.offset, self.polls) = (Some(step.offset), 0);
-        self.pulse.beat();
         match &step.value {
-            Step::Race(race) => self.race(race, step),
-            Step::Expect(expect) => return self.expect(expect, step),
+            Step::Race(race) => drop(self.step_in_any_order(Field::of(race), step.offset)),
+            _ if !self.open_step(step.offset) => {}
+            Step::Expect(expect) => self.expect(expect, step),
             _ => {
                 if let Err(why) = self.try_step(step, steps::Pace::Alone) {
-                    let kind: &str = (&step.value).into();
-                    self.mismatch(format!("this `{kind}` cannot be taken: {why}"));
+                    self.cannot_take(step, &why);
                 }
+                self.settle();
+                self.rest();
             }
         }
-        self.settle();
+    }
+
+    /// Runs a race until nothing can move. Returns the members that never got their chance.
+    pub(crate) fn step_in_any_order(&mut self, field: Field<'_>, offset: usize) -> Vec<usize> {
+        if !self.open_step(offset) {
+            return Vec::new();
+        }
+        let left_out = self.race(field);
         self.rest();
+        left_out
+    }
+
+    pub(crate) fn cannot_take(&mut self, step: &Step, why: &str) {
+        let kind: &str = step.into();
+        self.mismatch(format!("this `{kind}` cannot be taken: {why}"));
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.record.failure.is_some()
+    }
+
+    /// Says whether the run can go on.
+    fn open_step(&mut self, offset: usize) -> bool {
+        self.close_step();
+        (self.offset, self.polls) = (Some(offset), 0);
+        self.pulse.beat();
+        self.record.failure.is_none()
+    }
+
+    fn close_step(&mut self) {
+        if let Some(scribe) = &mut self.scribe {
+            scribe.close(self.world.lock().traps.take_improvised());
+        }
     }
 
     /// The same, but a step that cannot be taken is no mismatch.
@@ -197,7 +248,7 @@ impl<'a> Run<'a> {
     /// Hands what the world has logged to the checkers.
     fn read_log(&mut self) {
         std::mem::swap(&mut self.world.lock().log, &mut self.unread);
-        let Self { record, ledger, narrate, offset, .. } = self;
+        let Self { record, ledger, detail, offset, .. } = self;
         for entry in self.unread.drain(..) {
             entry.hash(&mut self.hasher);
             record.events += 1;
@@ -210,7 +261,7 @@ impl<'a> Run<'a> {
             ledger.record(&entry);
             let known = record.violations.len();
             self.checkers.observe(&entry, ledger, |invariant, how| record.violations.push((invariant, *offset, how)));
-            if *narrate {
+            if *detail != Detail::Findings {
                 record.lines.push(Line::Seen(entry));
                 record.lines.extend((known..record.violations.len()).map(Line::Violation));
             }
@@ -218,7 +269,7 @@ impl<'a> Run<'a> {
     }
 
     fn narrate(&mut self, line: impl FnOnce() -> Line) {
-        if self.narrate {
+        if self.detail == Detail::Story {
             self.record.lines.push(line());
         }
     }

@@ -1,17 +1,36 @@
 //! Races: the steps of a race and the engine's tasks take turns, in an order that a schedule or the chooser gives.
 
-use super::Run;
+use super::{Detail, Run};
 use super::steps::Pace;
 use crate::history::Line;
 use crate::scenario::{Located, Race, Step};
 use crate::world::{Mover, TaskNo};
 
+/// The steps that compete with the engine's tasks.
+#[derive(Clone, Copy)]
+pub(crate) struct Field<'a> {
+    pub(crate) members: &'a [Located<Step>],
+    pub(crate) schedule: Option<&'a [String]>,
+    /// Steps that the chooser may put in at any point, but need not.
+    pub(crate) strikes: &'a [Located<Step>],
+}
+
+impl<'a> Field<'a> {
+    pub(super) fn of(race: &'a Race) -> Self {
+        Self { members: &race.steps, schedule: race.schedule.as_deref(), strikes: &[] }
+    }
+}
+
 impl Run<'_> {
-    pub(super) fn race(&mut self, race: &Race, step: &Located<Step>) {
-        self.narrate(|| Line::Race { offset: step.offset });
-        let member_names = if race.schedule.is_some() || self.narrate { member_names(&race.steps) } else { Vec::new() };
-        let mut schedule = race.schedule.as_deref().map(Schedule::new);
-        let mut waiting: Vec<usize> = (0..race.steps.len()).collect();
+    /// Returns the members that never got their chance.
+    pub(super) fn race(&mut self, Field { members, schedule, strikes }: Field<'_>) -> Vec<usize> {
+        let offset = self.offset.unwrap_or(0);
+        self.narrate(|| Line::Race { offset });
+        self.world.lock().chooser.begin_race();
+        let narrates = self.detail == Detail::Story;
+        let member_names = if schedule.is_some() || narrates { member_names(members) } else { Vec::new() };
+        let mut schedule = schedule.map(Schedule::new);
+        let mut waiting: Vec<usize> = (0..members.len()).collect();
         let (mut movers, mut tasks, mut moves) = (Vec::new(), Vec::<TaskNo>::new(), Vec::new());
         while self.record.failure.is_none() {
             movers.clear();
@@ -20,49 +39,60 @@ impl Run<'_> {
                 movers.push(Mover::Task(task.actor));
                 tasks.push(number);
             });
-            movers.extend(
-                waiting
-                    .iter()
-                    .filter(|index| self.obstacle(&race.steps[**index]).is_none())
-                    .map(|index| Mover::Member(*index)),
-            );
+            movers.extend(waiting.iter().copied().filter(|index| self.can_take(&members[*index])).map(Mover::Member));
+            if movers.is_empty() {
+                break;
+            }
+            if !strikes.is_empty() && self.world.lock().chooser.may_strike() {
+                movers.extend((0..strikes.len()).filter(|index| self.can_take(&strikes[*index])).map(Mover::Strike));
+            }
             let name = |mover: &Mover| match *mover {
                 Mover::Task(actor) => self.ledger.names.of(actor),
                 Mover::Member(index) => member_names[index].clone(),
+                Mover::Strike(index) => strikes[index].to_string(),
             };
-            let choice = match (&mut schedule, movers.len()) {
-                (_, 0) => break,
-                (Some(schedule), _) => schedule.next(|| movers.iter().map(name).collect()),
-                (None, 1) => 0,
-                (None, _) => {
-                    self.record.choices += 1;
+            let choice = match &mut schedule {
+                Some(schedule) => schedule.next(|| movers.iter().map(name).collect()),
+                None => {
+                    self.record.choices += u64::from(movers.len() > 1);
                     self.world.lock().chooser.next(&movers)
                 }
             };
-            if self.narrate {
+            if let Some(scribe) = &mut self.scribe {
                 moves.push(name(&movers[choice]));
+                let task = moves.last().filter(|_| choice < tasks.len()).cloned();
+                scribe.note_move(task, choice > 0 && !tasks.is_empty());
             }
-            match movers[choice] {
-                Mover::Task(_) => self.poll(tasks[choice]),
+            let step = match movers[choice] {
+                Mover::Task(_) => {
+                    self.poll(tasks[choice]);
+                    continue;
+                }
                 Mover::Member(index) => {
                     waiting.retain(|other| *other != index);
-                    self.offset = Some(race.steps[index].offset);
-                    // In a race, a step that finds its chance gone has simply lost.
-                    let _ = self.try_step(&race.steps[index], Pace::InRace);
+                    &members[index]
                 }
-            }
+                Mover::Strike(index) => &strikes[index],
+            };
+            self.offset = Some(step.offset);
+            // In a race, a step that finds its chance gone has simply lost.
+            let _ = self.try_step(step, Pace::InRace);
         }
-        for index in waiting {
-            let step = &race.steps[index];
+        for step in waiting.iter().map(|index| &members[*index]).filter(|_| narrates) {
             let why = self.obstacle(step).unwrap_or_default();
             self.narrate(|| Line::Skipped { step: step.value.clone(), why: why.to_owned() });
         }
         self.narrate(|| Line::RaceOver { schedule: abbreviate(&moves) });
+        waiting
+    }
+
+    fn can_take(&self, step: &Step) -> bool {
+        self.obstacle(step).is_none()
     }
 }
 
 /// A request goes by its id, and any other step by its kind and what it names. Repeats get `#2`, `#3` and so on.
-fn member_names(steps: &[Located<Step>]) -> Vec<String> {
+pub(super) fn member_names(steps: &[Located<Step>]) -> Vec<String> {
     let mut counts = std::collections::BTreeMap::new();
     let name = |step: &Located<Step>| {
         let kind: &str = (&step.value).into();
@@ -109,11 +139,11 @@ impl<'a> Schedule<'a> {
 }
 
 /// `name*3` is three moves in a row.
-pub(crate) fn split_count(entry: &str) -> (&str, usize) {
+fn split_count(entry: &str) -> (&str, usize) {
     entry.rsplit_once('*').and_then(|(name, count)| Some((name, count.parse().ok()?))).unwrap_or((entry, 1))
 }
 
-fn abbreviate(moves: &[String]) -> Vec<String> {
+pub(super) fn abbreviate(moves: &[String]) -> Vec<String> {
     let runs = moves.chunk_by(|a, b| a == b);
     runs.map(|run| if run.len() == 1 { run[0].clone() } else { format!("{}*{}", run[0], run.len()) }).collect()
 }

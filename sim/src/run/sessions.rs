@@ -33,11 +33,18 @@ pub(super) enum Phase {
 
 impl Run<'_> {
     /// The session that a step means, whatever has become of it.
-    pub(super) fn session_meant(&self, name: Option<&Name>) -> Option<SessionNo> {
-        match name {
-            Some(name) => self.session_named.get(name).copied(),
-            None => self.sessions.len().checked_sub(1).map(|last| SessionNo(last as u32)),
-        }
+    pub(crate) fn session_meant(&self, name: Option<&Name>) -> Option<SessionNo> {
+        self.session_named.get(name.or(self.default_session.as_ref())?).copied()
+    }
+
+    /// The names of the sessions that have crashed, and have not been started again.
+    pub(crate) fn crashed_sessions(&self) -> Vec<Name> {
+        let crashed = self.session_named.iter().filter(|(_, session)| matches!(self.sessions[**session].phase, Phase::Crashed));
+        crashed.map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(crate) fn is_up(&self, name: Option<&Name>) -> bool {
+        self.session_meant(name).and_then(|session| self.handle(session)).is_some()
     }
 
     pub(super) fn handle(&self, session: SessionNo) -> Option<&Session> {
@@ -167,6 +174,7 @@ impl Run<'_> {
             if survives { &mut kept } else { &mut lost }.push(name);
             survives
         });
+        self.scribe.iter_mut().for_each(|scribe| scribe.note_survivors(&kept));
         state.observe(Observation::PowerLost { kept, lost });
         state.survey(Cause::PowerLoss);
     }

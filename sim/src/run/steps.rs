@@ -21,7 +21,7 @@ const NO_SESSION: &str = "its session is not running";
 impl Run<'_> {
     /// What keeps a step from being taken now.
     pub(crate) fn obstacle(&self, step: &Step) -> Option<&'static str> {
-        let is_up = |name: Option<&Name>| self.session_meant(name).and_then(|session| self.handle(session)).is_some();
+        let is_up = |name| self.is_up(name);
         let call = step.call().map(|name| self.call_named.get(name));
         let request = step.request().map(|name| self.request_named.get(name));
         if call == Some(None) || request == Some(None) {
@@ -89,12 +89,15 @@ impl Run<'_> {
 
     pub(super) fn try_step(&mut self, step: &Located<Step>, pace: Pace) -> Result<(), String> {
         self.narrate(|| Line::Step { offset: step.offset, step: step.value.clone() });
+        self.scribe.iter_mut().for_each(|scribe| scribe.take(step));
         let taken = match self.obstacle(step) {
             Some(obstacle) => Err(obstacle.to_owned()),
             None => self.take(step, pace),
         };
         self.read_log();
+        self.record.steps += u64::from(taken.is_ok());
         if let Err(why) = &taken {
+            self.scribe.iter_mut().for_each(|scribe| scribe.take_back());
             self.narrate(|| Line::Skipped { step: step.value.clone(), why: why.clone() });
         }
         taken
@@ -105,7 +108,8 @@ impl Run<'_> {
         let request = step.request().map(|name| self.request_named[name]);
         match (&step.value, self.session_of(step), call, request) {
             (Step::Start(start), ..) => {
-                self.start(start.name(), start.parent.as_ref().map(|name| self.session_named[name]))
+                self.default_session = Some(start.name());
+                self.start(start.name(), start.parent.as_ref().map(|name| self.session_named[name]));
             }
             (Step::Restart(_), Some(session), ..) => self.start(self.sessions[session].name.clone(), None),
             (Step::Crash(crash), Some(session), ..) if crash.session.is_some() => self.crash(session),
@@ -211,6 +215,11 @@ impl Run<'_> {
         let target = self.world.lock().clock.now() + span;
         while pace == Pace::Alone && self.run_to_next_timer(target) {}
         self.world.lock().clock.advance_to(target);
+    }
+
+    pub(crate) fn time_to_next_timer(&self) -> Option<Duration> {
+        let clock = &self.world.lock().clock;
+        clock.next_deadline().map(|deadline| deadline - clock.now())
     }
 
     /// Says whether there was one, no later than `limit`.

@@ -12,6 +12,7 @@ impl Run<'_> {
         if self.record.failure.is_some() {
             return;
         }
+        self.close_step();
         let unsprung = self.world.lock().traps.disarm();
         for (offset, kind, op) in unsprung {
             self.offset = Some(offset);

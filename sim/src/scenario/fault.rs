@@ -8,6 +8,7 @@ use super::{Name, Span, is_default};
 
 /// A port call that can fail or be held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
+#[derive(strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Op {
@@ -27,6 +28,15 @@ pub(crate) enum Op {
     Lookup,
 }
 
+impl Op {
+    pub(crate) const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
+    /// Whether it can do its work and report an error all the same.
+    pub(crate) fn can_fail_afterwards(self) -> bool {
+        matches!(self, Self::Rename | Self::Sync | Self::SyncDir)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
@@ -35,6 +45,10 @@ pub(crate) enum Errno {
     Enospc,
     Eacces,
     Eisdir,
+}
+
+impl Errno {
+    pub(crate) const ALL: [Self; 4] = [Self::Eio, Self::Enospc, Self::Eacces, Self::Eisdir];
 }
 
 /// Arms a fault, which fires once. With neither `after` nor `delay`, the error is EIO unless it says otherwise.
@@ -52,6 +66,13 @@ pub(crate) struct Fault {
     /// The call does its work, and reports the error all the same.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) takes_effect: bool,
+}
+
+impl Fault {
+    /// The next such call fails with EIO.
+    pub(crate) fn of(op: Op) -> Self {
+        Self { op, nth: None, path: None, session: None, error: None, after: None, delay: None, takes_effect: false }
+    }
 }
 
 /// Parks a port call just before it acts.

@@ -103,6 +103,11 @@ impl Script {
         self.home.clone().unwrap_or_else(|| "/home/user/.permitsim".into())
     }
 
+    /// Its steps, with a race counted as its members.
+    pub(crate) fn length(&self) -> usize {
+        self.steps.iter().map(|step| step.members().count()).sum()
+    }
+
     pub(crate) fn shell(&self) -> &str {
         self.shell.as_deref().unwrap_or("/bin/bash")
     }

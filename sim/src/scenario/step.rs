@@ -1,4 +1,4 @@
-//! The steps of a scenario. Where a step names no session, it means the one that was started last.
+//! The steps of a scenario. Where a step names no session, it means that of the latest `start`.
 
 use std::fmt;
 use std::net::IpAddr;

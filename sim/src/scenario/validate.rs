@@ -197,7 +197,7 @@ fn check_fault(fault: &Fault) -> Option<&'static str> {
             Some("`after` counts bytes, so it needs op = \"write\"")
         }
         Fault { after: Some(0), error: None, .. } => Some("a write cannot be cut to nothing; add an `error`"),
-        Fault { takes_effect: true, op, .. } if !matches!(op, Op::Rename | Op::Sync | Op::SyncDir) => {
+        Fault { takes_effect: true, op, .. } if !op.can_fail_afterwards() => {
             Some("`takes-effect` is for `rename`, `sync` and `sync-dir`")
         }
         Fault { delay: Some(_), error, after, takes_effect, .. }

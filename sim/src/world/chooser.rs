@@ -4,8 +4,9 @@ use rand_core::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::disk::Unsynced;
-use super::traps::{Injection, PortCall};
+use super::traps::PortCall;
 use crate::history::Actor;
+use crate::scenario::Fault;
 
 /// Something that can move next in a race.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,14 +14,23 @@ pub(crate) enum Mover {
     Task(Actor),
     /// One of the race's steps, which may cancel or crash whatever stands at a suspension point.
     Member(usize),
+    /// A step that need not be taken at all.
+    Strike(usize),
 }
 
 pub(crate) trait Chooser: Send {
-    /// The index of the one that moves. There are at least two.
+    fn begin_race(&mut self) {}
+
+    /// Whether it may still choose a [`Mover::Strike`].
+    fn may_strike(&self) -> bool {
+        false
+    }
+
+    /// The index of the one that moves. Tasks are listed first, and strikes last.
     fn next(&mut self, movers: &[Mover]) -> usize;
 
     /// What goes wrong with a port call for which no fault is armed.
-    fn fault(&mut self, _call: &PortCall<'_>) -> Option<Injection> {
+    fn fault(&mut self, _call: &PortCall<'_>) -> Option<Fault> {
         None
     }
 
@@ -39,6 +49,23 @@ impl Seeded {
     /// A number below `bound`.
     pub(crate) fn below(&mut self, bound: usize) -> usize {
         ((u128::from(self.0.next_u64()) * bound as u128) >> 64) as usize
+    }
+
+    pub(crate) fn one_in(&mut self, odds: usize) -> bool {
+        self.below(odds) == 0
+    }
+
+    pub(crate) fn pick<'a, T>(&mut self, options: &'a [T]) -> &'a T {
+        &options[self.below(options.len())]
+    }
+
+    /// One of the items, if there are any.
+    pub(crate) fn any<T>(&mut self, mut items: impl Iterator<Item = T> + Clone) -> Option<T> {
+        items.nth(self.below(items.clone().count()))
+    }
+
+    pub(crate) fn bits(&mut self) -> u64 {
+        self.0.next_u64()
     }
 }
 

@@ -43,7 +43,7 @@ impl Machine {
         }
         let injection = {
             let state = &mut *self.world.lock();
-            state.traps.fault(&call).or_else(|| state.chooser.fault(&call))
+            state.traps.fault(&call, || state.chooser.fault(&call))
         };
         let Some(Injection::Delay(delay)) = injection else { return injection };
         self.world.observe(parked(Some(delay)));

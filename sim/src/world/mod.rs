@@ -19,6 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub(crate) use chooser::{Chooser, Mover, Seeded};
 pub(crate) use executor::{Executor, TaskNo};
 pub(crate) use machine::Machine;
+pub(crate) use traps::PortCall;
 use permitsim_engine::network::Host;
 use permitsim_engine::ports::{BoxFuture, RuleEvaluator};
 

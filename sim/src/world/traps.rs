@@ -19,7 +19,7 @@ pub(crate) struct PortCall<'a> {
 
 /// What goes wrong with one port call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Injection {
+pub(super) enum Injection {
     Fail(Errno),
     /// Do the work, and fail all the same.
     FailAfterwards(Errno),
@@ -48,6 +48,10 @@ pub(crate) struct Traps {
     holds: Vec<Armed<Hold>>,
     parked: BTreeMap<u64, (Op, Option<Waker>)>,
     tickets: u64,
+    /// The chooser's faults since they were last taken, each counted from then.
+    improvised: Vec<Fault>,
+    calls_seen: [u32; Op::ALL.len()],
+    disarmed: bool,
 }
 
 impl PortCall<'_> {
@@ -79,9 +83,17 @@ impl Traps {
         self.holds.push(Armed::new(hold.clone(), hold.nth, offset));
     }
 
-    pub(super) fn fault(&mut self, call: &PortCall<'_>) -> Option<Injection> {
-        let index =
-            due(&mut self.faults, |fault| call.matches(fault.op, fault.path.as_deref(), fault.session.as_ref()))?;
+    /// An armed fault comes first. Otherwise `improvise` may make one up.
+    pub(super) fn fault(&mut self, call: &PortCall<'_>, improvise: impl FnOnce() -> Option<Fault>) -> Option<Injection> {
+        self.calls_seen[call.op as usize] += 1;
+        let armed = due(&mut self.faults, |fault| call.matches(fault.op, fault.path.as_deref(), fault.session.as_ref()));
+        let index = armed.or_else(|| {
+            let fault = (!self.disarmed).then(improvise)??;
+            let nth = NonZeroU32::new(self.calls_seen[call.op as usize]).filter(|nth| nth.get() > 1);
+            self.improvised.push(Fault { nth, ..fault.clone() });
+            self.arm(&fault, 0);
+            Some(self.faults.len() - 1)
+        })?;
         let fault = &mut self.faults[index].trap;
         let error = fault.error.unwrap_or(Errno::Eio);
         let injection = match (fault.after, fault.delay) {
@@ -100,6 +112,11 @@ impl Traps {
         };
         self.faults.remove(index);
         Some(injection)
+    }
+
+    pub(crate) fn take_improvised(&mut self) -> Vec<Fault> {
+        self.calls_seen = Default::default();
+        std::mem::take(&mut self.improvised)
     }
 
     /// The ticket to wait on, if a hold catches the call.
@@ -127,6 +144,7 @@ impl Traps {
 
     /// Takes away the traps that never sprang: the offset, kind and call of each.
     pub(crate) fn disarm(&mut self) -> Vec<(usize, &'static str, Op)> {
+        self.disarmed = true;
         let faults = self.faults.drain(..).map(|armed| (armed.offset, "fault", armed.trap.op));
         faults.chain(self.holds.drain(..).map(|armed| (armed.offset, "hold", armed.trap.op))).collect()
     }

@@ -1,0 +1,162 @@
+//! `permitsim explore`: searches for violations, and writes what it finds as scenarios.
+
+use std::io::Write;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use permitsim::{Bounds, Explore, Scenario};
+use permitsim_engine::semantics::Semantics;
+
+use super::semantics::SemanticsArgs;
+use super::{Status, evaluator, output};
+
+const DEFAULT_SEEDS: u64 = 10_000;
+/// More than any `--time` gets through, and exact as a JSON number.
+const ENDLESS_SEEDS: u64 = 1_000_000_000_000;
+const MOST_JOBS: usize = 1024;
+
+/// Search for violations, and shrink each to a short scenario
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  permitsim explore                                     10,000 generated workloads
+  permitsim explore --set commit=live-first             what does that switch break?
+  permitsim explore --time 10m --shard 2/8 --json       one machine's part of a nightly search
+  permitsim explore --exhaustive builtin:allow_amendment_with_waiters")]
+pub(super) struct Args {
+    /// How many seeds to run [default: 10000, or with --time as many as fit]
+    #[arg(long, value_name = "N")]
+    seeds: Option<NonZeroU64>,
+
+    /// The first seed
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    first_seed: u64,
+
+    /// Run only the Kth of N equal parts of the seeds, K from 1
+    #[arg(long, value_name = "K/N", value_parser = shard)]
+    shard: Option<(u64, u64)>,
+
+    /// Visit every schedule, fault, cancellation and crash of this scenario, within the bounds
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["seeds", "first_seed", "shard"])]
+    exhaustive: Option<PathBuf>,
+
+    /// The most faults in one run; a cancel or crash counts as one [default: 1]
+    #[arg(long, value_name = "N", requires = "exhaustive", conflicts_with_all = ["seeds", "first_seed", "shard"])]
+    faults: Option<u32>,
+
+    /// The most preemptions in one run [default: 2]
+    #[arg(long, value_name = "N", requires = "exhaustive", conflicts_with_all = ["seeds", "first_seed", "shard"])]
+    preemptions: Option<u32>,
+
+    /// Stop after this long, such as 30s or 2h
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    time: Option<Duration>,
+
+    /// How many threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = jobs)]
+    jobs: Option<NonZeroUsize>,
+
+    /// Where scenarios and result.json go [default: permitsim-out, and only if something is found]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    semantics: SemanticsArgs,
+
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+fn shard(text: &str) -> anyhow::Result<(u64, u64)> {
+    let numbers = text.split_once('/').and_then(|(k, n)| Some((k.parse().ok()?, n.parse().ok()?)));
+    numbers.filter(|(k, n)| (1..=*n).contains(k)).context("write it as K/N with K from 1 to N, such as 2/8")
+}
+
+fn duration(text: &str) -> anyhow::Result<Duration> {
+    humantime::parse_duration(text).ok().filter(|time| !time.is_zero()).context("write a length of time, such as 30s or 2h")
+}
+
+fn jobs(text: &str) -> anyhow::Result<NonZeroUsize> {
+    let jobs = text.parse::<NonZeroUsize>().ok().filter(|jobs| jobs.get() <= MOST_JOBS);
+    jobs.with_context(|| format!("write a number from 1 to {MOST_JOBS}"))
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
+    let (mut explore, planned) = match &args.exhaustive {
+        Some(path) => (exhaustive(path, args)?, None),
+        None => {
+            let seeds = seeds(args)?;
+            let planned = Some(seeds.end - seeds.start).filter(|_| args.time.is_none());
+            (Explore::seeds(seeds).semantics(args.semantics.over(Semantics::STRICT)), planned)
+        }
+    };
+    explore = args.jobs.into_iter().fold(explore, Explore::jobs);
+    explore = args.time.into_iter().fold(explore, Explore::time);
+    let cannot_write = |dir: &Path| format!("cannot write to {}; give --out another directory", dir.display());
+    if let Some(dir) = &args.out {
+        std::fs::create_dir_all(dir).and_then(|()| tempfile::tempfile_in(dir)).with_context(|| cannot_write(dir))?;
+    }
+
+    let progress = planned.map_or_else(ProgressBar::no_length, ProgressBar::new);
+    let template = if planned.is_some() { "{wide_bar} {pos}/{len} runs, {eta} left" } else { "{pos} runs in {elapsed}" };
+    progress.set_style(ProgressStyle::with_template(template)?);
+    print_only_the_first_panic();
+    let explore = explore.evaluator(evaluator::evaluator()).interrupt(on_ctrl_c()?);
+    let mut result = explore.run_with_progress(|runs| progress.set_position(runs));
+    progress.finish_and_clear();
+
+    let dir = args.out.as_deref().or((!result.ok()).then_some(Path::new("permitsim-out")));
+    // The result is printed even if it cannot be saved: its JSON holds the scenarios too.
+    let saved = dir.map_or(Ok(()), |dir| result.save(dir).with_context(|| cannot_write(dir)));
+    if args.json {
+        output::json(&result)?;
+    } else {
+        let mut out = output::stdout();
+        write!(out, "{}", result.summary())?;
+        out.flush()?;
+    }
+    saved.map(|()| if result.ok() { Status::Held } else { Status::Failed })
+}
+
+fn seeds(args: &Args) -> anyhow::Result<Range<u64>> {
+    let count = args.seeds.map_or(if args.time.is_some() { ENDLESS_SEEDS } else { DEFAULT_SEEDS }, NonZeroU64::get);
+    ensure!(args.first_seed.checked_add(count).is_some(), "the last seed would be past 2^64; lower --first-seed");
+    let (k, n) = args.shard.unwrap_or((1, 1));
+    let boundary = |part: u64| args.first_seed + (u128::from(count) * u128::from(part) / u128::from(n)) as u64;
+    Ok(boundary(k - 1)..boundary(k))
+}
+
+fn exhaustive(path: &Path, args: &Args) -> anyhow::Result<Explore> {
+    let [scenario] = &Scenario::read_all(path)?[..] else {
+        bail!("{}: --exhaustive takes one scenario; name a file, or builtin:NAME", path.display());
+    };
+    let mut bounds = Bounds::default();
+    bounds.faults = args.faults.unwrap_or(bounds.faults);
+    bounds.preemptions = args.preemptions.unwrap_or(bounds.preemptions);
+    Ok(Explore::exhaustive(scenario, bounds).semantics(args.semantics.over(scenario.semantics())))
+}
+
+/// The first Ctrl-C stops the search and lets it report. A second ends the process.
+fn on_ctrl_c() -> anyhow::Result<Arc<AtomicBool>> {
+    let flag = Arc::new(AtomicBool::new(false));
+    let raised = flag.clone();
+    ctrlc::set_handler(move || {
+        if raised.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+    })?;
+    Ok(flag)
+}
+
+/// A bug that panics does so in thousands of runs, and again while it is shrunk.
+fn print_only_the_first_panic() {
+    static FIRST: Once = Once::new();
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| FIRST.call_once(|| print(panic))));
+}

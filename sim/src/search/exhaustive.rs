@@ -1,0 +1,166 @@
+//! Exhaustive search: every step of a scenario runs as a race, into which a fault, a cancellation or a crash may come.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use permitsim_engine::ports::RuleEvaluator;
+use permitsim_engine::semantics::Semantics;
+
+use super::enumerator::{Enumerator, Path};
+use super::pool::{Claim, Search};
+use super::{Bounds, Exploration, Explore};
+use crate::Scenario;
+use crate::run::{Detail, Field, Record, Run, Setup};
+use crate::scenario::{InSession, Located, PowerLoss, Script, Span, Step};
+use crate::watchdog::Pulse;
+
+pub(super) struct Exhaustive {
+    scenario: Scenario,
+    bounds: Bounds,
+    semantics: Semantics,
+    evaluator: Arc<dyn RuleEvaluator>,
+    strikes: Vec<Located<Step>>,
+    frontier: Mutex<Frontier>,
+}
+
+struct Frontier {
+    /// Taken from the end, so that it stays as small as a depth-first search's.
+    unvisited: Vec<Path>,
+    under_way: usize,
+}
+
+impl Exhaustive {
+    pub(super) fn new(scenario: &Scenario, bounds: Bounds, explore: &Explore) -> Self {
+        let mut strikes = vec![Step::PowerLoss(PowerLoss::default())];
+        for step in scenario.script.steps.iter().flat_map(|step| step.members()) {
+            match step {
+                Step::Start(start) => {
+                    let crash = Step::Crash(InSession { session: Some(start.name()) });
+                    strikes.extend(Some(crash).filter(|crash| !strikes.contains(crash)));
+                }
+                Step::Call(call) => strikes.push(Step::Cancel(call.id.clone())),
+                Step::Request(request) => {
+                    strikes.extend([Step::Drop, Step::Disconnect, Step::Withdraw].map(|way| way(request.id.clone())));
+                }
+                _ => strikes.extend(step.new_request().cloned().map(Step::Drop)),
+            }
+        }
+        Self {
+            scenario: scenario.clone(),
+            bounds,
+            semantics: explore.semantics,
+            evaluator: explore.evaluator.clone(),
+            strikes: strikes.into_iter().map(Located::made).collect(),
+            frontier: Mutex::new(Frontier { unvisited: vec![Path::default()], under_way: 0 }),
+        }
+    }
+
+    fn frontier(&self) -> MutexGuard<'_, Frontier> {
+        self.frontier.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn perform(&self, enumerator: &Enumerator, pulse: &Arc<Pulse>, detail: Detail) -> Record {
+        let (evaluator, chooser) = (self.evaluator.clone(), Box::new(enumerator.clone()));
+        let setup = Setup { semantics: self.semantics, evaluator, chooser, pulse: pulse.clone(), detail };
+        let script = &*self.scenario.script;
+        let mut record = Run::perform(script, setup, |run| {
+            script.steps.iter().for_each(|step| self.take(step, run, enumerator));
+            // So that something can strike after the last step too.
+            self.race(&[pause(Duration::ZERO)], 0, run, enumerator);
+        });
+        // The scenario says what happens when nothing else does.
+        if enumerator.has_faulted() || self.semantics != self.scenario.semantics {
+            record.mismatches.clear();
+        }
+        record
+    }
+
+    fn take(&self, step: &Located<Step>, run: &mut Run<'_>, enumerator: &Enumerator) {
+        match &step.value {
+            Step::Expect(_) if enumerator.has_faulted() => {}
+            Step::Expect(_) | Step::Fault(_) | Step::Hold(_) => run.step(step),
+            Step::Race(race) => drop(self.race(&race.steps, step.offset, run, enumerator)),
+            Step::Advance(Span(span)) => {
+                let mut left = *span;
+                while !left.is_zero() && !run.has_failed() {
+                    let stretch = run.time_to_next_timer().map_or(left, |next| next.min(left));
+                    self.race(&[pause(stretch)], step.offset, run, enumerator);
+                    left -= stretch;
+                }
+            }
+            _ => {
+                if !self.race(std::slice::from_ref(step), step.offset, run, enumerator) && !enumerator.has_faulted() {
+                    run.cannot_take(step, run.obstacle(step).unwrap_or_default());
+                }
+            }
+        }
+    }
+
+    /// Says whether every member was taken. A session that a strike kills is started again, to see what it makes of
+    /// the disk.
+    fn race(&self, members: &[Located<Step>], offset: usize, run: &mut Run<'_>, enumerator: &Enumerator) -> bool {
+        let faults_left = enumerator.faults_left();
+        let dead_before = if faults_left > 0 { run.crashed_sessions() } else { Vec::new() };
+        let left_out = run.step_in_any_order(Field { members, schedule: None, strikes: &self.strikes }, offset);
+        if enumerator.faults_left() < faults_left {
+            for name in run.crashed_sessions().into_iter().filter(|name| !dead_before.contains(name)) {
+                self.race(&[Located::made(Step::Restart(InSession { session: Some(name) }))], offset, run, enumerator);
+            }
+        }
+        left_out.is_empty()
+    }
+}
+
+fn pause(span: Duration) -> Located<Step> {
+    Located::made(Step::Advance(Span(span)))
+}
+
+impl Search for Exhaustive {
+    type Case = Path;
+    type Tools = ();
+
+    fn tools(&self) {}
+
+    fn claim(&self) -> Claim<Path> {
+        let mut frontier = self.frontier();
+        let Some(path) = frontier.unvisited.pop() else {
+            return if frontier.under_way > 0 { Claim::NotYet } else { Claim::Done };
+        };
+        frontier.under_way += 1;
+        Claim::Case(path)
+    }
+
+    fn run(&self, path: &Path, (): &(), pulse: &Arc<Pulse>, detail: Detail) -> (Record, Arc<Script>) {
+        (self.perform(&Enumerator::new(path, self.bounds), pulse, detail), self.scenario.script.clone())
+    }
+
+    fn visit(&self, path: &Path, (): &(), pulse: &Arc<Pulse>, detail: Detail) -> Record {
+        let enumerator = Enumerator::new(path, self.bounds);
+        let record = self.perform(&enumerator, pulse, detail);
+        let mut branches = enumerator.branches();
+        let mut frontier = self.frontier();
+        frontier.unvisited.append(&mut branches);
+        frontier.under_way -= 1;
+        record
+    }
+
+    fn is_rechecked(path: &Path) -> bool {
+        path.checksum().is_multiple_of(20)
+    }
+
+    fn seed(_: &Path) -> u64 {
+        0
+    }
+
+    fn evaluator(&self) -> Arc<dyn RuleEvaluator> {
+        self.evaluator.clone()
+    }
+
+    fn describe(&self, result: &mut Exploration) {
+        let frontier = self.frontier();
+        result.scenario = Some(self.scenario.name().to_owned());
+        result.bounds = Some(self.bounds);
+        result.unvisited = Some((frontier.unvisited.len() + frontier.under_way) as u64);
+        result.complete = result.unvisited == Some(0);
+    }
+}

@@ -1,0 +1,78 @@
+//! Random search: each seed makes a workload and a scheduler, and nothing else goes into its run.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use permitsim_engine::ports::RuleEvaluator;
+use permitsim_engine::rules::LiteralEvaluator;
+use permitsim_engine::semantics::Semantics;
+
+use super::pool::{Claim, Search};
+use super::scheduler::Scheduler;
+use super::workload::{Vocabulary, Workload};
+use super::{Exploration, SeedRange};
+use crate::run::{Detail, Record, Run, Setup};
+use crate::scenario::Script;
+use crate::watchdog::Pulse;
+use crate::world::Seeded;
+
+pub(super) struct Random {
+    seeds: Range<u64>,
+    next: AtomicU64,
+    semantics: Semantics,
+}
+
+impl Random {
+    pub(super) fn new(seeds: Range<u64>, semantics: Semantics) -> Self {
+        Self { next: AtomicU64::new(seeds.start), seeds, semantics }
+    }
+}
+
+impl Search for Random {
+    type Case = u64;
+    type Tools = (Vocabulary, Arc<dyn RuleEvaluator>);
+
+    fn tools(&self) -> Self::Tools {
+        (Vocabulary::new(), self.evaluator())
+    }
+
+    fn claim(&self) -> Claim<u64> {
+        let next = |seed| (seed < self.seeds.end).then(|| seed + 1);
+        self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next).map_or(Claim::Done, Claim::Case)
+    }
+
+    fn run(&self, seed: &u64, (words, evaluator): &Self::Tools, pulse: &Arc<Pulse>, detail: Detail) -> (Record, Arc<Script>) {
+        let mut dice = Seeded::new(*seed);
+        let chooser = Box::new(Scheduler::new(dice.bits()));
+        let (workload, script) = Workload::new(dice, words);
+        let setup = Setup { semantics: self.semantics, evaluator: evaluator.clone(), chooser, pulse: pulse.clone(), detail };
+        let mut record = Run::perform(&script, setup, |run| workload.drive(run));
+        // A workload expects nothing: a hold that catches no call is no finding.
+        record.mismatches.clear();
+        (record, Arc::new(script))
+    }
+
+    fn is_rechecked(seed: &u64) -> bool {
+        seed.is_multiple_of(20)
+    }
+
+    fn seed(seed: &u64) -> u64 {
+        *seed
+    }
+
+    fn evaluator(&self) -> Arc<dyn RuleEvaluator> {
+        Arc::new(LiteralEvaluator)
+    }
+
+    fn describe(&self, result: &mut Exploration) {
+        // Seeds are claimed in order and every claimed one is finished, unless its run hangs.
+        let (first, end) = (self.seeds.start, self.next.load(Ordering::Relaxed));
+        let mut hung: Vec<_> = result.failures.iter().filter(|failure| failure.hung).map(|failure| failure.seed).collect();
+        hung.sort_unstable();
+        let starts = [first].into_iter().chain(hung.iter().map(|seed| seed + 1));
+        let ranges = starts.zip(hung.iter().chain([&end])).filter(|(start, end)| start < *end);
+        result.seeds = ranges.map(|(first, end)| SeedRange { first, last: end - 1 }).collect();
+        result.complete = end >= self.seeds.end && hung.is_empty();
+    }
+}

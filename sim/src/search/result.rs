@@ -1,0 +1,243 @@
+//! What a search found, and how hard it tried.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use permitsim_engine::semantics::Semantics;
+use serde::Serialize;
+
+use super::pool::{Search, Suspects, Tally, Trouble};
+use super::shrink::{Shrinker, polish};
+use super::{Bounds, Explore};
+use crate::outcome::hex;
+use crate::report::nearest_preset;
+use crate::run::Detail;
+use crate::scenario::{Name, Script};
+use crate::{Invariant, Replay, Scenario, watchdog};
+
+/// A scenario this short is not worth trying to beat.
+const SHORT_ENOUGH: usize = 4;
+
+/// The result of a search. Serializes as `explore --json`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Exploration {
+    format: u32,
+    ok: bool,
+    /// SHA-256 of the source of the engine and the simulator that ran.
+    pub source_hash: String,
+    /// The switches that it ran under.
+    pub semantics: Semantics,
+    /// The seeds that finished. Empty for an exhaustive search.
+    pub seeds: Vec<SeedRange>,
+    /// The name of the scenario, for an exhaustive search.
+    pub scenario: Option<String>,
+    /// Its bounds.
+    pub bounds: Option<Bounds>,
+    /// How many branches it had found and not entered when it stopped.
+    pub unvisited: Option<u64>,
+    /// Whether it ran every seed, or everything within the bounds.
+    pub complete: bool,
+    /// Whether it was told to stop.
+    pub interrupted: bool,
+    /// How many runs finished.
+    pub runs: u64,
+    /// How many of them were run again and compared.
+    pub rechecked: u64,
+    /// The steps that they took.
+    pub steps: u64,
+    /// The events that were checked.
+    pub events: u64,
+    /// The sum of the runs' trace hashes, modulo 2⁶⁴. The digests of shards add up to that of the whole.
+    #[serde(serialize_with = "hex")]
+    pub digest: u64,
+    /// Every invariant.
+    pub invariants: Vec<Coverage>,
+    /// One for each invariant that was broken.
+    pub violations: Vec<Finding>,
+    /// All else that went wrong.
+    pub failures: Vec<Failure>,
+}
+
+/// Consecutive seeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SeedRange {
+    /// The first.
+    pub first: u64,
+    /// The last, which is included.
+    pub last: u64,
+}
+
+/// How hard one invariant was tested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// Which.
+    pub name: Invariant,
+    /// How often its premise held.
+    pub exercised: u64,
+}
+
+/// A broken invariant, and the shortest scenario that was found to break it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Which.
+    pub invariant: Invariant,
+    /// The rest.
+    #[serde(flatten)]
+    pub evidence: Failure,
+}
+
+/// Something that went wrong. Alone it is a panic, a stuck task, a run that did not repeat, or an unmet expectation.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// What happened.
+    pub message: String,
+    /// In how many runs.
+    pub runs: u64,
+    /// The least seed among them. An exhaustive search has only seed 0.
+    pub first_seed: u64,
+    /// The seed that the scenario was shrunk from.
+    pub seed: u64,
+    /// The scenario's steps, faults and race members.
+    pub steps: usize,
+    /// Whether a replay of the scenario has shown it again.
+    pub reproduces: bool,
+    /// Where [`Exploration::save`] put the scenario.
+    pub scenario: Option<PathBuf>,
+    /// The scenario, if a run could be written down.
+    pub text: Option<String>,
+    #[serde(skip)]
+    pub(super) hung: bool,
+}
+
+impl Exploration {
+    pub(super) fn new<S: Search>(explore: &Explore, search: &Arc<S>, tally: Tally<S::Case>) -> Self {
+        let coverage = Invariant::ALL.iter().zip(tally.exercised);
+        let mut result = Self {
+            format: 1,
+            ok: tally.troubles.is_empty(),
+            source_hash: env!("PERMITSIM_SOURCE_HASH").to_owned(),
+            semantics: explore.semantics,
+            seeds: Vec::new(),
+            scenario: None,
+            bounds: None,
+            unvisited: None,
+            complete: false,
+            interrupted: false,
+            runs: tally.runs,
+            rechecked: tally.rechecked,
+            steps: tally.steps,
+            events: tally.events,
+            digest: tally.digest,
+            invariants: coverage.map(|(name, exercised)| Coverage { name: *name, exercised }).collect(),
+            violations: Vec::new(),
+            failures: Vec::new(),
+        };
+        for (trouble, suspects) in tally.troubles {
+            let mut each = failures::<S>(trouble, &suspects);
+            match trouble {
+                Trouble::Broke(invariant) => {
+                    let evidence = shortest(explore, search, trouble, suspects, each.swap_remove(0));
+                    result.violations.push(Finding { invariant, evidence });
+                }
+                Trouble::Failed | Trouble::Unmet => {
+                    result.failures.push(shortest(explore, search, trouble, suspects, each.swap_remove(0)));
+                }
+                Trouble::Differed => result.failures.push(each.swap_remove(0)),
+                Trouble::Hung => result.failures.append(&mut each),
+            }
+        }
+        search.describe(&mut result);
+        result.interrupted = !result.complete && explore.interrupt.load(Ordering::Relaxed);
+        result
+    }
+
+    /// Whether nothing went wrong in the runs that were made.
+    pub fn ok(&self) -> bool {
+        self.ok
+    }
+
+    /// Writes each scenario into `dir`, which is made if there is any, and then the result as `result.json`.
+    pub fn save(&mut self, dir: &Path) -> io::Result<()> {
+        std::fs::create_dir_all(dir)?;
+        let violations = self.violations.iter_mut().map(|found| (found.invariant.to_string(), &mut found.evidence));
+        let failures = self.failures.iter_mut().enumerate().map(|(number, one)| (format!("failure{}", number + 1), one));
+        for (what, failure) in violations.chain(failures) {
+            let Some(text) = &failure.text else { continue };
+            let path = dir.join(format!("{what}-{}.toml", self.scenario.clone().unwrap_or(failure.seed.to_string())));
+            persist(&path, text.as_bytes())?;
+            failure.scenario = Some(path);
+        }
+        persist(&dir.join("result.json"), &serde_json::to_vec_pretty(self)?)
+    }
+}
+
+fn persist(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+    let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(path.parent().unwrap_or(path))?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Each suspect as it was seen, with no scenario.
+fn failures<S: Search>(trouble: Trouble, suspects: &Suspects<S::Case>) -> Vec<Failure> {
+    let failure = |(case, message): (_, &String)| Failure {
+        message: message.clone(),
+        runs: suspects.runs,
+        first_seed: S::seed(case),
+        seed: S::seed(case),
+        steps: 0,
+        reproduces: false,
+        scenario: None,
+        text: None,
+        hung: trouble == Trouble::Hung,
+    };
+    suspects.cases.iter().map(failure).collect()
+}
+
+/// Shrinks the suspects in turn, and replays each from its text as `replay` would.
+fn shortest<S: Search>(explore: &Explore, search: &Arc<S>, trouble: Trouble, suspects: Suspects<S::Case>, mut best: Failure) -> Failure {
+    for case in suspects.cases.into_keys() {
+        let (search, semantics, seed) = (search.clone(), explore.semantics, S::seed(&case));
+        let shrunk = watchdog::supervise(watchdog::PATIENCE, move |pulse| {
+            let (record, settings) = search.run(&case, &search.tools(), &pulse, Detail::Story);
+            let (preset, changed) = nearest_preset(semantics);
+            let script = Script {
+                title: None,
+                semantics: Some(Name::made(preset)),
+                set: changed.into_iter().map(|(switch, value)| (Name::made(switch), Name::made(value))).collect(),
+                violations: Vec::new(),
+                steps: record.transcript,
+                ..Script::clone(&settings)
+            };
+            polish(Shrinker { trouble, semantics, evaluator: search.evaluator(), pulse }.shrink(script))
+        });
+        let Ok((text, steps)) = shrunk else { continue };
+        let Ok(scenario) = Scenario::parse("", &text) else { continue };
+        let outcome = Replay::new(&scenario).evaluator(explore.evaluator.clone()).run();
+        let message = match trouble {
+            Trouble::Broke(invariant) => {
+                outcome.violations.into_iter().find(|found| found.invariant == invariant).map(|found| found.message)
+            }
+            Trouble::Unmet => outcome.mismatches.into_iter().next().map(|mismatch| mismatch.message),
+            _ => outcome.failure,
+        };
+        if best.text.is_none() || message.is_some() && (!best.reproduces || steps < best.steps) {
+            let reproduces = message.is_some();
+            let message = message.unwrap_or(best.message);
+            let text = format!("# Found by `permitsim explore`: {}\n{text}", crate::Text(&message));
+            best = Failure { message, seed, steps, reproduces, text: Some(text), ..best };
+        }
+        if best.reproduces && (best.steps <= SHORT_ENOUGH || trouble == Trouble::Unmet) {
+            break;
+        }
+    }
+    best
+}

@@ -1,0 +1,236 @@
+//! Shrinking a scenario while the same thing goes wrong in it.
+//!
+//! Every candidate is run and written down again from its run. That drops the steps which a removal has orphaned, turns
+//! a race that needs no schedule into plain steps, and keeps every choice recorded by name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use permitsim_engine::ports::RuleEvaluator;
+use permitsim_engine::semantics::Semantics;
+use toml::{Table, Value};
+
+use super::pool::Trouble;
+use crate::Scenario;
+use crate::run::{Detail, Record, Run, Setup};
+use crate::scenario::{Located, Script, Start, Step, inline};
+use crate::watchdog::Pulse;
+use crate::world::Seeded;
+
+/// Far more than a generated workload needs.
+const MOST_RUNS: u32 = 20_000;
+
+/// Words, and plainer ones to try in their place.
+const PLAINER: [(&str, &str); 7] = [
+    ("disconnect", "drop"),
+    ("withdraw", "drop"),
+    ("append", "write"),
+    ("restart", "start"),
+    ("allow-always", "allow-once"),
+    ("allow-for-session", "allow-once"),
+    ("b.example", "a.example"),
+];
+
+pub(super) struct Shrinker {
+    pub(super) trouble: Trouble,
+    pub(super) semantics: Semantics,
+    pub(super) evaluator: Arc<dyn RuleEvaluator>,
+    pub(super) pulse: Arc<Pulse>,
+}
+
+/// The best script so far.
+struct Shrinking<'a> {
+    shrinker: &'a Shrinker,
+    script: Script,
+    /// Mismatches, steps and characters.
+    size: (usize, usize, usize),
+    runs: u32,
+}
+
+impl Shrinker {
+    pub(super) fn shrink(&self, script: Script) -> Script {
+        let mut best = Shrinking { shrinker: self, script: script.clone(), size: (usize::MAX, 0, 0), runs: 0 };
+        best.attempt(&script);
+        // An expectation that was not met says little without the story around it.
+        while self.trouble != Trouble::Unmet && (best.remove_steps() | best.loosen_races() | best.simplify()) {}
+        best.script
+    }
+
+    /// The run of the script, if the trouble is in it.
+    fn provoke(&self, script: &Script, detail: Detail) -> Option<Record> {
+        let (evaluator, chooser, pulse) = (self.evaluator.clone(), Box::new(Seeded::new(0)), self.pulse.clone());
+        let record = Run::script(script, Setup { semantics: self.semantics, evaluator, chooser, pulse, detail });
+        let is_there = match self.trouble {
+            Trouble::Broke(invariant) => record.violations.iter().any(|(broken, ..)| *broken == invariant),
+            Trouble::Unmet => !record.mismatches.is_empty(),
+            _ => record.failure.is_some(),
+        };
+        is_there.then_some(record)
+    }
+}
+
+impl Shrinking<'_> {
+    /// Says whether the candidate is the new best.
+    fn attempt(&mut self, candidate: &Script) -> bool {
+        self.runs += 1;
+        let record = if self.runs > MOST_RUNS { None } else { self.shrinker.provoke(candidate, Detail::Story) };
+        let Some(Record { transcript: steps, .. }) = record else { return false };
+        let script = Script { steps, ..candidate.clone() };
+        let Some(again) = self.shrinker.provoke(&script, Detail::Findings) else { return false };
+        let text = script.to_string();
+        let size = (again.mismatches.len(), script.length(), text.len());
+        let is_better = size < self.size && Scenario::parse("", &text).is_ok();
+        if is_better {
+            (self.script, self.size) = (script, size);
+        }
+        is_better
+    }
+
+    fn attempt_steps(&mut self, change: impl FnOnce(&mut Vec<Located<Step>>)) -> bool {
+        let mut candidate = self.script.clone();
+        change(&mut candidate.steps);
+        self.attempt(&candidate)
+    }
+
+    /// Runs of steps, from half of them down to one, and from the end.
+    fn remove_steps(&mut self) -> bool {
+        let (mut progress, mut length) = (false, self.script.steps.len());
+        while length > 1 {
+            length = if length > 4 { length / 2 } else { length - 1 };
+            let mut end = self.script.steps.len();
+            while end >= length {
+                progress |= self.attempt_steps(|steps| drop(steps.drain(end - length..end)));
+                end = (end - if length > 3 { length } else { 1 }).min(self.script.steps.len());
+            }
+        }
+        progress
+    }
+
+    /// Takes one member out of a race: away, to before it, or to after it.
+    fn loosen_races(&mut self) -> bool {
+        let races = self.script.steps.iter().enumerate().filter(|(_, step)| matches!(step.value, Step::Race(_)));
+        let members = races.flat_map(|(place, race)| (0..race.members().count()).map(move |member| (place, member)));
+        let edits: Vec<_> = members.flat_map(|at| [None, Some(at.0), Some(at.0 + 1)].map(|to| (at, to))).collect();
+        edits.into_iter().any(|((place, member), to)| {
+            self.attempt_steps(|steps| {
+                let Step::Race(race) = &mut steps[place].value else { unreachable!("it was one a moment ago") };
+                let step = race.steps.remove(member);
+                to.into_iter().for_each(|to| steps.insert(to, step.clone()));
+            })
+        })
+    }
+
+    /// Works on the scenario as plain TOML, so that it needs to know no step.
+    fn simplify(&mut self) -> bool {
+        let (mut progress, mut next) = (false, 0);
+        loop {
+            let document = Value::Table(self.script.to_string().parse().expect("a script prints as TOML"));
+            let candidates = simpler(&document).into_iter().enumerate().skip(next);
+            let semantics = self.shrinker.semantics;
+            let mut scripts = candidates.filter_map(|(place, candidate)| {
+                let lines = candidate.as_table()?.iter().map(|(key, value)| format!("{key} = {}\n", inline(value)));
+                let scenario = Scenario::parse("", &lines.collect::<String>()).ok()?;
+                (scenario.semantics == semantics && scenario.script.semantics.is_some()).then_some((place, scenario.script))
+            });
+            match scripts.find(|(_, script)| self.attempt(script)) {
+                Some((place, _)) => (progress, next) = (true, place),
+                None => return progress,
+            }
+        }
+    }
+}
+
+/// The document with one simplification each. Steps that must agree to collide have to change together, so those that
+/// apply everywhere come first.
+fn simpler(document: &Value) -> Vec<Value> {
+    let mut keys = BTreeSet::new();
+    each_table(&mut document.clone(), &mut |table| keys.extend(table.keys().cloned()));
+    let everywhere = |change: &dyn Fn(&mut Table)| {
+        let mut candidate = document.clone();
+        each_table(&mut candidate, &mut |table| change(table));
+        candidate
+    };
+    let without = keys.iter().map(|key| everywhere(&|table| drop(table.remove(key))));
+    let plainer = PLAINER.iter().map(|(word, plain)| {
+        everywhere(&|table| {
+            table.remove(*word).into_iter().for_each(|value| drop(table.insert((*plain).to_owned(), value)));
+            for (_, value) in table.iter_mut() {
+                if let Value::String(text) = value {
+                    *text = text.replace(word, plain);
+                }
+            }
+        })
+    });
+    without.chain(plainer).filter(|candidate| candidate != document).chain(with_one_part_less(document)).collect()
+}
+
+fn each_table(value: &mut Value, visit: &mut dyn FnMut(&mut Table)) {
+    match value {
+        Value::Table(table) => {
+            visit(table);
+            table.iter_mut().for_each(|(_, value)| each_table(value, visit));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| each_table(item, visit)),
+        _ => {}
+    }
+}
+
+/// A part is a key, an item of a list, a line of a text, or one move of a schedule's `name*3`.
+fn with_one_part_less(value: &Value) -> Vec<Value> {
+    let mut candidates = Vec::new();
+    match value {
+        Value::Table(table) => {
+            for (key, part) in table {
+                for smaller in [None].into_iter().chain(with_one_part_less(part).into_iter().map(Some)) {
+                    let mut table = table.clone();
+                    table.remove(key);
+                    table.extend(smaller.map(|smaller| (key.clone(), smaller)));
+                    candidates.push(Value::Table(table));
+                }
+            }
+        }
+        Value::Array(items) => {
+            for (place, part) in items.iter().enumerate() {
+                for smaller in [None].into_iter().chain(with_one_part_less(part).into_iter().map(Some)) {
+                    let mut items = items.clone();
+                    items.splice(place..=place, smaller);
+                    candidates.push(Value::Array(items));
+                }
+            }
+        }
+        Value::String(text) if text.contains('\n') => {
+            let lines: Vec<_> = text.split_inclusive('\n').collect();
+            let without = |place| [&lines[..place], &lines[place + 1..]].concat().concat().into();
+            candidates.extend((0..lines.len()).map(without));
+        }
+        Value::String(text) => candidates.extend(text.rsplit_once('*').map(|(name, _)| name.into())),
+        _ => {}
+    }
+    candidates
+}
+
+/// The script as a person would have written it: with no `start` that goes without saying, and with the generator's
+/// `request17` and `call4` renamed to `a` and `c1`. Returns its text, and how many steps that has.
+pub(super) fn polish(mut script: Script) -> (String, usize) {
+    if let Some(first) = script.steps.iter().position(|step| step.value == Step::Start(Start::default())) {
+        let mut shorter = script.clone();
+        shorter.steps.remove(first);
+        if Scenario::parse("", &shorter.to_string()).is_ok_and(|read| *read.script == script) {
+            script = shorter;
+        }
+    }
+    let (text, mut polished) = (script.to_string(), String::new());
+    let (mut requests, mut calls) = (BTreeMap::new(), BTreeMap::new());
+    for piece in text.split_inclusive(|c: char| !c.is_ascii_alphanumeric()) {
+        let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
+        let is = |kind| word.strip_prefix(kind).is_some_and(|number: &str| number.parse::<u32>().is_ok());
+        let (next_request, next_call) = (requests.len() as u32, calls.len() + 1);
+        polished += match char::from_u32('a' as u32 + next_request).filter(char::is_ascii_lowercase) {
+            letter if is("request") => requests.entry(word).or_insert(letter.map_or(word.to_owned(), String::from)),
+            _ if is("call") => calls.entry(word).or_insert(format!("c{next_call}")),
+            _ => word,
+        };
+        polished += &piece[word.len()..];
+    }
+    (polished, script.length())
+}

@@ -1,0 +1,161 @@
+//! Generated workloads. Each step is chosen while the run goes on, from what the world has seen: a request is dropped
+//! or answered because it is there.
+
+mod edits;
+mod requests;
+mod swarm;
+mod vocabulary;
+
+use std::time::Duration;
+
+use swarm::{Kind, Swarm};
+pub(super) use vocabulary::Vocabulary;
+
+use crate::history::{CallNo, RequestNo};
+use crate::run::Run;
+use crate::scenario::{
+    AtPath, Call, CopyApprovals, Dns, Finish, Hold, InSession, Located, Name, Op, PowerLoss, Race, Refresh, Script, Span,
+    Start, Step, TurnSettings,
+};
+use crate::world::Seeded;
+
+pub(super) struct Workload<'a> {
+    dice: Seeded,
+    swarm: Swarm,
+    words: &'a Vocabulary,
+    /// How many names have been given out.
+    requests: usize,
+    calls: usize,
+    /// Calls for which a hold has been set.
+    held: Vec<Op>,
+}
+
+impl<'a> Workload<'a> {
+    /// The workload, and the settings to run it with.
+    pub(super) fn new(mut dice: Seeded, words: &'a Vocabulary) -> (Self, Script) {
+        let swarm = Swarm::new(&mut dice);
+        let script = swarm.script(&mut dice, words);
+        (Self { dice, swarm, words, requests: 0, calls: 0, held: Vec::new() }, script)
+    }
+
+    pub(super) fn drive(mut self, run: &mut Run<'_>) {
+        if self.dice.one_in(3) {
+            run.step(&Located::made(self.edit()));
+        }
+        let mut left: usize = 12 + self.dice.below(48);
+        // Most draws can be taken, but a swarm may leave out all that could.
+        for _ in 0..4 * left {
+            let Some(step) = self.next(run).filter(|step| run.obstacle(step).is_none()) else { continue };
+            left = left.saturating_sub(step.members().count());
+            run.step(&Located::made(step));
+            if left == 0 {
+                break;
+            }
+        }
+    }
+
+    fn next(&mut self, run: &Run<'_>) -> Option<Step> {
+        let session = self.session();
+        if !run.is_up(Some(&session)) {
+            // A session that is refused for a damaged file needs the file mended first.
+            let was_refused = run.session_meant(Some(&session)).is_some() && self.dice.one_in(4);
+            return Some(if was_refused { self.mend() } else { Step::Start(Start { id: Some(session), parent: None }) });
+        }
+        let facts = &run.ledger.sessions[run.session_meant(Some(&session))?];
+        let kind = match facts.active_turn() {
+            None if self.dice.one_in(3) => [Kind::Turn, Kind::Restart][usize::from(facts.closed)],
+            _ => self.swarm.kinds.draw(&mut self.dice)?,
+        };
+        self.step(kind, session, run)
+    }
+
+    fn session(&mut self) -> Name {
+        self.dice.pick(&self.words.sessions[..self.swarm.sessions]).clone()
+    }
+
+    fn step(&mut self, kind: Kind, name: Name, run: &Run<'_>) -> Option<Step> {
+        let session = Some(name.clone());
+        Some(match kind {
+            Kind::Request => self.request(name, run),
+            Kind::Command => self.command(name),
+            Kind::Patch => self.patch(name),
+            Kind::SandboxDenial => self.sandbox_denial(run)?,
+            Kind::Answer | Kind::UnproposedAnswer | Kind::LateAnswer => self.answer(kind, run)?,
+            Kind::Leave => {
+                let in_flight = run.ledger.sessions[run.session_meant(Some(&name))?].in_flight.iter();
+                let request = request_name(*self.dice.any(in_flight)?, run);
+                self.dice.pick(&[Step::Drop, Step::Disconnect, Step::Withdraw])(request)
+            }
+
+            Kind::Call => {
+                self.calls += 1;
+                let (id, environment) = (self.words.calls[self.calls].clone(), self.environment());
+                let profile = self.dice.one_in(3).then(|| swarm::profile(&mut self.dice)).flatten();
+                Step::Call(Box::new(Call { id, session, environment, profile, ..Call::default() }))
+            }
+            Kind::Finish => Step::Finish(Finish { call: self.recent_call(run)?, after_exit: self.dice.one_in(3) }),
+            Kind::Cancel => Step::Cancel(self.recent_call(run)?),
+            Kind::Discard => Step::Discard(self.recent_call(run)?),
+
+            Kind::Start => Step::Start(Start { id: session, parent: self.dice.one_in(2).then(|| self.session()) }),
+            Kind::Restart => Step::Restart(InSession { session }),
+            Kind::Crash => Step::Crash(InSession { session }),
+            Kind::PowerLoss => Step::PowerLoss(PowerLoss::default()),
+            Kind::Close => Step::Close(InSession { session }),
+            Kind::Turn => Step::Turn(Box::new(TurnSettings { session, ..swarm::turn(&mut self.dice) })),
+            Kind::EndTurn => Step::EndTurn(InSession { session }),
+            Kind::Interrupt => Step::Interrupt(InSession { session }),
+            Kind::Refresh => Step::Refresh(Refresh { session, profile: swarm::profile(&mut self.dice) }),
+            Kind::StopProxy => Step::StopProxy(InSession { session }),
+            Kind::Copy => Step::Copy(CopyApprovals { from: Some(self.session()).filter(|from| *from != name)?, to: name }),
+            Kind::EnvironmentPolicy => self.environment_policy(name),
+
+            Kind::Advance => Step::Advance(Span(Duration::from_millis(*self.dice.pick(&[50, 100, 2000, 10_000])))),
+            Kind::Hold if self.held.len() < 2 => {
+                let op = if self.dice.one_in(3) { Op::Lookup } else { *self.dice.pick(Op::ALL) };
+                self.held.push(op);
+                Step::Hold(Box::new(Hold { op, nth: None, path: None, session: None }))
+            }
+            Kind::Hold | Kind::Release => {
+                let release = |op: &Op| Step::Release(Located::made(*op));
+                let place = self.held.iter().position(|op| run.obstacle(&release(op)).is_none())?;
+                release(&self.held.swap_remove(place))
+            }
+            Kind::Dns => {
+                let address = *self.dice.pick(&[[192, 168, 0, 1], [93, 184, 215, 15]]);
+                Step::Dns(Dns { host: self.host(), addresses: vec![address.into()] })
+            }
+            Kind::Edit => self.edit(),
+            Kind::Damage => self.damage(),
+            Kind::Lock => Step::Lock(AtPath::default()),
+            Kind::Unlock => Step::Unlock(AtPath::default()),
+            Kind::Race => self.race(run)?,
+        })
+    }
+
+    /// Most races are about an answer: that is where commits begin.
+    fn race(&mut self, run: &Run<'_>) -> Option<Step> {
+        let size = 2 + self.dice.below(3);
+        let mut steps = Vec::with_capacity(size);
+        steps.extend(self.answer(Kind::Answer, run).map(Located::made));
+        for _ in 0..3 * size {
+            let kind = self.swarm.kinds.draw(&mut self.dice).filter(|kind| *kind != Kind::Race);
+            let session = self.session();
+            steps.extend(kind.and_then(|kind| self.step(kind, session, run)).map(Located::made));
+            if steps.len() == size {
+                return Some(Step::Race(Race { steps, schedule: None }));
+            }
+        }
+        None
+    }
+
+    fn recent_call(&mut self, run: &Run<'_>) -> Option<Name> {
+        let names = &run.ledger.names.calls;
+        let back = 1 + self.dice.below(names.len().min(3));
+        Some(Name::made(names[CallNo(names.len().checked_sub(back)? as u32)].clone()))
+    }
+}
+
+fn request_name(request: RequestNo, run: &Run<'_>) -> Name {
+    Name::made(run.ledger.names.requests[request].clone())
+}
