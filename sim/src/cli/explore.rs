@@ -79,7 +79,10 @@ fn shard(text: &str) -> anyhow::Result<(u64, u64)> {
 }
 
 fn duration(text: &str) -> anyhow::Result<Duration> {
-    humantime::parse_duration(text).ok().filter(|time| !time.is_zero()).context("write a length of time, such as 30s or 2h")
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|time| !time.is_zero())
+        .context("write a length of time, such as 30s or 2h")
 }
 
 fn jobs(text: &str) -> anyhow::Result<NonZeroUsize> {
@@ -104,7 +107,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     }
 
     let progress = planned.map_or_else(ProgressBar::no_length, ProgressBar::new);
-    let template = if planned.is_some() { "{wide_bar} {pos}/{len} runs, {eta} left" } else { "{pos} runs in {elapsed}" };
+    let template =
+        if planned.is_some() { "{wide_bar} {pos}/{len} runs, {eta} left" } else { "{pos} runs in {elapsed}" };
     progress.set_style(ProgressStyle::with_template(template)?);
     print_only_the_first_panic();
     let explore = explore.evaluator(evaluator::evaluator()).interrupt(on_ctrl_c()?);

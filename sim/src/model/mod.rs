@@ -136,7 +136,7 @@ impl Model {
                 self.disk.stop_loading(session);
             }
             O::Addresses { ref host, ref addresses } => {
-                drop(self.addresses.insert(host.clone(), lists::are_public(addresses)))
+                self.addresses.insert(host.clone(), lists::are_public(addresses));
             }
 
             O::TurnBegan { session, .. } => self.sessions[session].open_turn = Some(ledger.sessions[session].turns),

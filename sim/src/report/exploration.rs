@@ -20,12 +20,14 @@ impl Exploration {
                 write!(out, "{}, with at most {preemptions} and {faults} (a cancel or crash is one)", Text(name))?;
             }
             _ => {
-                let ranges: Vec<_> = self.seeds.iter().map(|range| format!("{} to {}", range.first, range.last)).collect();
+                let ranges: Vec<_> =
+                    self.seeds.iter().map(|range| format!("{} to {}", range.first, range.last)).collect();
                 write!(out, "seeds {}", if ranges.is_empty() { "none".to_owned() } else { ranges.join(", ") })?;
             }
         }
         writeln!(out, "; semantics {}", describe_semantics(self.semantics))?;
-        let [runs, steps, events] = [(self.runs, "run"), (self.steps, "step"), (self.events, "event")].map(|(n, noun)| count(n, noun));
+        let [runs, steps, events] =
+            [(self.runs, "run"), (self.steps, "step"), (self.events, "event")].map(|(n, noun)| count(n, noun));
         writeln!(out, "{runs} ({} run twice), {steps}, {events}; digest {:016x}\n", self.rechecked, self.digest)?;
 
         writeln!(out, "{:30}{:>10}", "invariant", "exercised")?;
@@ -45,7 +47,9 @@ impl Exploration {
         let stopped = if self.interrupted { "interrupted" } else { "stopped" };
         let reach = match self.unvisited {
             Some(0) => "complete within these bounds".to_owned(),
-            Some(left) => format!("{stopped} after {runs}, with {} not entered: nothing is proved", count(left, "branch")),
+            Some(left) => {
+                format!("{stopped} after {runs}, with {} not entered: nothing is proved", count(left, "branch"))
+            }
             None if self.interrupted => format!("interrupted after {runs}"),
             None => runs,
         };

@@ -1,7 +1,7 @@
 //! Races: the steps of a race and the engine's tasks take turns, in an order that a schedule or the chooser gives.
 
-use super::{Detail, Run};
 use super::steps::Pace;
+use super::{Detail, Run};
 use crate::history::Line;
 use crate::scenario::{Located, Race, Step};
 use crate::world::{Mover, TaskNo};

@@ -49,7 +49,8 @@ impl Scribe {
             return self.steps.extend(steps);
         }
         let mut members = member_names(&steps).into_iter();
-        let moves: Vec<_> = moves.into_iter().take(scheduled).filter_map(|task| task.or_else(|| members.next())).collect();
+        let moves: Vec<_> =
+            moves.into_iter().take(scheduled).filter_map(|task| task.or_else(|| members.next())).collect();
         self.steps.push(Located::made(Step::Race(Race { steps, schedule: Some(abbreviate(&moves)) })));
     }
 }

@@ -39,7 +39,8 @@ impl Run<'_> {
 
     /// The names of the sessions that have crashed, and have not been started again.
     pub(crate) fn crashed_sessions(&self) -> Vec<Name> {
-        let crashed = self.session_named.iter().filter(|(_, session)| matches!(self.sessions[**session].phase, Phase::Crashed));
+        let crashed =
+            self.session_named.iter().filter(|(_, session)| matches!(self.sessions[**session].phase, Phase::Crashed));
         crashed.map(|(name, _)| name.clone()).collect()
     }
 

@@ -56,7 +56,15 @@ pub(super) struct Enumerator(Arc<Mutex<Walk>>);
 
 impl Enumerator {
     pub(super) fn new(path: &Path, left: Bounds) -> Self {
-        let walk = Walk { path: path.clone(), followed: 0, choices: 0, left, faulted: false, last_mover: None, forks: Vec::new() };
+        let walk = Walk {
+            path: path.clone(),
+            followed: 0,
+            choices: 0,
+            left,
+            faulted: false,
+            last_mover: None,
+            forks: Vec::new(),
+        };
         Self(Arc::new(Mutex::new(walk)))
     }
 

@@ -99,7 +99,9 @@ impl Explore {
     pub fn run_with_progress(self, progress: impl FnMut(u64)) -> Exploration {
         match &self.space {
             Space::Seeds(seeds) => self.conduct(random::Random::new(seeds.clone(), self.semantics), progress),
-            Space::Within(scenario, bounds) => self.conduct(exhaustive::Exhaustive::new(scenario, *bounds, &self), progress),
+            Space::Within(scenario, bounds) => {
+                self.conduct(exhaustive::Exhaustive::new(scenario, *bounds, &self), progress)
+            }
         }
     }
 

@@ -106,7 +106,8 @@ impl<C: Ord + Clone> Tally<C> {
         let broken = record.violations.into_iter().map(|(invariant, _, how)| (Trouble::Broke(invariant), how));
         let unmet = record.mismatches.into_iter().map(|(_, how)| (Trouble::Unmet, how));
         // Backwards, so that the first of each kind is the one that stays.
-        let troubles: BTreeMap<_, _> = broken.chain(unmet).chain(record.failure.map(|how| (Trouble::Failed, how))).rev().collect();
+        let troubles: BTreeMap<_, _> =
+            broken.chain(unmet).chain(record.failure.map(|how| (Trouble::Failed, how))).rev().collect();
         troubles.into_iter().for_each(|(trouble, how)| self.suspect(trouble, 1, [(case.clone(), how)]));
     }
 
@@ -139,12 +140,17 @@ impl<C> Worker<C> {
     }
 }
 
-pub(super) fn work_through<S: Search>(search: &Arc<S>, explore: &Explore, mut progress: impl FnMut(u64)) -> Tally<S::Case> {
+pub(super) fn work_through<S: Search>(
+    search: &Arc<S>,
+    explore: &Explore,
+    mut progress: impl FnMut(u64),
+) -> Tally<S::Case> {
     let (began, stop) = (Instant::now(), Arc::new(AtomicBool::new(false)));
     let (alive, all_ended) = mpsc::channel::<()>();
     let hire = |_| {
         let worker = Arc::new(Worker { pulse: Arc::default(), tally: Mutex::new(Tally::new()) });
-        let (search, explore, stop, alive, own) = (search.clone(), explore.clone(), stop.clone(), alive.clone(), worker.clone());
+        let (search, explore, stop, alive, own) =
+            (search.clone(), explore.clone(), stop.clone(), alive.clone(), worker.clone());
         let thread = thread::spawn(move || {
             let is_over = || {
                 stop.load(Ordering::Relaxed)
@@ -218,7 +224,8 @@ fn first_difference(first: &Record, second: &Record) -> Option<String> {
         seen.map(Some).chain([None])
     });
     let hasher = foldhash::quality::FixedState::default();
-    let (number, (one, other)) = first.zip(second).enumerate().find(|(_, (a, b))| hasher.hash_one(a) != hasher.hash_one(b))?;
+    let (number, (one, other)) =
+        first.zip(second).enumerate().find(|(_, (a, b))| hasher.hash_one(a) != hasher.hash_one(b))?;
     let [one, other] = [one, other].map(|entry| entry.map_or("missing".to_owned(), |entry| format!("{entry:?}")));
     Some(format!("not deterministic: event {} was {one} in one run, and {other} in the next", number + 1))
 }

@@ -42,11 +42,18 @@ impl Search for Random {
         self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next).map_or(Claim::Done, Claim::Case)
     }
 
-    fn run(&self, seed: &u64, (words, evaluator): &Self::Tools, pulse: &Arc<Pulse>, detail: Detail) -> (Record, Arc<Script>) {
+    fn run(
+        &self,
+        seed: &u64,
+        (words, evaluator): &Self::Tools,
+        pulse: &Arc<Pulse>,
+        detail: Detail,
+    ) -> (Record, Arc<Script>) {
         let mut dice = Seeded::new(*seed);
         let chooser = Box::new(Scheduler::new(dice.bits()));
         let (workload, script) = Workload::new(dice, words);
-        let setup = Setup { semantics: self.semantics, evaluator: evaluator.clone(), chooser, pulse: pulse.clone(), detail };
+        let setup =
+            Setup { semantics: self.semantics, evaluator: evaluator.clone(), chooser, pulse: pulse.clone(), detail };
         let mut record = Run::perform(&script, setup, |run| workload.drive(run));
         // A workload expects nothing: a hold that catches no call is no finding.
         record.mismatches.clear();
@@ -68,7 +75,8 @@ impl Search for Random {
     fn describe(&self, result: &mut Exploration) {
         // Seeds are claimed in order and every claimed one is finished, unless its run hangs.
         let (first, end) = (self.seeds.start, self.next.load(Ordering::Relaxed));
-        let mut hung: Vec<_> = result.failures.iter().filter(|failure| failure.hung).map(|failure| failure.seed).collect();
+        let mut hung: Vec<_> =
+            result.failures.iter().filter(|failure| failure.hung).map(|failure| failure.seed).collect();
         hung.sort_unstable();
         let starts = [first].into_iter().chain(hung.iter().map(|seed| seed + 1));
         let ranges = starts.zip(hung.iter().chain([&end])).filter(|(start, end)| start < *end);

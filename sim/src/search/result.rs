@@ -167,7 +167,8 @@ impl Exploration {
     pub fn save(&mut self, dir: &Path) -> io::Result<()> {
         std::fs::create_dir_all(dir)?;
         let violations = self.violations.iter_mut().map(|found| (found.invariant.to_string(), &mut found.evidence));
-        let failures = self.failures.iter_mut().enumerate().map(|(number, one)| (format!("failure{}", number + 1), one));
+        let failures =
+            self.failures.iter_mut().enumerate().map(|(number, one)| (format!("failure{}", number + 1), one));
         for (what, failure) in violations.chain(failures) {
             let Some(text) = &failure.text else { continue };
             let path = dir.join(format!("{what}-{}.toml", self.scenario.clone().unwrap_or(failure.seed.to_string())));
@@ -203,7 +204,13 @@ fn failures<S: Search>(trouble: Trouble, suspects: &Suspects<S::Case>) -> Vec<Fa
 }
 
 /// Shrinks the suspects in turn, and replays each from its text as `replay` would.
-fn shortest<S: Search>(explore: &Explore, search: &Arc<S>, trouble: Trouble, suspects: Suspects<S::Case>, mut best: Failure) -> Failure {
+fn shortest<S: Search>(
+    explore: &Explore,
+    search: &Arc<S>,
+    trouble: Trouble,
+    suspects: Suspects<S::Case>,
+    mut best: Failure,
+) -> Failure {
     for case in suspects.cases.into_keys() {
         let (search, semantics, seed) = (search.clone(), explore.semantics, S::seed(&case));
         let shrunk = watchdog::supervise(watchdog::PATIENCE, move |pulse| {

@@ -130,7 +130,8 @@ impl Shrinking<'_> {
             let mut scripts = candidates.filter_map(|(place, candidate)| {
                 let lines = candidate.as_table()?.iter().map(|(key, value)| format!("{key} = {}\n", inline(value)));
                 let scenario = Scenario::parse("", &lines.collect::<String>()).ok()?;
-                (scenario.semantics == semantics && scenario.script.semantics.is_some()).then_some((place, scenario.script))
+                (scenario.semantics == semantics && scenario.script.semantics.is_some())
+                    .then_some((place, scenario.script))
             });
             match scripts.find(|(_, script)| self.attempt(script)) {
                 Some((place, _)) => (progress, next) = (true, place),

@@ -19,9 +19,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub(crate) use chooser::{Chooser, Mover, Seeded};
 pub(crate) use executor::{Executor, TaskNo};
 pub(crate) use machine::Machine;
-pub(crate) use traps::PortCall;
 use permitsim_engine::network::Host;
 use permitsim_engine::ports::{BoxFuture, RuleEvaluator};
+pub(crate) use traps::PortCall;
 
 use crate::history::{Actor, Cause, Entry, Observation, SessionNo};
 use crate::scenario::Script;

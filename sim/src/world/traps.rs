@@ -84,9 +84,14 @@ impl Traps {
     }
 
     /// An armed fault comes first. Otherwise `improvise` may make one up.
-    pub(super) fn fault(&mut self, call: &PortCall<'_>, improvise: impl FnOnce() -> Option<Fault>) -> Option<Injection> {
+    pub(super) fn fault(
+        &mut self,
+        call: &PortCall<'_>,
+        improvise: impl FnOnce() -> Option<Fault>,
+    ) -> Option<Injection> {
         self.calls_seen[call.op as usize] += 1;
-        let armed = due(&mut self.faults, |fault| call.matches(fault.op, fault.path.as_deref(), fault.session.as_ref()));
+        let armed =
+            due(&mut self.faults, |fault| call.matches(fault.op, fault.path.as_deref(), fault.session.as_ref()));
         let index = armed.or_else(|| {
             let fault = (!self.disarmed).then(improvise)??;
             let nth = NonZeroU32::new(self.calls_seen[call.op as usize]).filter(|nth| nth.get() > 1);

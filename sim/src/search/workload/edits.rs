@@ -50,6 +50,10 @@ impl Workload<'_> {
 
     pub(super) fn environment_policy(&mut self, session: Name) -> Step {
         let rules = (!self.dice.one_in(4)).then(|| (*self.dice.pick(&PREFIX_RULES)).to_owned());
-        Step::EnvironmentPolicy(Box::new(EnvironmentPolicy { environment: self.environment(), rules, session: Some(session) }))
+        Step::EnvironmentPolicy(Box::new(EnvironmentPolicy {
+            environment: self.environment(),
+            rules,
+            session: Some(session),
+        }))
     }
 }

@@ -14,8 +14,8 @@ pub(super) use vocabulary::Vocabulary;
 use crate::history::{CallNo, RequestNo};
 use crate::run::Run;
 use crate::scenario::{
-    AtPath, Call, CopyApprovals, Dns, Finish, Hold, InSession, Located, Name, Op, PowerLoss, Race, Refresh, Script, Span,
-    Start, Step, TurnSettings,
+    AtPath, Call, CopyApprovals, Dns, Finish, Hold, InSession, Located, Name, Op, PowerLoss, Race, Refresh, Script,
+    Span, Start, Step, TurnSettings,
 };
 use crate::world::Seeded;
 
@@ -59,7 +59,11 @@ impl<'a> Workload<'a> {
         if !run.is_up(Some(&session)) {
             // A session that is refused for a damaged file needs the file mended first.
             let was_refused = run.session_meant(Some(&session)).is_some() && self.dice.one_in(4);
-            return Some(if was_refused { self.mend() } else { Step::Start(Start { id: Some(session), parent: None }) });
+            return Some(if was_refused {
+                self.mend()
+            } else {
+                Step::Start(Start { id: Some(session), parent: None })
+            });
         }
         let facts = &run.ledger.sessions[run.session_meant(Some(&session))?];
         let kind = match facts.active_turn() {
@@ -107,7 +111,9 @@ impl<'a> Workload<'a> {
             Kind::Interrupt => Step::Interrupt(InSession { session }),
             Kind::Refresh => Step::Refresh(Refresh { session, profile: swarm::profile(&mut self.dice) }),
             Kind::StopProxy => Step::StopProxy(InSession { session }),
-            Kind::Copy => Step::Copy(CopyApprovals { from: Some(self.session()).filter(|from| *from != name)?, to: name }),
+            Kind::Copy => {
+                Step::Copy(CopyApprovals { from: Some(self.session()).filter(|from| *from != name)?, to: name })
+            }
             Kind::EnvironmentPolicy => self.environment_policy(name),
 
             Kind::Advance => Step::Advance(Span(Duration::from_millis(*self.dice.pick(&[50, 100, 2000, 10_000])))),

@@ -38,7 +38,10 @@ impl Workload<'_> {
         let call = match self.dice.below(12) {
             0 => self.recent_call(run),
             1..=3 => None,
-            _ => self.dice.any(active.into_iter().flatten()).map(|call| Name::made(run.ledger.names.calls[*call].clone())),
+            _ => self
+                .dice
+                .any(active.into_iter().flatten())
+                .map(|call| Name::made(run.ledger.names.calls[*call].clone())),
         };
         Step::Request(Box::new(Request {
             id: self.new_request(),

@@ -156,10 +156,19 @@ impl Swarm {
         if dice.one_in(4) {
             let mut remote = Domains::default();
             let (managed, own) = (&mut network.managed, &mut remote);
-            for list in [&mut network.allow, &mut network.deny, &mut managed.allow, &mut managed.deny, &mut own.allow, &mut own.deny] {
+            for list in [
+                &mut network.allow,
+                &mut network.deny,
+                &mut managed.allow,
+                &mut managed.deny,
+                &mut own.allow,
+                &mut own.deny,
+            ] {
                 list.extend(dice.one_in(4).then(|| dice.pick(&words.patterns).clone()));
             }
-            network.environments.extend((remote != Domains::default()).then(|| (words.environments[1].clone(), remote)));
+            network
+                .environments
+                .extend((remote != Domains::default()).then(|| (words.environments[1].clone(), remote)));
             match dice.below(16) {
                 0 => network.unlisted = Unlisted::Refuse,
                 1 => network.unlisted = Unlisted::ManagedOnly,
@@ -174,7 +183,8 @@ impl Swarm {
 pub(super) fn turn(dice: &mut Seeded) -> TurnSettings {
     let mut flags = Granular::default();
     (flags.sandbox_approval, flags.rules) = (!dice.one_in(3), !dice.one_in(3));
-    let policies = [ApprovalPolicy::Untrusted, ApprovalPolicy::Untrusted, ApprovalPolicy::Granular(flags), ApprovalPolicy::Never];
+    let policies =
+        [ApprovalPolicy::Untrusted, ApprovalPolicy::Untrusted, ApprovalPolicy::Granular(flags), ApprovalPolicy::Never];
     TurnSettings {
         policy: dice.one_in(2).then(|| *dice.pick(&policies)),
         reviewer: dice.one_in(3).then(|| *dice.pick(&[Routing::AutoReview, Routing::StrictAutoReview])),
