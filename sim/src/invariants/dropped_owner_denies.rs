@@ -5,12 +5,14 @@
 use std::collections::BTreeMap;
 
 use super::{Check, Tally};
-use crate::history::{Entry, Observation, RequestNo, SessionNo};
+use crate::history::{Entry, Observation, RequestNo, Role, SessionNo};
 use crate::ledger::{End, Key, Ledger};
 
 #[derive(Default)]
 pub(super) struct DroppedOwnerDenies {
     dropped: BTreeMap<(SessionNo, Key), RequestNo>,
+    /// Each waiter's first owner: it may not escape that one's fate by taking another role.
+    owners: BTreeMap<RequestNo, RequestNo>,
 }
 
 impl Check for DroppedOwnerDenies {
@@ -19,12 +21,17 @@ impl Check for DroppedOwnerDenies {
         let key = |request: RequestNo| Some((ledger.requests[request].session, ledger.requests[request].key.clone()?));
         let was_dropped = |owner: &RequestNo| ledger.requests[*owner].end == Some(End::Abandoned { undecided: true });
         match entry.what {
+            Observation::Cast { request, role: Role::Waiter(_) } => {
+                if let Some(owner) = ledger.requests[request].owner {
+                    self.owners.entry(request).or_insert(owner);
+                }
+            }
             Observation::Abandoned { request, .. } if was_dropped(&request) => {
                 self.dropped.extend(key(request).map(|key| (key, request)));
             }
             Observation::Delivered { request, ref got } if !self.dropped.is_empty() => {
                 let this = name(request);
-                if let Some(owner) = ledger.requests[request].owner.filter(was_dropped) {
+                if let Some(owner) = self.owners.remove(&request).filter(was_dropped) {
                     tally.exercise();
                     if got.was_approved() {
                         tally.violate(format_args!("{this} was approved, though its owner {} was dropped", name(owner)));

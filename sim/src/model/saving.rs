@@ -21,6 +21,8 @@ pub(super) struct Saving {
     is_refused: bool,
     /// Something has happened that may make it fail.
     has_excuse: bool,
+    /// What the engine has said of it.
+    reported: Option<CommitOutcome>,
 }
 
 /// The rule that a request's answer asks to save and, for a host amendment, the request's key.
@@ -70,6 +72,9 @@ impl Model {
                 Observation::Contended { .. } => true,
                 _ => false,
             };
+        if let Observation::CommitReported { outcome, .. } = entry.what {
+            saving.reported = Some(outcome);
+        }
         let session = &mut self.sessions[ledger.requests[request].session];
         let Some(key) = key.filter(|_| !saving.has_had_its_turn && session.amending.front() == Some(&Some(request)))
         else {
@@ -94,7 +99,8 @@ impl Model {
         else {
             return Opinion::None;
         };
-        let saved = facts.commit.as_ref().is_some_and(|commit| commit.outcome == Some(CommitOutcome::Committed));
+        let outcome = facts.commit.as_ref().and_then(|commit| commit.outcome).unwrap_or(CommitOutcome::Failed);
+        let (saved, reported) = (outcome == CommitOutcome::Committed, saving.reported.unwrap_or(CommitOutcome::Failed));
         if saved {
             self.sessions[ledger.sessions[facts.session].process].rules.push(rule.clone());
         }
@@ -123,6 +129,9 @@ impl Model {
 
         let name = &ledger.names.requests[request];
         match (saved, saving.is_refused) {
+            _ if reported != outcome => {
+                Opinion::Objects(format!("the commit of {name} was reported as {reported}, but the disk shows it {outcome}"))
+            }
             (true, true) => {
                 Opinion::Objects(format!("the rule {rule} of {name} was saved, but should have been refused"))
             }

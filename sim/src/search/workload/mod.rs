@@ -85,10 +85,10 @@ impl<'a> Workload<'a> {
             Kind::Patch => self.patch(name),
             Kind::SandboxDenial => self.sandbox_denial(run)?,
             Kind::Answer | Kind::UnproposedAnswer | Kind::LateAnswer => self.answer(kind, run)?,
-            Kind::Leave => {
+            Kind::Retry | Kind::Leave => {
                 let in_flight = run.ledger.sessions[run.session_meant(Some(&name))?].in_flight.iter();
-                let request = request_name(*self.dice.any(in_flight)?, run);
-                self.dice.pick(&[Step::Drop, Step::Disconnect, Step::Withdraw])(request)
+                let request = *self.dice.any(in_flight)?;
+                if kind == Kind::Retry { self.retry(request, run)? } else { self.leave(request_name(request, run)) }
             }
 
             Kind::Call => {
@@ -136,6 +136,7 @@ impl<'a> Workload<'a> {
             Kind::Lock => Step::Lock(AtPath::default()),
             Kind::Unlock => Step::Unlock(AtPath::default()),
             Kind::Race => self.race(run)?,
+            Kind::Handover => self.handover(run)?,
         })
     }
 
@@ -143,16 +144,31 @@ impl<'a> Workload<'a> {
     fn race(&mut self, run: &Run<'_>) -> Option<Step> {
         let size = 2 + self.dice.below(3);
         let mut steps = Vec::with_capacity(size);
-        steps.extend(self.answer(Kind::Answer, run).map(Located::made));
+        steps.extend(self.answer(Kind::Answer, run));
         for _ in 0..3 * size {
-            let kind = self.swarm.kinds.draw(&mut self.dice).filter(|kind| *kind != Kind::Race);
-            let session = self.session();
-            steps.extend(kind.and_then(|kind| self.step(kind, session, run)).map(Located::made));
-            if steps.len() == size {
-                return Some(Step::Race(Race { steps, schedule: None }));
+            if steps.len() >= size {
+                return Some(race_of(steps));
             }
+            let kind = self.swarm.kinds.draw(&mut self.dice).filter(|kind| !matches!(kind, Kind::Race | Kind::Handover));
+            let session = self.session();
+            // A request may be dropped in the very race that makes it, and so at any of its suspension points.
+            let newest = steps.last().and_then(Step::new_request).filter(|_| kind == Some(Kind::Leave)).cloned();
+            steps.extend(newest.map(|name| self.leave(name)).or_else(|| self.step(kind?, session, run)));
         }
         None
+    }
+
+    /// An approval ends while clients retry, so that one generation meets the next.
+    fn handover(&mut self, run: &Run<'_>) -> Option<Step> {
+        let (owner, by) = run.some_open_review(|count| self.dice.below(count))?;
+        let mut steps = (0..2 + self.dice.below(2)).map(|_| self.retry(owner, run)).collect::<Option<Vec<_>>>()?;
+        let leaves = self.dice.one_in(2);
+        steps.push(if leaves { self.leave(request_name(owner, run)) } else { self.reply(Kind::Answer, owner, by, run) });
+        Some(race_of(steps))
+    }
+
+    fn leave(&mut self, request: Name) -> Step {
+        self.dice.pick(&[Step::Drop, Step::Disconnect, Step::Withdraw])(request)
     }
 
     fn recent_call(&mut self, run: &Run<'_>) -> Option<Name> {
@@ -160,6 +176,10 @@ impl<'a> Workload<'a> {
         let back = 1 + self.dice.below(names.len().min(3));
         Some(Name::made(names[CallNo(names.len().checked_sub(back)? as u32)].clone()))
     }
+}
+
+fn race_of(steps: Vec<Step>) -> Step {
+    Step::Race(Race { steps: steps.into_iter().map(Located::made).collect(), schedule: None })
 }
 
 fn request_name(request: RequestNo, run: &Run<'_>) -> Name {

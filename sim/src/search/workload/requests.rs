@@ -7,9 +7,11 @@ use permitsim_engine::review::Asked;
 use super::swarm::Kind;
 use super::vocabulary::{COMMANDS, SPELLINGS};
 use super::{Workload, request_name};
-use crate::history::RequestNo;
+use crate::history::{RequestNo, Wish};
 use crate::run::Run;
 use crate::scenario::{Command, Name, Patch, Reply, Request, SandboxDenial, Step, With};
+
+const OTHER_PORT: u16 = 8000;
 
 fn words(command: &str) -> Vec<String> {
     command.split(' ').map(str::to_owned).collect()
@@ -47,12 +49,28 @@ impl Workload<'_> {
             id: self.new_request(),
             host: self.host(),
             protocol: Some(self.protocol()).filter(|protocol| *protocol != Protocol::Https),
-            port: [None, Some(8000)][self.dice.below(self.swarm.ports)],
+            port: [None, Some(OTHER_PORT)][self.dice.below(self.swarm.ports)],
             method: None,
             environment: if call.is_none() || self.dice.one_in(8) { self.environment() } else { None },
             call,
             session: Some(session),
         }))
+    }
+
+    /// The same network request again, as from a client that retries.
+    pub(super) fn retry(&mut self, first: RequestNo, run: &Run<'_>) -> Option<Step> {
+        let (facts, names) = (&run.ledger.requests[first], &run.ledger.names);
+        let Wish::Host(wish) = &facts.wish else { return None };
+        Some(Step::Request(Box::new(Request {
+            id: self.new_request(),
+            host: wish.host.clone(),
+            protocol: Some(wish.protocol).filter(|protocol| *protocol != Protocol::Https),
+            port: Some(wish.port).filter(|port| *port == OTHER_PORT),
+            method: None,
+            environment: wish.environment.clone(),
+            call: wish.call.map(|call| Name::made(names.calls[call].clone())),
+            session: Some(Name::made(names.sessions[facts.session].clone())),
+        })))
     }
 
     pub(super) fn command(&mut self, session: Name) -> Step {
@@ -102,6 +120,10 @@ impl Workload<'_> {
             Kind::LateAnswer => (self.dice.any((0..run.ledger.requests.len() as u32).map(RequestNo))?, Asked::User),
             _ => run.some_open_review(|count| self.dice.below(count))?,
         };
+        Some(self.reply(kind, request, by, run))
+    }
+
+    pub(super) fn reply(&mut self, kind: Kind, request: RequestNo, by: Asked, run: &Run<'_>) -> Step {
         let with = match by {
             Asked::Hook => *self.dice.pick(&[With::Pass, With::Pass, With::Pass, With::AllowOnce, With::Deny]),
             _ => self.swarm.answers.draw(&mut self.dice).unwrap_or(With::AllowAlways),
@@ -115,6 +137,6 @@ impl Workload<'_> {
                 reply.host = Some(self.dice.pick(&self.words.hosts).clone());
             }
         }
-        Some(Step::Answer(Box::new(reply)))
+        Step::Answer(Box::new(reply))
     }
 }

@@ -14,6 +14,7 @@ use crate::world::Seeded;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     Request,
+    Retry,
     Command,
     Answer,
     UnproposedAnswer,
@@ -46,10 +47,11 @@ pub(super) enum Kind {
     Lock,
     Unlock,
     Race,
+    Handover,
 }
 
 /// Kinds that are on or off together: the percentage of seeds that have them, and each one's weight.
-const GROUPS: [(usize, &[(Kind, usize)]); 24] = [
+const GROUPS: [(usize, &[(Kind, usize)]); 25] = [
     (100, &[(Kind::Answer, 30)]),
     (45, &[(Kind::Command, 14)]),
     (30, &[(Kind::UnproposedAnswer, 3)]),
@@ -60,6 +62,7 @@ const GROUPS: [(usize, &[(Kind, usize)]); 24] = [
     (55, &[(Kind::Call, 6), (Kind::Finish, 5)]),
     (40, &[(Kind::Cancel, 2), (Kind::Discard, 1)]),
     (55, &[(Kind::Leave, 6)]),
+    (35, &[(Kind::Retry, 10), (Kind::Handover, 8)]),
     (40, &[(Kind::Start, 3)]),
     (40, &[(Kind::Restart, 2)]),
     (25, &[(Kind::Crash, 2)]),
@@ -89,7 +92,7 @@ const ANSWERS: [(usize, &[(With, usize)]); 7] = [
 /// Options with their running totals of weight.
 pub(super) struct Weighted<T>(Vec<(T, usize)>);
 
-impl<T: Copy> Weighted<T> {
+impl<T: Copy + PartialEq> Weighted<T> {
     fn some_of(groups: &[(usize, &[(T, usize)])], dice: &mut Seeded) -> Self {
         let mut weighted = Self(Vec::with_capacity(2 * groups.len()));
         for (_, group) in groups.iter().filter(|(percentage, _)| dice.below(100) < *percentage) {
@@ -100,6 +103,10 @@ impl<T: Copy> Weighted<T> {
 
     fn add(&mut self, option: T, weight: usize) {
         self.0.push((option, self.0.last().map_or(0, |(_, total)| *total) + weight));
+    }
+
+    fn has(&self, wanted: T) -> bool {
+        self.0.iter().any(|(option, _)| *option == wanted)
     }
 
     pub(super) fn draw(&self, dice: &mut Seeded) -> Option<T> {
@@ -125,8 +132,7 @@ pub(super) struct Swarm {
 impl Swarm {
     pub(super) fn new(dice: &mut Seeded) -> Self {
         let mut kinds = Weighted::some_of(&GROUPS, dice);
-        let has_commands = kinds.0.iter().any(|(kind, _)| *kind == Kind::Command);
-        kinds.add(Kind::Request, if has_commands && dice.one_in(2) { 1 } else { 30 });
+        kinds.add(Kind::Request, if kinds.has(Kind::Command) && dice.one_in(2) { 1 } else { 30 });
         kinds.add(Kind::Advance, *dice.pick(&[0, 1, 3]));
         kinds.add(Kind::Race, *dice.pick(&[0, 5, 12, 25]));
         Self {
