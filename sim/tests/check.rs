@@ -1,8 +1,10 @@
 //! `check`, through the binary: Codex's recorded answers, files as people save them, and files that would never finish.
 
-use std::fs;
-use std::process::{Command, Output};
+mod common;
 
+use std::fs;
+
+use common::{Ran, permitsim, run};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,24 +13,23 @@ const FORBID_RM: &str = "prefix_rule(\n    pattern=[\"rm\"],\n    decision=\"for
 const FORBID_RM_IN_A_LOOP: &str = "for name in [\"rm\"]:\n    prefix_rule([name], \"forbidden\")\n";
 
 /// Saves `files` as `0.rules`, `1.rules` and so on, and checks `arguments` against them.
-fn check(files: &[impl AsRef<[u8]>], arguments: &[&str]) -> Output {
+fn check(files: &[impl AsRef<[u8]>], arguments: &[&str]) -> Ran {
     let dir = tempfile::tempdir().unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_permitsim"));
-    command.current_dir("/").env("HOME", "/home/user").arg("check");
+    let mut command = permitsim("/");
+    command.env("HOME", "/home/user").arg("check");
     for (number, content) in files.iter().enumerate() {
         let path = dir.path().join(format!("{number}.rules"));
         fs::write(&path, content).unwrap();
         command.arg("-r").arg(path);
     }
-    command.args(arguments).output().unwrap()
+    run(command.args(arguments))
 }
 
 /// Asserts that the file is refused with one line, in which `place` follows its name and `cause` appears.
 #[track_caller]
 fn assert_refused(content: impl AsRef<[u8]>, place: &str, cause: &str) {
-    let output = check(&[content], &["rm"]);
-    let message = String::from_utf8(output.stderr).unwrap();
-    assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &b""[..]), "{message}");
+    let Ran { code, out, err: message } = check(&[content], &["rm"]);
+    assert_eq!((code, &*out), (1, ""), "{message}");
     assert!(message.contains(&format!("0.rules:{place}")) && message.contains(cause), "{message}");
     assert!(message.lines().count() == 1 && message.len() < 1000, "{message}");
 }
@@ -53,16 +54,16 @@ fn answers_are_those_recorded_from_codex() {
         let flag = row.resolve_host_executables.then_some("--resolve-host-executables");
         let arguments: Vec<_> = flag.into_iter().chain(["--"]).chain(row.command.iter().map(String::as_str)).collect();
         let output = check(&row.rules_text, &arguments);
-        let context = format!("{} {:?}: {}", row.name, row.command, String::from_utf8_lossy(&output.stderr));
-        assert_eq!(output.status.code(), Some(i32::from(!row.ok)), "{context}");
-        assert_eq!(serde_json::from_slice(&output.stdout).ok(), row.output, "{context}");
+        let context = format!("{} {:?}: {}", row.name, row.command, output.err);
+        assert_eq!(output.code, i32::from(!row.ok), "{context}");
+        assert_eq!(serde_json::from_str(&output.out).ok(), row.output, "{context}");
     }
 }
 
 #[test]
 fn the_strictest_match_of_all_files_decides() {
     let files = ["prefix_rule(['rm', 'x'])", FORBID_RM, "prefix_rule(['rm'], 'prompt')"];
-    let answer: Value = serde_json::from_slice(&check(&files, &["rm", "x"]).stdout).unwrap();
+    let answer = check(&files, &["rm", "x"]).json();
     let decisions: Vec<_> = (0..4).map(|place| &answer["matchedRules"][place]["prefixRuleMatch"]["decision"]).collect();
     assert_eq!(json!(decisions), json!(["allow", "forbidden", "prompt", null]));
     assert_eq!(answer["decision"], "forbidden");
@@ -73,8 +74,8 @@ fn the_output_has_codexs_field_order_and_layout() {
     let rules = [r#"prefix_rule(["git"], justification="x")"#];
     let compact = r#"{"matchedRules":[{"prefixRuleMatch":{"matchedPrefix":["git"],"decision":"allow","resolvedProgram":"/usr/bin/git","justification":"x"}}],"decision":"allow"}"#;
     let output = check(&rules, &["--resolve-host-executables", "/usr/bin/git", "--version"]);
-    assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("{compact}\n"));
-    assert_eq!(check(&rules, &["--pretty", "ls"]).stdout, b"{\n  \"matchedRules\": []\n}\n");
+    assert_eq!(output.out, format!("{compact}\n"));
+    assert_eq!(check(&rules, &["--pretty", "ls"]).out, "{\n  \"matchedRules\": []\n}\n");
 }
 
 #[test]
@@ -88,7 +89,7 @@ fn line_ends_and_blank_lines_do_not_matter() {
             format!("\n# a\ttitle, é\r\n\n{clean}\n\n"),
         ];
         for content in saved {
-            let answer: Value = serde_json::from_slice(&check(&[&content], &["rm", "x"]).stdout).expect(&content);
+            let answer = check(&[&content], &["rm", "x"]).json();
             assert_eq!(answer, json!({"matchedRules": matched, "decision": "forbidden"}), "{content:?}");
         }
     }
@@ -170,7 +171,7 @@ fn a_small_file_cannot_multiply_into_a_huge_policy() {
 fn a_file_that_cannot_be_read_exits_1() {
     for (path, cause) in [("/no/such.rules", "/no/such.rules: cannot read it"), ("/dev/zero", "larger than 64 MiB")] {
         let output = check(&[FORBID_RM], &["-r", path, "rm"]);
-        assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &b""[..]));
-        assert!(String::from_utf8(output.stderr).unwrap().contains(cause), "{path}");
+        assert_eq!((output.code, &*output.out), (1, ""));
+        assert!(output.err.contains(cause), "{path}");
     }
 }

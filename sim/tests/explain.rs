@@ -1,10 +1,12 @@
 //! `permitsim explain`, on what people report about approval rules. No command is run and no host is contacted.
 
+mod common;
+
 use std::fs;
-use std::process::{Command, Output};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use common::{Ran, permitsim, run};
 use permitsim_engine::network::{CallSpec, NetworkRequest, Protocol, Verdict};
 use permitsim_engine::ports::{BoxFuture, Ports, Reviewer, real::System};
 use permitsim_engine::review::{Answer, Review};
@@ -23,20 +25,20 @@ impl Rules {
         Self(home)
     }
 
-    fn run(&self, flags: &str, argv: &[&str]) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_permitsim"));
-        command.env_clear().env("HOME", self.0.path()).current_dir(&self.0);
+    fn run(&self, flags: &str, argv: &[&str]) -> Ran {
+        let mut command = permitsim(&self.0);
+        command.env_clear().env("HOME", self.0.path());
         command.arg("explain").args(flags.split_whitespace());
         if !argv.is_empty() {
             command.arg("--").args(argv);
         }
-        command.output().unwrap()
+        run(&mut command)
     }
 
     fn page(&self, flags: &str, argv: &[&str]) -> String {
         let output = self.run(&format!("-r rules/a.rules {flags}"), argv);
-        assert_eq!((output.status.code(), String::from_utf8_lossy(&output.stderr)), (Some(0), "".into()));
-        String::from_utf8(output.stdout).unwrap()
+        assert_eq!((output.code, &*output.err), (0, ""));
+        output.out
     }
 
     fn json(&self, flags: &str, argv: &[&str]) -> Value {
@@ -300,8 +302,8 @@ async fn a_url_gets_the_answer_of_a_live_session() {
 #[test]
 fn home_is_read_and_left_as_it_was() {
     let rules = Rules::new("prefix_rule(['a'], 'forbidden')");
-    says(&String::from_utf8(rules.run("--home .", &["a"]).stdout).unwrap(), &["forbidden:", "rules/a.rules:1"]);
-    says(&String::from_utf8(rules.run("", &["a"]).stdout).unwrap(), &["skip:", "no rules were loaded"]);
+    says(&rules.run("--home .", &["a"]).out, &["forbidden:", "rules/a.rules:1"]);
+    says(&rules.run("", &["a"]).out, &["skip:", "no rules were loaded"]);
     assert_eq!(fs::read_dir(&rules.0).unwrap().count(), 1);
 }
 
@@ -328,8 +330,8 @@ fn bad_input_exits_2_and_says_what_is_wrong() {
         ("--url socks5-tcp://a.example", "needs a port"),
     ] {
         let output = rules.run(flags, &[]);
-        let stderr = String::from_utf8(output.stderr).unwrap();
-        assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0), "{flags}");
+        let stderr = output.err;
+        assert_eq!((output.code, output.out.len()), (2, 0), "{flags}");
         says(&stderr, &[message]);
         assert!(!stderr.contains("secret"), "{stderr}");
     }

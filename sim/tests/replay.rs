@@ -1,28 +1,21 @@
 //! `permitsim replay`, as a user runs it.
 
+mod common;
+
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
+use common::{Ran, permitsim, run};
 use serde_json::Value;
-
-struct Ran {
-    code: i32,
-    out: String,
-    err: String,
-}
 
 impl Ran {
     fn scenarios(&self) -> Vec<Value> {
-        serde_json::from_str::<Value>(&self.out).unwrap()["scenarios"].as_array().unwrap().clone()
+        self.json()["scenarios"].as_array().unwrap().clone()
     }
 }
 
 fn replay_in(dir: &Path, args: &[&str]) -> Ran {
-    let output = Command::new(env!("CARGO_BIN_EXE_permitsim")).current_dir(dir).arg("replay").args(args).output();
-    let output = output.unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+    run(permitsim(dir).arg("replay").args(args))
 }
 
 fn replay(args: &[&str]) -> Ran {

@@ -1,10 +1,12 @@
 //! `rules list`, `lint`, `revoke` and `repair`, through the binary.
 
+mod common;
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::PathBuf;
-use std::process::Command;
 
+use common::{Ran, permitsim, run};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -15,18 +17,6 @@ fn allow(words: &[&str]) -> String {
 }
 
 struct Home(TempDir);
-
-struct Ran {
-    status: i32,
-    stdout: String,
-    stderr: String,
-}
-
-impl Ran {
-    fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).expect(&self.stderr)
-    }
-}
 
 impl Home {
     /// A home whose `rules/default.rules` holds `content`.
@@ -52,11 +42,7 @@ impl Home {
     /// Runs `permitsim rules` in this home. `line` is split at spaces.
     fn run(&self, line: &str) -> Ran {
         let words: Vec<_> = line.split(' ').collect();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_permitsim"));
-        command.current_dir(self.0.path()).args(["rules", words[0], "--home", "."]).args(&words[1..]);
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        run(permitsim(&self.0).args(["rules", words[0], "--home", "."]).args(&words[1..]))
     }
 
     /// Lint's findings, each as `FILE:LINE KIND`.
@@ -73,11 +59,11 @@ impl Home {
 fn one_broken_file_is_named_and_nothing_is_listed_without_it() {
     let home = Home::with(FORBID_RM).and("b.rules", "prefix_rule([\"docker ps\"], match=[\"docker ps -a\"])\n");
     let lint = home.run("lint");
-    assert_eq!(lint.status, 1);
-    assert!(lint.stdout.contains("b.rules:1:1: error[unloadable]: expected every example"), "{}", lint.stdout);
+    assert_eq!(lint.code, 1);
+    assert!(lint.out.contains("b.rules:1:1: error[unloadable]: expected every example"), "{}", lint.out);
     let list = home.run("list");
-    assert_eq!((list.status, &*list.stdout), (2, ""));
-    assert!(list.stderr.contains("b.rules:1"), "{}", list.stderr);
+    assert_eq!((list.code, &*list.out), (2, ""));
+    assert!(list.err.contains("b.rules:1"), "{}", list.err);
 }
 
 #[test]
@@ -93,8 +79,8 @@ fn lint_goes_on_after_a_file_that_does_not_load() {
 #[test]
 fn warnings_fail_only_on_request() {
     let (clean, warned) = (Home::with(FORBID_RM), Home::with(allow(&["git"])));
-    assert_eq!([clean.run("lint").status, clean.run("lint --deny-warnings").status], [0, 0]);
-    assert_eq!([warned.run("lint").status, warned.run("lint --deny-warnings").status], [0, 1]);
+    assert_eq!([clean.run("lint").code, clean.run("lint --deny-warnings").code], [0, 0]);
+    assert_eq!([warned.run("lint").code, warned.run("lint --deny-warnings").code], [0, 1]);
 }
 
 #[test]
@@ -102,8 +88,8 @@ fn linting_no_file_is_no_success() {
     let home = Home::with("");
     fs::remove_file(home.path("default.rules")).unwrap();
     let lint = home.run("lint");
-    assert_eq!(lint.status, 2);
-    assert!(lint.stderr.contains("found no rule file"), "{}", lint.stderr);
+    assert_eq!(lint.code, 2);
+    assert!(lint.err.contains("found no rule file"), "{}", lint.err);
 }
 
 #[test]
@@ -113,13 +99,13 @@ fn a_symlinked_file_loads_with_a_warning_and_stays_a_symlink() {
     assert_eq!(home.run("list --json").json()["rules"][0]["decision"], "forbidden");
     assert_eq!(home.findings(), ["a.rules:null symlink"]);
 
-    assert_eq!(home.run("revoke -r dotfile -- ls").status, 0);
+    assert_eq!(home.run("revoke -r dotfile -- ls").code, 0);
     assert!(home.path("a.rules").is_symlink());
     assert_eq!(fs::read_to_string(home.path("../dotfile")).unwrap(), FORBID_RM);
 
     fs::remove_file(home.path("../dotfile")).unwrap();
     assert_eq!(home.findings(), ["a.rules:null unloadable"]);
-    assert_eq!([home.run("lint").status, home.run("list").status], [1, 2]);
+    assert_eq!([home.run("lint").code, home.run("list").code], [1, 2]);
 }
 
 #[test]
@@ -138,8 +124,8 @@ fn grants_are_listed_with_their_scope_and_each_can_be_revoked() {
         let home = Home::with(lines.concat());
         let revoke = home.run(&format!("revoke -- {}", words.join(" ")));
         assert_eq!(home.text(), lines.concat().replace(&lines[place], ""));
-        assert!(revoke.stdout.contains(&lines[place]), "{}", revoke.stdout);
-        assert_eq!(revoke.stdout.contains("default.rules:2 still allows this command"), place < 2);
+        assert!(revoke.out.contains(&lines[place]), "{}", revoke.out);
+        assert_eq!(revoke.out.contains("default.rules:2 still allows this command"), place < 2);
     }
 }
 
@@ -199,7 +185,7 @@ fn a_file_that_runs_but_makes_no_rule_is_flagged() {
 fn a_rules_text_cannot_steer_the_terminal() {
     let home = Home::with(r#"prefix_rule(["a \x1b[2J\u202e"], justification="\x1b[2J\u202e")"#);
     for line in ["list", "lint", "revoke --at default.rules:1"] {
-        let shown = home.run(line).stdout;
+        let shown = home.run(line).out;
         assert!(shown.contains("[2J") && !shown.contains(['\x1b', '\u{202e}']), "{shown:?}");
     }
 }
@@ -227,10 +213,10 @@ fn revoke_keeps_every_other_byte_and_replaces_the_file() {
 fn a_restriction_is_revoked_only_by_its_place() {
     let deny = "network_rule('a.example', 'http', 'deny')\n";
     let home = Home::with(format!("{FORBID_RM}{deny}network_rule('A.example:1', 'https', 'allow')\n"));
-    assert_eq!(home.run("revoke -- rm").status, 2);
-    assert_eq!(home.run("revoke --host a.example").status, 0);
+    assert_eq!(home.run("revoke -- rm").code, 2);
+    assert_eq!(home.run("revoke --host a.example").code, 0);
     assert_eq!(home.text(), format!("{FORBID_RM}{deny}"));
-    assert_eq!(home.run("revoke --at default.rules:1").status, 0);
+    assert_eq!(home.run("revoke --at default.rules:1").code, 0);
     assert_eq!(home.text(), deny);
 }
 
@@ -247,8 +233,8 @@ fn revoke_changes_nothing_unless_it_can_do_exactly_what_was_asked() {
     ] {
         let home = Home::with(content);
         let revoke = home.run(&format!("revoke {arguments}"));
-        assert_eq!((revoke.status, &*home.text()), (2, content), "{arguments}");
-        assert!(revoke.stderr.contains(cause), "{}", revoke.stderr);
+        assert_eq!((revoke.code, &*home.text()), (2, content), "{arguments}");
+        assert!(revoke.err.contains(cause), "{}", revoke.err);
     }
 }
 
@@ -266,8 +252,8 @@ fn repair_removes_every_cut_of_a_saved_line() {
             home.and(&format!("{number}.rules"), parts.concat())
         });
         let repair = home.run("repair");
-        assert_eq!(repair.status, 0, "{}", repair.stderr);
-        assert_eq!(repair.stdout.contains("may have denied a host"), line == deny);
+        assert_eq!(repair.code, 0, "{}", repair.err);
+        assert_eq!(repair.out.contains("may have denied a host"), line == deny);
         for (number, (cut, later)) in files {
             let repaired = fs::read_to_string(home.path(&format!("{number}.rules"))).unwrap();
             assert_eq!(repaired, format!("{FORBID_RM}{later}"), "cut at {cut} of {line}");
@@ -285,8 +271,8 @@ fn repair_removes_marks_and_nul_bytes_and_keeps_the_rest() {
         clean.replace("prefix_rule", "\u{feff}prefix_rule"),
     ] {
         let home = Home::with(&damaged);
-        assert_eq!((home.run("repair --dry-run").status, home.text()), (0, damaged.clone()));
-        assert_eq!((home.run("repair").status, home.text()), (0, clean.clone()), "{damaged:?}");
+        assert_eq!((home.run("repair --dry-run").code, home.text()), (0, damaged.clone()));
+        assert_eq!((home.run("repair").code, home.text()), (0, clean.clone()), "{damaged:?}");
         assert_eq!(home.run("repair --json").json(), json!({"changes": [], "written": false, "notes": []}));
     }
 }
@@ -304,7 +290,7 @@ fn repair_leaves_mistakes_and_typed_restrictions_to_their_author() {
     ] {
         let home = Home::with(content);
         let repair = home.run("repair");
-        assert_eq!((repair.status, &*home.text()), (1, content));
-        assert!(repair.stderr.contains("default.rules:"), "{}", repair.stderr);
+        assert_eq!((repair.code, &*home.text()), (1, content));
+        assert!(repair.err.contains("default.rules:"), "{}", repair.err);
     }
 }
