@@ -42,6 +42,7 @@ class Verdict:
     steps: int | None
     also_fired: list[str]
     scenario: str | None
+    passes_once_fixed: bool | None
 
 
 def give_up(message: str) -> NoReturn:
@@ -88,7 +89,7 @@ def explore(binary: Path, first: int, end: int) -> dict[str, Any]:
 
 
 def hunt(mutant: Mutant, binary: Path, seeds: int) -> Verdict:
-    verdict = Verdict(mutant.patch.stem, mutant.mistake, mutant.breaks, False, 0, None, [], None)
+    verdict = Verdict(mutant.patch.stem, mutant.mistake, mutant.breaks, False, 0, None, [], None, None)
     for end in [end for end in BATCH_ENDS if end < seeds] + [seeds]:
         found = {one["invariant"]: one for one in explore(binary, verdict.runs, end)["violations"]}
         wanted = found.pop(mutant.breaks, None)
@@ -98,6 +99,13 @@ def hunt(mutant: Mutant, binary: Path, seeds: int) -> Verdict:
             verdict.steps, verdict.scenario = wanted["steps"], wanted["text"]
             break
     return verdict
+
+
+def passes(binary: Path, scenario: str) -> bool:
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
+        file.write(scenario)
+        file.flush()
+        return subprocess.run([binary, "replay", file.name], capture_output=True).returncode == 0
 
 
 def main() -> int:
@@ -119,7 +127,8 @@ def main() -> int:
 
     tree, target = args.work.resolve() / "tree", args.work.resolve() / "target"
     copy_tree(tree)
-    clean = explore(build(tree, target), 0, BATCH_ENDS[0])
+    unpatched = Path(shutil.copy(build(tree, target), args.work.resolve() / "unpatched"))
+    clean = explore(unpatched, 0, BATCH_ENDS[0])
     if not clean["ok"]:
         give_up("the search fails with no bug planted; run `permitsim explore`")
     verdicts: list[Verdict] = []
@@ -129,6 +138,7 @@ def main() -> int:
         verdict = hunt(mutant, build(tree, target), args.seeds)
         if not apply(mutant, tree, "--reverse"):
             give_up(f"{mutant.patch.name} cannot be taken out of the copy in {tree}")
+        verdict.passes_once_fixed = passes(unpatched, verdict.scenario) if verdict.scenario else None
         fate = f"caught in run {verdict.runs}, {verdict.steps} steps" if verdict.caught else f"SURVIVED {verdict.runs} runs"
         print(f"{verdict.name:30}{verdict.invariant:30}{fate}", file=sys.stderr)
         verdicts.append(verdict)

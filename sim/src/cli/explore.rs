@@ -101,6 +101,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     };
     explore = args.jobs.into_iter().fold(explore, Explore::jobs);
     explore = args.time.into_iter().fold(explore, Explore::time);
+    explore = explore.evaluator(evaluator::evaluator()).interrupt(on_ctrl_c()?);
     let cannot_write = |dir: &Path| format!("cannot write to {}; give --out another directory", dir.display());
     if let Some(dir) = &args.out {
         std::fs::create_dir_all(dir).and_then(|()| tempfile::tempfile_in(dir)).with_context(|| cannot_write(dir))?;
@@ -111,7 +112,6 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         if planned.is_some() { "{wide_bar} {pos}/{len} runs, {eta} left" } else { "{pos} runs in {elapsed}" };
     progress.set_style(ProgressStyle::with_template(template)?);
     print_only_the_first_panic();
-    let explore = explore.evaluator(evaluator::evaluator()).interrupt(on_ctrl_c()?);
     let mut result = explore.run_with_progress(|runs| progress.set_position(runs));
     progress.finish_and_clear();
 
@@ -132,6 +132,7 @@ fn seeds(args: &Args) -> anyhow::Result<Range<u64>> {
     let count = args.seeds.map_or(if args.time.is_some() { ENDLESS_SEEDS } else { DEFAULT_SEEDS }, NonZeroU64::get);
     ensure!(args.first_seed.checked_add(count).is_some(), "the last seed would be past 2^64; lower --first-seed");
     let (k, n) = args.shard.unwrap_or((1, 1));
+    ensure!(n <= count, "some of {n} shards would have no seeds; give --seeds at least {n}");
     let boundary = |part: u64| args.first_seed + (u128::from(count) * u128::from(part) / u128::from(n)) as u64;
     Ok(boundary(k - 1)..boundary(k))
 }

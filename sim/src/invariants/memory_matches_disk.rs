@@ -4,10 +4,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use permitsim_engine::rules::Decision;
+use permitsim_engine::rules::{CommitOutcome, Decision};
 
 use super::{Check, Tally};
-use crate::history::{Entry, Observation, Rule, SessionNo};
+use crate::history::{Cause, Entry, Observation, Rule, SessionNo};
 use crate::ledger::{Ledger, Moment};
 
 #[derive(Default)]
@@ -33,6 +33,11 @@ impl Check for MemoryMatchesDisk {
                     self.removed_from_outside.insert(rule.clone(), ledger.now);
                 }
                 self.changed.push(rule.clone());
+            }
+            // An edit that overlaps a commit can take away the name that the rule was about to appear under.
+            Observation::CommitReported { request, outcome: CommitOutcome::Committed } if ledger.is_from_outside(Cause::Engine) => {
+                let missing = ledger.requests[*request].commit.iter().filter(|commit| !ledger.is_on_disk(&commit.rule));
+                self.removed_from_outside.extend(missing.map(|commit| (commit.rule.clone(), ledger.now)));
             }
             Observation::Crashed { session } => drop(self.allows.remove(session)),
             Observation::Idle if !self.changed.is_empty() => {

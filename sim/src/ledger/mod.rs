@@ -65,8 +65,9 @@ impl Ledger {
         Self {
             names: Names::default(),
             now: 0,
-            sessions: Vec::new(),
-            requests: Vec::new(),
+            // Room for most generated runs: these are large, and growing them shows in a profile.
+            sessions: Vec::with_capacity(8),
+            requests: Vec::with_capacity(32),
             calls: Vec::new(),
             just_judged: Vec::new(),
             latest_support: Support::default(),

@@ -129,9 +129,9 @@ impl Model {
 
         let name = &ledger.names.requests[request];
         match (saved, saving.is_refused) {
-            _ if reported != outcome => {
-                Opinion::Objects(format!("the commit of {name} was reported as {reported}, but the disk shows it {outcome}"))
-            }
+            _ if reported != outcome => Opinion::Objects(format!(
+                "the commit of {name} was reported as {reported}, but the disk shows it {outcome}"
+            )),
             (true, true) => {
                 Opinion::Objects(format!("the rule {rule} of {name} was saved, but should have been refused"))
             }

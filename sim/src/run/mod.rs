@@ -234,9 +234,10 @@ impl<'a> Run<'a> {
     }
 
     fn rest(&mut self) {
-        for session in std::mem::take(&mut self.stirred) {
-            self.look_into_memory(session, false);
+        for place in 0..self.stirred.len() {
+            self.look_into_memory(self.stirred[place], false);
         }
+        self.stirred.clear();
         self.observe(Observation::Idle);
     }
 

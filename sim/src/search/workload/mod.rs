@@ -149,7 +149,8 @@ impl<'a> Workload<'a> {
             if steps.len() >= size {
                 return Some(race_of(steps));
             }
-            let kind = self.swarm.kinds.draw(&mut self.dice).filter(|kind| !matches!(kind, Kind::Race | Kind::Handover));
+            let kind =
+                self.swarm.kinds.draw(&mut self.dice).filter(|kind| !matches!(kind, Kind::Race | Kind::Handover));
             let session = self.session();
             // A request may be dropped in the very race that makes it, and so at any of its suspension points.
             let newest = steps.last().and_then(Step::new_request).filter(|_| kind == Some(Kind::Leave)).cloned();
@@ -163,7 +164,11 @@ impl<'a> Workload<'a> {
         let (owner, by) = run.some_open_review(|count| self.dice.below(count))?;
         let mut steps = (0..2 + self.dice.below(2)).map(|_| self.retry(owner, run)).collect::<Option<Vec<_>>>()?;
         let leaves = self.dice.one_in(2);
-        steps.push(if leaves { self.leave(request_name(owner, run)) } else { self.reply(Kind::Answer, owner, by, run) });
+        steps.push(if leaves {
+            self.leave(request_name(owner, run))
+        } else {
+            self.reply(Kind::Answer, owner, by, run)
+        });
         Some(race_of(steps))
     }
 

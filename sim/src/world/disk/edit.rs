@@ -10,7 +10,7 @@ impl Disk {
     pub(crate) fn locate(&self, path: Option<&str>) -> String {
         match path.unwrap_or("rules/default.rules") {
             absolute if absolute.starts_with('/') => absolute.to_owned(),
-            relative => format!("{}/{relative}", self.home),
+            relative => [&self.home, "/", relative].concat(),
         }
     }
 

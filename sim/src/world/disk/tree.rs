@@ -95,8 +95,7 @@ impl Tree {
     fn step_through<'a>(&self, from: DirNo, path: &'a str, view: View, budget: &mut usize) -> io::Result<Place<'a>> {
         let start = if path.starts_with('/') { ROOT } else { from };
         let mut place = Place { dir: start, name: Cow::Borrowed("."), node: Some(Node::Dir(start)) };
-        for name in path.as_bytes().split(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
-            let name = std::str::from_utf8(name).expect("cut at an ASCII character");
+        for name in path.split(['/']).filter(|name| !name.is_empty()) {
             let dir = as_dir(&self.follow(place, view, budget)?)?;
             let node = match name {
                 "." => Some(Node::Dir(dir)),
