@@ -166,7 +166,7 @@ fn script(text: &str) -> Result<Script, Mistake> {
         |error: toml::de::Error| Mistake::reworded(error.span().map_or(0, |span| span.start), error.message());
     let table = DeTable::parse(text).map_err(|error| {
         let Mistake { offset, message } = from_toml(error);
-        Mistake::at(offset, format!("not valid TOML: {message}"))
+        Mistake::at(offset, format!("not valid TOML: {}", likely_cause(text, offset).unwrap_or(&message)))
     })?;
     if table.get_ref().is_empty() {
         return Err(Mistake::at(0, format!("the file is empty; {SMALLEST}")));
@@ -180,7 +180,28 @@ fn script(text: &str) -> Result<Script, Mistake> {
                 format!("format {newer} is newer than this permitsim, which reads format {FORMAT}; upgrade it");
             return Err(Mistake::at(format.span().start, message));
         }
-        _ => return Err(Mistake::at(format.span().start, format!("no such format; write `format = {FORMAT}`"))),
+        _ => {
+            let message = format!("no such format; write `format = {FORMAT}`, with no quotes");
+            return Err(Mistake::at(format.span().start, message));
+        }
     }
     Script::deserialize(Deserializer::from(table)).map_err(from_toml)
+}
+
+/// What an editor, or a paste from a page, has left where the text stops parsing.
+fn likely_cause(text: &str, offset: usize) -> Option<&'static str> {
+    let (before, after) = text.split_at(text.floor_char_boundary(offset));
+    let here = |marks: &[char]| before.ends_with(marks) || after.starts_with(marks);
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    if here(&['\r']) {
+        Some("a line ends in a carriage return (CR) alone; save the file with LF or CRLF line ends")
+    } else if here(&['\u{a0}']) {
+        Some("this is a no-break space; replace it with a space")
+    } else if here(&['“', '”', '‘', '’']) {
+        Some("this is a curly quote; replace it with a straight one")
+    } else if text[before.len() - line.len()..].starts_with("```") {
+        Some("this is a Markdown code fence; remove it")
+    } else {
+        None
+    }
 }
