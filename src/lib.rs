@@ -9,6 +9,7 @@
 //! # Features
 //!
 //! - `tokio` (default): [`ports::real`], the ports of a real Unix machine.
+//! - `proxy` (default): [`proxy`], which holds real connections while a session decides them.
 //! - `starlark`: the whole rule language, beyond files of literal calls.
 
 pub mod command;
@@ -17,6 +18,8 @@ mod ids;
 pub mod network;
 pub mod permissions;
 pub mod ports;
+#[cfg(feature = "proxy")]
+pub mod proxy;
 pub mod review;
 pub mod rules;
 pub mod semantics;
@@ -25,7 +28,7 @@ mod sync;
 mod turn;
 mod wait;
 
-pub use event::Event;
+pub use event::{Ending, Event, Objection};
 pub use ids::{EnvironmentId, RequestId};
 pub use review::Rejection;
 pub use session::{NoTurn, Outstanding, Session, SessionConfig, StartError};

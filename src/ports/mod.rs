@@ -5,19 +5,19 @@
 
 mod evaluator;
 mod fs;
+mod net;
 #[cfg(feature = "tokio")]
 pub mod real;
 
-use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use evaluator::RuleEvaluator;
 pub use fs::{File, FileId, FileKind, Fs, IoFuture, Metadata};
+pub use net::{Listener, Net, Stream};
 
 use crate::event::Event;
-use crate::network::Host;
 use crate::review::{Answer, HookVerdict, Review};
 
 /// What an asynchronous port call returns.
@@ -32,12 +32,6 @@ pub trait Clock: Send + Sync {
     fn sleep_until(&self, deadline: Duration) -> BoxFuture<'_, ()>;
 }
 
-/// The network.
-pub trait Net: Send + Sync {
-    /// Every address that a name has.
-    fn lookup<'a>(&'a self, name: &'a Host) -> IoFuture<'a, Vec<IpAddr>>;
-}
-
 /// Starts work that must outlive its caller.
 pub trait Spawn: Send + Sync {
     /// Runs `task` to its end, in the background. `name` says what kind of task it is.
@@ -46,7 +40,8 @@ pub trait Spawn: Send + Sync {
 
 /// Fresh identifiers.
 pub trait Ids: Send + Sync {
-    /// A number that no process using the same disk has had or will have.
+    /// A number that no process using the same disk has had or will have. The proxy's passwords are such numbers, so
+    /// outside a simulation they must be unpredictable.
     fn fresh(&self) -> u128;
 }
 

@@ -3,17 +3,16 @@
 #![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "this is where the engine meets the world")]
 
 mod fs;
+mod net;
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use super::{BoxFuture, Clock, Ids, IoFuture, Net, Spawn};
-use crate::network::Host;
+use super::{BoxFuture, Clock, Ids, Spawn};
 
-/// The system's clock, files, name lookup, tasks and randomness.
+/// The system's clock, files, network, tasks and randomness.
 #[derive(Debug)]
 pub struct System {
     runtime: Handle,
@@ -21,7 +20,7 @@ pub struct System {
 }
 
 impl System {
-    /// Uses the tokio runtime that the caller runs on, which must have its timer enabled.
+    /// Uses the tokio runtime that the caller runs on, which must have its timer enabled, and for a proxy its I/O.
     ///
     /// # Panics
     /// Outside a tokio runtime.
@@ -37,12 +36,6 @@ impl Clock for System {
 
     fn sleep_until(&self, deadline: Duration) -> BoxFuture<'_, ()> {
         Box::pin(tokio::time::sleep(deadline.saturating_sub(self.now())))
-    }
-}
-
-impl Net for System {
-    fn lookup<'a>(&'a self, name: &'a Host) -> IoFuture<'a, Vec<IpAddr>> {
-        Box::pin(async { Ok(tokio::net::lookup_host((name.as_str(), 0)).await?.map(|found| found.ip()).collect()) })
     }
 }
 

@@ -1,0 +1,86 @@
+//! A client's connection to its latest origin. It is kept for the next request, if that is allowed to the same place.
+
+use std::future::poll_fn;
+use std::io;
+use std::net::IpAddr;
+use std::pin::Pin;
+use std::task::Poll;
+
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{self, Builder, SendRequest};
+use hyper::{Request, Response};
+use hyper_util::rt::TokioIo;
+
+use super::Front;
+use super::dial::dial;
+use super::hold::Pass;
+use super::target::Target;
+use crate::ports::Stream;
+use crate::sync::Mutex;
+
+type Connection = http1::Connection<TokioIo<Box<dyn Stream>>, Incoming>;
+
+#[derive(Default)]
+pub(super) struct Origin {
+    connection: Mutex<Option<Box<Connection>>>,
+    idle: Mutex<Option<Link>>,
+}
+
+struct Link {
+    target: Target,
+    address: IpAddr,
+    sender: SendRequest<Incoming>,
+}
+
+pub(super) enum Failure {
+    Failed(io::Error),
+    /// The origin closed a kept connection as the request went out. Only the client knows whether to repeat it.
+    Stale,
+}
+
+impl Origin {
+    /// Moves the connection's bytes, and never ends. Poll it after whatever calls [`Origin::send`], in the same task.
+    pub(super) async fn drive<T>(&self) -> T {
+        poll_fn(|context| {
+            self.connection.lock().take_if(|connection| Pin::new(connection).poll(context).is_ready());
+            Poll::Pending
+        })
+        .await
+    }
+
+    pub(super) async fn send(
+        &self,
+        front: &Front,
+        pass: Pass,
+        mut request: Request<Incoming>,
+    ) -> Result<Response<Incoming>, Failure> {
+        let kept = self.idle.lock().take();
+        if let Some(mut link) = kept.filter(|link| link.is_covered_by(&pass))
+            && link.sender.ready().await.is_ok()
+        {
+            match link.sender.try_send_request(request).await {
+                Ok(response) => return Ok(self.keep(link, response)),
+                Err(mut error) => request = error.take_message().ok_or(Failure::Stale)?,
+            }
+        }
+        *self.connection.lock() = None;
+        let failed = |error| Failure::Failed(io::Error::other(error));
+        let (stream, address) = dial(front, &pass).await.map_err(Failure::Failed)?;
+        let handshake = Builder::new().preserve_header_case(true).handshake(TokioIo::new(stream));
+        let (mut sender, connection) = handshake.await.map_err(failed)?;
+        *self.connection.lock() = Some(Box::new(connection));
+        let response = sender.send_request(request).await.map_err(failed)?;
+        Ok(self.keep(Link { target: pass.target().clone(), address, sender }, response))
+    }
+
+    fn keep(&self, link: Link, response: Response<Incoming>) -> Response<Incoming> {
+        *self.idle.lock() = Some(link);
+        response
+    }
+}
+
+impl Link {
+    fn is_covered_by(&self, pass: &Pass) -> bool {
+        self.target == *pass.target() && (pass.checked().is_empty() || pass.checked().contains(&self.address))
+    }
+}
