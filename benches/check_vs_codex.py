@@ -14,7 +14,8 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+
+from measuring import add_binary_option, give_up
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,6 @@ class Run:
     cpu_ms: float
     peak_mib: float
     output: bytes
-
-
-def give_up(message: str) -> NoReturn:
-    print(message, file=sys.stderr)
-    sys.exit(2)
 
 
 def words(rule: int) -> list[str]:
@@ -118,13 +114,11 @@ def compare(target: Target, programs: dict[str, list[str]], scratch: Path) -> bo
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--permitsim", type=Path, default=Path(__file__).parent.parent / "target/release/permitsim")
+    add_binary_option(parser)
     parser.add_argument("--codex", type=Path, default=shutil.which("codex"), help="default: codex on PATH")
     options = parser.parse_args()
-    if not options.permitsim.is_file():
-        give_up(f"{options.permitsim} does not exist: run `cargo build --release`")
 
-    programs = {"permitsim": [str(options.permitsim.resolve()), "check"]}
+    programs = {"permitsim": [str(options.permitsim), "check"]}
     if options.codex:
         programs["codex"] = [str(native(options.codex)), "execpolicy", "check"]
     with tempfile.TemporaryDirectory() as scratch:

@@ -284,7 +284,12 @@ fn matches_model() {
     check("every_layer_is_loaded", &confined, "log was allowed in the sandbox, but*");
     let unsaved =
         |history: &mut History| history.entries.retain(|entry| !matches!(entry.what, O::Port { op: Op::Rename, .. }));
-    check("a_child_shares_its_parents_rules", &unsaved, "*nothing stood in its way");
+    check("a_child_shares_its_parents_rules", &unsaved, "*reported as committed, but the disk shows it failed");
+    let given_up = |history: &mut History| {
+        unsaved(history);
+        history.entries.retain(|entry| !matches!(entry.what, O::CommitReported { .. }));
+    };
+    check("a_child_shares_its_parents_rules", &given_up, "*nothing stood in its way");
     let timid = |history: &mut History| {
         let refusal = O::NotStarted { session: SessionNo(0), error: String::new() };
         history.entries.truncate(history.find(|what| matches!(what, O::Started { .. })));

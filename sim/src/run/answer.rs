@@ -6,6 +6,7 @@ use permitsim_engine::review::{Answer, Asked, Review};
 use permitsim_engine::rules::{Action, Amendment};
 
 use super::Run;
+use super::scribe::Scribe;
 use crate::history::{Observation, RequestNo};
 use crate::scenario::{Reply, With};
 
@@ -33,6 +34,9 @@ impl Run<'_> {
     }
 
     pub(super) fn answer(&mut self, request: RequestNo, reply: &Reply) {
+        if !self.record.violations.is_empty() {
+            self.scribe.iter_mut().for_each(Scribe::note_answer_after_violation);
+        }
         match self.answer_for(request, reply).expect("only answers that can be given are") {
             Delivery::InTime(answer) => self.world.lock().desk.answer(request, answer),
             Delivery::Late => self.observe(Observation::AnsweredLate { request }),

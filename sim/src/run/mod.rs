@@ -203,8 +203,10 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn cannot_take(&mut self, step: &Step, why: &str) {
-        let kind: &str = step.into();
-        self.mismatch(format!("this `{kind}` cannot be taken: {why}"));
+        if !matches!(step, Step::Answer(reply) if reply.optional) {
+            let kind: &str = step.into();
+            self.mismatch(format!("this `{kind}` cannot be taken: {why}"));
+        }
     }
 
     pub(crate) fn has_failed(&self) -> bool {

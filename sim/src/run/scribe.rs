@@ -40,6 +40,13 @@ impl Scribe {
         }
     }
 
+    /// Once the bug is fixed, the prompt that this answers may never open. That must not keep the scenario failing.
+    pub(super) fn note_answer_after_violation(&mut self) {
+        if let Some(Step::Answer(reply)) = self.taken.last_mut().map(|step| &mut step.value) {
+            reply.optional = true;
+        }
+    }
+
     /// Ends the step in hand. The faults that the chooser put into it are armed before it.
     pub(super) fn close(&mut self, faults: Vec<Fault>) {
         self.steps.extend(faults.into_iter().map(|fault| Located::made(Step::Fault(Box::new(fault)))));

@@ -106,8 +106,10 @@ impl Run<'_> {
         if running.snapshot.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &policy)) {
             return;
         }
-        let all = policy.network_rules().map(Rule::from).chain(policy.prefix_rules().map(Rule::from));
-        let rules: Vec<_> = all.filter(|rule| running.remembered.insert(rule.clone())).collect();
+        let seen = running.snapshot.as_deref();
+        let hosts = unshared(policy.network_rules(), seen.into_iter().flat_map(Policy::network_rules)).map(Rule::from);
+        let prefixes = unshared(policy.prefix_rules(), seen.into_iter().flat_map(Policy::prefix_rules)).map(Rule::from);
+        let rules: Vec<_> = hosts.chain(prefixes).filter(|rule| running.remembered.insert(rule.clone())).collect();
         running.snapshot = Some(policy);
         if at_start || !rules.is_empty() {
             self.world.observe(Observation::Remembered { session, rules });
@@ -179,4 +181,12 @@ impl Run<'_> {
         state.observe(Observation::PowerLost { kept, lost });
         state.survey(Cause::PowerLoss);
     }
+}
+
+/// Leaves out the rules that two snapshots share in memory, which after an amendment is nearly all of them.
+fn unshared<'a, T: 'a>(
+    new: impl Iterator<Item = &'a T>,
+    mut old: impl Iterator<Item = &'a T>,
+) -> impl Iterator<Item = &'a T> {
+    new.filter(move |rule| !old.next().is_some_and(|seen| std::ptr::eq(*rule, seen)))
 }

@@ -217,11 +217,14 @@ pub(crate) struct Reply {
     /// The review has been closed, so the answer should go nowhere.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) late: bool,
+    /// If the answer cannot be given, it is skipped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) optional: bool,
 }
 
 impl Reply {
     pub(crate) fn new(to: Name, with: With) -> Self {
-        Self { to, with, by: None, host: None, prefix: None, text: None, late: false }
+        Self { to, with, by: None, host: None, prefix: None, text: None, late: false, optional: false }
     }
 }
 

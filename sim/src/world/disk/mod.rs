@@ -54,7 +54,7 @@ impl Disk {
     }
 
     pub(crate) fn list(&self, path: &str) -> io::Result<Vec<OsString>> {
-        Ok(self.tree.names(self.tree.dir(path, View::Cached)?, View::Cached).map(OsString::from).collect())
+        Ok(self.tree.names(self.tree.dir(path, View::Cached)?, View::Cached, |_| true).map(OsString::from).collect())
     }
 
     pub(crate) fn metadata(&self, path: &str) -> io::Result<Metadata> {
@@ -147,7 +147,7 @@ impl Disk {
     /// those files count as changes.
     pub(crate) fn watch_rule_files(&self, dir: &str, view: View, mut show: impl FnMut(&str, Option<Arc<Content>>)) {
         let Ok(dir) = self.tree.dir(dir, view) else { return };
-        for name in self.tree.names(dir, view).filter(|name| name.len() > ".rules".len() && name.ends_with(".rules")) {
+        for name in self.tree.names(dir, view, |name| name.len() > ".rules".len() && name.ends_with(".rules")) {
             match self.tree.walk(dir, name, view).map(|place| place.node) {
                 Ok(Some(Node::File(inode))) => show(name, Some(inode.watch(view))),
                 Ok(Some(_)) => {}

@@ -118,10 +118,16 @@ impl Tree {
     }
 
     /// In no particular order.
-    pub(super) fn names(&self, dir: DirNo, view: View) -> impl Iterator<Item = &str> {
+    pub(super) fn names(
+        &self,
+        dir: DirNo,
+        view: View,
+        wanted: impl Fn(&str) -> bool + Copy,
+    ) -> impl Iterator<Item = &str> {
         let dir = &self.0[dir.0];
-        let removed = dir.unsynced.keys().filter(move |name| view == View::Durable && !dir.entries.contains_key(*name));
-        let names = dir.entries.keys().chain(removed).map(String::as_str);
+        let unsynced = dir.unsynced.keys().filter(move |name| view == View::Durable && wanted(name));
+        let removed = unsynced.filter(|name| !dir.entries.contains_key(*name));
+        let names = dir.entries.keys().filter(move |name| wanted(name)).chain(removed).map(String::as_str);
         names.filter(move |name| view == View::Cached || dir.get(name, view).is_some())
     }
 
