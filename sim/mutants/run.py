@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Plants each bug in a copy of the tree, and sees whether `permitsim explore` finds it.
+"""Plants each bug in a copy of the tree, and sees whether the check that it names finds it.
 
-A patch starts with what the mistake is, and a line `Breaks: INVARIANT`. It is caught only if that very invariant fires
-and the shrunk scenario fails again. Prints JSON. Exits 1 if a patch survives or no longer applies, and 2 on any other
-trouble.
+A patch starts with what the mistake is, a blank line, `Breaks: NAME`, and unless it is for `search`, `Layer: LAYER`.
+For a search, NAME is the invariant: it must fire, and the shrunk scenario must fail again. For the other layers it is
+the test that must fail. Prints JSON. Exits 1 if a patch survives or no longer applies, and 2 on any other trouble.
 """
 
 import argparse
@@ -14,7 +14,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -24,25 +25,48 @@ ROOT: Path = HERE.parent.parent
 BATCH_ENDS: tuple[int, ...] = (200, 1_000, 3_000, 8_000)
 
 
+class Layer(StrEnum):
+    SEARCH = "search"
+    TURMOIL = "turmoil"
+    LOOM = "loom"
+    PROPERTIES = "properties"
+    FUZZ = "fuzz"
+
+
+SEARCH_FLAGS: dict[Layer, list[str]] = {Layer.SEARCH: [], Layer.TURMOIL: ["--net", "turmoil"]}
+TEST_FILES: dict[Layer, str] = {Layer.LOOM: "models", Layer.PROPERTIES: "properties", Layer.FUZZ: "corpus"}
+
+
 @dataclass(frozen=True)
 class Mutant:
     patch: Path
     mistake: str
     breaks: str
+    layer: Layer
 
 
 @dataclass
 class Verdict:
     name: str
     mistake: str
-    invariant: str
-    caught: bool
-    runs: int
+    layer: Layer
+    caught: bool = False
+    message: str | None = None
+    """What the check said."""
+    test: str | None = None
+    # The rest is for searches.
+    invariant: str | None = None
+    runs: int | None = None
     """How many runs it took, from seed 0; or how many it survived."""
-    steps: int | None
-    also_fired: list[str]
-    scenario: str | None
-    passes_once_fixed: bool | None
+    steps: int | None = None
+    also_fired: list[str] = field(default_factory=list)
+    scenario: str | None = None
+    passes_once_fixed: bool | None = None
+
+    def __str__(self) -> str:
+        effort = f" in run {self.runs}, {self.steps} steps" if self.steps else ""
+        fate = f"caught{effort}" if self.caught else "SURVIVED"
+        return f"{self.name:31}{self.layer:11}{self.invariant or self.test}: {fate}"
 
 
 def give_up(message: str) -> NoReturn:
@@ -51,10 +75,11 @@ def give_up(message: str) -> NoReturn:
 
 
 def read(patch: Path) -> Mutant:
-    header = re.match(r"(.+?)\n\nBreaks: (\S+)\n", patch.read_text(), re.DOTALL) if patch.is_file() else None
+    form = rf"(.+?)\n\nBreaks: (\S+)\n(?:Layer: ({'|'.join(Layer)})\n)?\n"
+    header = re.match(form, patch.read_text(), re.DOTALL) if patch.is_file() else None
     if not header:
-        give_up(f"{patch}: expected a patch that starts with a description, a blank line and `Breaks: INVARIANT`")
-    return Mutant(patch, " ".join(header[1].split()), header[2])
+        give_up(f"{patch}: expected a patch that starts as `run.py --help` describes; the layers are {', '.join(Layer)}")
+    return Mutant(patch, " ".join(header[1].split()), header[2], Layer(header[3] or Layer.SEARCH))
 
 
 def apply(mutant: Mutant, tree: Path, *flags: str) -> bool:
@@ -66,22 +91,28 @@ def apply(mutant: Mutant, tree: Path, *flags: str) -> bool:
 def copy_tree(tree: Path) -> None:
     """The copies are new files, so cargo cannot take what it built from an earlier patch for current."""
     shutil.rmtree(tree, ignore_errors=True)
-    skipped = shutil.ignore_patterns("target", ".git", "permitsim-out")
+    skipped = shutil.ignore_patterns("target", ".git", "permitsim-out", "__pycache__")
     shutil.copytree(ROOT, tree, symlinks=True, ignore=skipped, copy_function=shutil.copy)
 
 
-def build(tree: Path, target: Path) -> Path:
-    command = ["cargo", "build", "--locked", "--quiet", "--target-dir", str(target)]
-    built = subprocess.run(command, cwd=tree, capture_output=True, text=True)
+def build(tree: Path, *command: str) -> Path:
+    """The one program that this cargo command makes. Builds go beside the copy, and never to the tree's own target."""
+    flags = ["--locked", "--quiet", "--message-format=json-render-diagnostics", "--target-dir", tree.parent / "target"]
+    built = subprocess.run(["cargo", *command, *flags], cwd=tree, capture_output=True, text=True)
     if built.returncode != 0:
         give_up(f"{built.stderr}\nthe copy in {tree} does not build")
-    return target / "debug" / "permitsim"
+    made = [json.loads(line) for line in built.stdout.splitlines()]
+    return next(Path(one["executable"]) for one in made if one.get("executable") and one["target"]["name"] == command[-1])
 
 
-def explore(binary: Path, first: int, end: int) -> dict[str, Any]:
+def build_binary(tree: Path) -> Path:
+    return build(tree, "build", "--bin", "permitsim")
+
+
+def explore(binary: Path, first: int, end: int, *flags: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as out:
-        command = [str(binary), "explore", "--json", "--out", out, "--first-seed", str(first), "--seeds", str(end - first)]
-        ran = subprocess.run(command, capture_output=True, text=True)
+        seeds = ["--first-seed", str(first), "--seeds", str(end - first)]
+        ran = subprocess.run([binary, "explore", "--json", "--out", out, *seeds, *flags], capture_output=True, text=True)
     if ran.returncode not in (0, 1):
         give_up(f"{ran.stderr}\n`explore` exited with {ran.returncode}")
     result: dict[str, Any] = json.loads(ran.stdout)
@@ -89,16 +120,30 @@ def explore(binary: Path, first: int, end: int) -> dict[str, Any]:
 
 
 def hunt(mutant: Mutant, binary: Path, seeds: int) -> Verdict:
-    verdict = Verdict(mutant.patch.stem, mutant.mistake, mutant.breaks, False, 0, None, [], None, None)
+    verdict = Verdict(mutant.patch.stem, mutant.mistake, mutant.layer, invariant=mutant.breaks)
     for end in [end for end in BATCH_ENDS if end < seeds] + [seeds]:
-        found = {one["invariant"]: one for one in explore(binary, verdict.runs, end)["violations"]}
+        result = explore(binary, verdict.runs or 0, end, *SEARCH_FLAGS[mutant.layer])
+        found = {one["invariant"]: one for one in result["violations"]}
         wanted = found.pop(mutant.breaks, None)
         verdict.runs, verdict.also_fired = end, sorted({*verdict.also_fired, *found})
         if wanted and wanted["reproduces"]:
             verdict.caught, verdict.runs = True, wanted["first_seed"] + 1
-            verdict.steps, verdict.scenario = wanted["steps"], wanted["text"]
+            verdict.message, verdict.steps, verdict.scenario = wanted["message"], wanted["steps"], wanted["text"]
             break
     return verdict
+
+
+def test(mutant: Mutant, tree: Path) -> subprocess.CompletedProcess[str]:
+    program = build(tree, "test", "--no-run", "--test", TEST_FILES[mutant.layer])
+    return subprocess.run([program, "--exact", mutant.breaks, "--nocapture"], capture_output=True, text=True, cwd=tree)
+
+
+def fails_its_test(mutant: Mutant, tree: Path) -> Verdict:
+    ran = test(mutant, tree)
+    # A loom model that only falls short of its floor has not seen the bug.
+    caught = ran.returncode != 0 and "interleavings" not in ran.stdout
+    panic = re.search(r"panicked at .*\n(.*)", ran.stderr)
+    return Verdict(mutant.patch.stem, mutant.mistake, mutant.layer, caught, panic[1] if panic else None, mutant.breaks)
 
 
 def passes(binary: Path, scenario: str) -> bool:
@@ -111,11 +156,15 @@ def passes(binary: Path, scenario: str) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the patches to try, without .patch (default: all)")
+    parser.add_argument("--layer", type=Layer, choices=Layer, help="only the patches for this layer")
     parser.add_argument("--check", action="store_true", help="only check that each patch applies")
     parser.add_argument("--seeds", type=int, default=20_000, help="runs that a bug must fall within (default: 20000)")
     parser.add_argument("--work", type=Path, default=ROOT / "target" / "mutants", help="for the copy and its builds")
     args = parser.parse_args()
     mutants = [read(patch) for patch in [HERE / f"{name}.patch" for name in args.names] or sorted(HERE.glob("*.patch"))]
+    mutants = [mutant for mutant in mutants if args.layer in (None, mutant.layer)]
+    if not mutants:
+        give_up("no patch was chosen")
 
     stale = [mutant.patch.name for mutant in mutants if not apply(mutant, ROOT, "--check")]
     if stale:
@@ -125,22 +174,25 @@ def main() -> int:
         print(f"all {len(mutants)} patches apply", file=sys.stderr)
         return 0
 
-    tree, target = args.work.resolve() / "tree", args.work.resolve() / "target"
+    tree = args.work.resolve() / "tree"
     copy_tree(tree)
-    unpatched = Path(shutil.copy(build(tree, target), args.work.resolve() / "unpatched"))
+    unpatched = Path(shutil.copy(build_binary(tree), args.work.resolve() / "unpatched"))
     clean = explore(unpatched, 0, BATCH_ENDS[0])
     if not clean["ok"]:
         give_up("the search fails with no bug planted; run `permitsim explore`")
+    for mutant in mutants:
+        if mutant.layer in TEST_FILES and "ok. 1 passed" not in test(mutant, tree).stdout:
+            give_up(f"{mutant.patch.name}: with no bug planted, the test {mutant.breaks} fails or does not exist")
     verdicts: list[Verdict] = []
     for mutant in mutants:
         if not apply(mutant, tree):
             give_up(f"{mutant.patch.name} does not apply to the copy in {tree}")
-        verdict = hunt(mutant, build(tree, target), args.seeds)
+        is_tested = mutant.layer in TEST_FILES
+        verdict = fails_its_test(mutant, tree) if is_tested else hunt(mutant, build_binary(tree), args.seeds)
         if not apply(mutant, tree, "--reverse"):
             give_up(f"{mutant.patch.name} cannot be taken out of the copy in {tree}")
         verdict.passes_once_fixed = passes(unpatched, verdict.scenario) if verdict.scenario else None
-        fate = f"caught in run {verdict.runs}, {verdict.steps} steps" if verdict.caught else f"SURVIVED {verdict.runs} runs"
-        print(f"{verdict.name:30}{verdict.invariant:30}{fate}", file=sys.stderr)
+        print(verdict, file=sys.stderr)
         verdicts.append(verdict)
 
     ok = all(verdict.caught for verdict in verdicts)

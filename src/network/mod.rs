@@ -17,7 +17,7 @@ mod lists;
 mod live;
 mod outcome;
 mod pattern;
-mod pending;
+pub(crate) mod pending;
 mod protocol;
 mod request;
 mod state;
