@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -133,13 +134,16 @@ def hunt(mutant: Mutant, binary: Path, seeds: int) -> Verdict:
     return verdict
 
 
-def test(mutant: Mutant, tree: Path) -> subprocess.CompletedProcess[str]:
-    program = build(tree, "test", "--no-run", "--test", TEST_FILES[mutant.layer])
+def build_tests(layer: Layer, tree: Path) -> Path:
+    return build(tree, "test", "--no-run", "--test", TEST_FILES[layer])
+
+
+def test(mutant: Mutant, program: Path, tree: Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run([program, "--exact", mutant.breaks, "--nocapture"], capture_output=True, text=True, cwd=tree)
 
 
 def fails_its_test(mutant: Mutant, tree: Path) -> Verdict:
-    ran = test(mutant, tree)
+    ran = test(mutant, build_tests(mutant.layer, tree), tree)
     # A loom model that only falls short of its floor has not seen the bug.
     caught = ran.returncode != 0 and "interleavings" not in ran.stdout
     panic = re.search(r"panicked at .*\n(.*)", ran.stderr)
@@ -159,6 +163,7 @@ def main() -> int:
     parser.add_argument("--layer", type=Layer, choices=Layer, help="only the patches for this layer")
     parser.add_argument("--check", action="store_true", help="only check that each patch applies")
     parser.add_argument("--seeds", type=int, default=20_000, help="runs that a bug must fall within (default: 20000)")
+    parser.add_argument("--time", type=int, metavar="SECONDS", help="after the first patch, begin none past this time")
     parser.add_argument("--work", type=Path, default=ROOT / "target" / "mutants", help="for the copy and its builds")
     args = parser.parse_args()
     mutants = [read(patch) for patch in [HERE / f"{name}.patch" for name in args.names] or sorted(HERE.glob("*.patch"))]
@@ -180,11 +185,15 @@ def main() -> int:
     clean = explore(unpatched, 0, BATCH_ENDS[0])
     if not clean["ok"]:
         give_up("the search fails with no bug planted; run `permitsim explore`")
+    programs = {layer: build_tests(layer, tree) for layer in {mutant.layer for mutant in mutants} & TEST_FILES.keys()}
     for mutant in mutants:
-        if mutant.layer in TEST_FILES and "ok. 1 passed" not in test(mutant, tree).stdout:
+        if mutant.layer in programs and "ok. 1 passed" not in test(mutant, programs[mutant.layer], tree).stdout:
             give_up(f"{mutant.patch.name}: with no bug planted, the test {mutant.breaks} fails or does not exist")
     verdicts: list[Verdict] = []
+    began = time.monotonic()
     for mutant in mutants:
+        if verdicts and args.time is not None and time.monotonic() - began > args.time:
+            break
         if not apply(mutant, tree):
             give_up(f"{mutant.patch.name} does not apply to the copy in {tree}")
         is_tested = mutant.layer in TEST_FILES
@@ -196,8 +205,9 @@ def main() -> int:
         verdicts.append(verdict)
 
     ok = all(verdict.caught for verdict in verdicts)
-    report = {"format": 1, "ok": ok, "source_hash": clean["source_hash"], "mutants": [asdict(one) for one in verdicts]}
-    print(json.dumps(report, indent=2))
+    untried = [mutant.patch.stem for mutant in mutants[len(verdicts) :]]
+    head = {"format": 1, "part": "mutants", "ok": ok, "source_hash": clean["source_hash"]}
+    print(json.dumps(head | {"mutants": [asdict(one) for one in verdicts], "untried": untried}, indent=2))
     return 0 if ok else 1
 
 

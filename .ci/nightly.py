@@ -1,0 +1,222 @@
+"""Runs the long searches within a time budget, and writes a result file for each part, for `permitsim audit`.
+
+Exits 1 on a violation, a surviving planted bug, an invariant that was never exercised, or a part that ran nothing.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+ROOT: Path = Path(__file__).resolve().parent.parent
+# More than any night gets through, and small enough that every seed is exact as a JSON number.
+SEEDS_A_NIGHT: int = 10**11
+
+Json = dict[str, Any]
+Item = TypeVar("Item")
+
+
+class Broken(Exception):
+    """A tool gave no result."""
+
+
+@dataclass
+class Job:
+    """One part's run: what it is given, and what it has found."""
+
+    permitsim: Path
+    night: int
+    shard: tuple[int, int]
+    seconds: float
+    reproducers: Path
+    corpus: Path
+    evidence: Json = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    def share_of(self, items: Sequence[Item]) -> list[Item]:
+        mine = list(items[self.shard[0] - 1 :: self.shard[1]])
+        if not mine:
+            raise Broken("nothing ran: there are more shards than things to run")
+        return mine
+
+
+def ask(*command: str | Path) -> Json:
+    """The JSON that a tool prints, whether or not it found something."""
+    ran = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+    if ran.returncode not in (0, 1) or not ran.stdout.startswith("{"):
+        raise Broken(f"`{Path(command[0]).name}` exited with {ran.returncode} and gave no result")
+    result: Json = json.loads(ran.stdout)
+    return result
+
+
+def build(*command: str) -> Path:
+    """The one program that this cargo command makes."""
+    flags = ["--locked", "--message-format=json-render-diagnostics"]
+    built = subprocess.run(["cargo", *command, *flags], cwd=ROOT, stdout=subprocess.PIPE, text=True)
+    if built.returncode != 0:
+        raise Broken("the build failed")
+    made = [json.loads(line) for line in built.stdout.splitlines()]
+    return next(Path(one["executable"]) for one in made if one.get("executable") and one["target"]["name"] == command[-1])
+
+
+def explore(job: Job, name: str, *flags: str | Path) -> Json:
+    result = ask(job.permitsim, "explore", "--json", "--out", job.reproducers / name, *flags)
+    job.evidence.setdefault("searches", []).append(result)
+    for found in result["violations"] + result["failures"]:
+        job.problems.append(f"{found.get('invariant', 'failure')}: {found['message']} ({found['scenario']})")
+    if result["runs"] == 0:
+        job.problems.append(f"nothing ran in {name}")
+    return result
+
+
+def time_flag(seconds: float) -> list[str]:
+    return ["--time", f"{max(1, round(seconds))}s"]
+
+
+def search(job: Job, *flags: str) -> None:
+    seeds = ["--first-seed", str(job.night * SEEDS_A_NIGHT), "--seeds", str(SEEDS_A_NIGHT)]
+    result = explore(job, "random", *seeds, "--shard", "{}/{}".format(*job.shard), *time_flag(job.seconds), *flags)
+    job.problems += [f"{one['name']} was never exercised" for one in result["invariants"] if one["exercised"] == 0]
+
+
+def exhaustive(job: Job) -> None:
+    """Every scenario must complete at the default bounds. Wider ones get what time is left, and may not."""
+    end = time.monotonic() + job.seconds
+    scenarios = job.share_of(sorted(ROOT.glob("scenarios/exhaustive/*.toml")))
+    runs: dict[Path, int] = {}
+    for path in scenarios:
+        result = explore(job, path.stem, "--exhaustive", path)
+        job.problems += [] if result["complete"] else [f"{path.stem} did not complete"]
+        runs[path] = result["runs"]
+    wider = [(path, bound) for path in sorted(scenarios, key=runs.__getitem__) for bound in ("preemptions=3", "faults=2")]
+    for done, (path, bound) in enumerate(wider):
+        seconds = (end - time.monotonic()) / (len(wider) - done)
+        if seconds >= 1:
+            explore(job, f"{path.stem}-{bound}", "--exhaustive", path, f"--{bound}", *time_flag(seconds))
+
+
+def loom(job: Job) -> None:
+    """Each model has a process of its own, since loom may abort on a deadlock."""
+    program = build("test", "--no-run", "--test", "models")
+    names = re.findall(r"^(\w+): test$", subprocess.check_output([program, "--list"], text=True), re.MULTILINE)
+    for name in job.share_of(names):
+        with tempfile.TemporaryDirectory() as out:
+            settings = os.environ | {"PERMITSIM_LOOM_DEEP": "1", "PERMITSIM_LOOM_OUT": out}
+            ran = subprocess.run([program, "--exact", name, "--nocapture"], env=settings, capture_output=True, text=True)
+            model: Json = json.loads(Path(out, f"{name}.json").read_text())
+        job.evidence.setdefault("models", []).append(model | {"ok": ran.returncode == 0})
+        if ran.returncode != 0:
+            log = job.reproducers / f"{name}.txt"
+            log.write_text(f"PERMITSIM_LOOM_DEEP=1 cargo test --test models {name}\n{ran.stdout}{ran.stderr}")
+            job.problems.append(f"{name} failed ({log})")
+
+
+def fuzz(job: Job) -> None:
+    if not shutil.which("cargo-fuzz") and subprocess.run(["cargo", "install", "--locked", "cargo-fuzz"]).returncode:
+        raise Broken("cargo-fuzz could not be installed")
+    names = job.share_of(sorted(path.stem for path in ROOT.glob("fuzz/fuzz_targets/*.rs")))
+    each = str(max(1, round(job.seconds / len(names))))
+    targets = ask(ROOT / "fuzz/run.py", "--time", each, "--out", job.reproducers, "--corpus", job.corpus, *names)["targets"]
+    job.evidence["targets"] = targets
+    job.problems += [f"{one['name']} failed ({', '.join(one['reproducers'])})" for one in targets if not one["ok"]]
+    job.problems += [f"nothing ran in {name}" for name in set(names) - {one["name"] for one in targets if one["runs"]}]
+
+
+def mutants(job: Job) -> None:
+    """Each night begins at another patch, so that a budget too short for all still gets round to each."""
+    names = job.share_of(sorted(path.stem for path in ROOT.glob("sim/mutants/*.patch")))
+    first = job.night % len(names)
+    result = ask(ROOT / "sim/mutants/run.py", "--time", str(round(job.seconds)), *names[first:], *names[:first])
+    job.evidence |= {"mutants": result["mutants"], "untried": result["untried"]}
+    job.problems += [f"{one['name']} survived" for one in result["mutants"] if not one["caught"]]
+    job.problems += [] if result["mutants"] else ["nothing ran"]
+
+
+# Each with its share of the budget. Those that can finish early come first, and leave their time to the rest.
+PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
+    "loom": (loom, 1),
+    "mutants": (mutants, 5),
+    "exhaustive": (exhaustive, 2),
+    "fuzz": (fuzz, 6),
+    "turmoil": (lambda job: search(job, "--net", "turmoil"), 2),
+    "search": (search, 4),
+}
+
+
+def duration(text: str) -> int:
+    if not (match := re.fullmatch(r"([1-9]\d*)([smh])", text)):
+        raise argparse.ArgumentTypeError("write a length of time, such as 90s, 10m or 2h")
+    return int(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2]]
+
+
+def shard(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)) or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError("write it as K/N with K from 1 to N, such as 2/8")
+    return int(match[1]), int(match[2])
+
+
+def options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog=".ci/nightly", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {', '.join(PARTS)}")
+    parser.add_argument("--time", type=duration, default="2h", help="for all the parts together (default: 2h)")
+    parser.add_argument("--shard", type=shard, default="1/1", metavar="K/N", help="this machine's share of each part")
+    parser.add_argument("--night", type=int, default=int(time.time()) // 86400, help="picks the seeds (default: by date)")
+    parser.add_argument("--out", type=Path, default=ROOT / "target/nightly", help="default: target/nightly")
+    parser.add_argument("--corpus", type=Path, default=ROOT / "target/corpus", help="default: target/corpus")
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}; there are {', '.join(PARTS)}")
+    return args
+
+
+def main() -> int:
+    args = options()
+    parts = [part for part in PARTS if part in (args.parts or PARTS)]
+    permitsim = build("build", "--release", "--bin", "permitsim")
+    commit = subprocess.run("git describe --always --dirty --abbrev=40 --exclude=*".split(), cwd=ROOT, capture_output=True)
+    with tempfile.TemporaryDirectory() as out:
+        source_hash = ask(permitsim, "explore", "--json", "--seeds", "1", "--out", out)["source_hash"]
+    stamp = {"format": 1, "commit": commit.stdout.decode().strip() or None, "source_hash": source_hash, "night": args.night}
+
+    left, failed = float(args.time), False
+    for done, part in enumerate(parts):
+        run, weight = PARTS[part]
+        name = "{}-{}-of-{}".format(part, *args.shard)
+        result = args.out.resolve() / f"{name}.json"
+        seconds = left * weight / sum(PARTS[later][1] for later in parts[done:])
+        job = Job(permitsim, args.night, args.shard, seconds, result.parent / "reproducers" / name, args.corpus.resolve())
+        # An earlier night's result must not stand in for one that is cut short.
+        result.unlink(missing_ok=True)
+        job.reproducers.mkdir(parents=True, exist_ok=True)
+        began = time.monotonic()
+        try:
+            run(job)
+        except Broken as error:
+            job.problems.append(str(error))
+        took = time.monotonic() - began
+        # A part that overruns, as with a cold build, takes nothing from the rest.
+        left -= min(took, seconds)
+        head = {"part": part, "shard": dict(zip(("number", "of"), args.shard)), "seconds": round(took)}
+        text = json.dumps(stamp | head | {"ok": not job.problems, "problems": job.problems} | job.evidence, indent=2)
+        result.with_suffix(".tmp").write_text(text + "\n")
+        result.with_suffix(".tmp").replace(result)
+        print(f"{part:11}{'FAILED' if job.problems else 'passed'} in {took:.0f} s: {result}", *job.problems, sep="\n  ", flush=True)
+        failed |= bool(job.problems)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except Broken as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
