@@ -14,6 +14,10 @@ pub(crate) enum Shape {
     Unsure,
 }
 
+/// Past these the engine may leave a script whole, however plain it is.
+const SURE_BYTES: usize = 256 * 1024;
+const SURE_PIPES: usize = 1000;
+
 const KEYWORDS: [&str; 14] = [
     "if", "for", "while", "until", "case", "select", "function", "!", "export", "unset", "local", "declare",
     "readonly", "typeset",
@@ -23,6 +27,9 @@ pub(crate) fn shape(argv: &[String]) -> Shape {
     let program = argv.first().map_or("", |first| basename(first));
     match argv {
         [_, flag, script] if matches!(program, "bash" | "zsh" | "sh") && matches!(flag.as_str(), "-c" | "-lc") => {
+            if script.len() > SURE_BYTES || script.matches('|').count() > SURE_PIPES {
+                return Shape::Unsure;
+            }
             split(script).map_or_else(|shape| shape, Shape::Plain)
         }
         _ if program.contains("sh.") || program.starts_with("pwsh") || program.starts_with("powershell") => {
@@ -108,7 +115,8 @@ mod tests {
         for opaque in ["a > f", "X=1 a", "a & b", "(a)", "a $X", "a \"$X\"", "\"a\" b", "if a; then b; fi", "a # b"] {
             assert_eq!(of(opaque), Shape::Opaque, "{opaque}");
         }
-        for unsure in ["", "a &&", "a ;; b", "a 'b", "a b\\ c", "a b'c'", "12 a", "a ==", "a\r\n"] {
+        let (long, piped) = (format!("a {}", "b".repeat(300_000)), format!("a{}", "|a".repeat(3000)));
+        for unsure in [&long, &piped, "", "a &&", "a ;; b", "a 'b", "a b\\ c", "a b'c'", "12 a", "a ==", "a\r\n"] {
             assert_eq!(of(unsure), Shape::Unsure, "{unsure:?}");
         }
     }

@@ -1,5 +1,6 @@
 //! Users' text, made safe to show.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display, Write};
 
 /// Displays a value on one line, with control and text-direction characters written as escapes.
@@ -18,5 +19,19 @@ impl<T: Display> Display for Text<T> {
             }
         }
         f.pad(&safe)
+    }
+}
+
+impl<'a> Text<Cow<'a, str>> {
+    /// `text` without its middle, if it has well over `length` characters.
+    pub fn brief(text: &'a str, length: usize) -> Self {
+        let kept = length / 2;
+        let mut starts = text.char_indices().map(|(at, _)| at);
+        Self(match (starts.nth(kept), starts.nth_back(kept)) {
+            (Some(from), Some(to)) if to - from > kept => {
+                format!("{}[{} bytes left out]{}", &text[..from], to - from, &text[to..]).into()
+            }
+            _ => text.into(),
+        })
     }
 }

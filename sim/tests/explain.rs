@@ -111,6 +111,7 @@ fn a_bare_command_warns_that_its_shell_changes_the_answer() {
     let rules = Rules::new("prefix_rule(['LC_ALL=C', 'sort'])\nprefix_rule(['zsh', '-lc'], 'forbidden')");
     for semantics in ["", CODEX] {
         let wrapped = rules.json(semantics, &zsh("LC_ALL=C sort f"));
+        assert!(wrapped["deciding_rule"]["pattern"][0].is_string());
         assert_eq!((&wrapped["outcome"], &wrapped["deciding_rule"]["line"]), (&json!("forbidden"), &json!(2)));
         let bare = rules.page(semantics, &["LC_ALL=C", "sort", "f"]);
         says(&bare, &["skip:", "for `zsh -lc 'LC_ALL=C sort f'` the outcome is forbidden"]);

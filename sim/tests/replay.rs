@@ -118,6 +118,10 @@ fn a_story_that_does_not_happen_fails() {
         (with_steps(r#"{ fault = { op = "sync" } }"#), "this fault never fired"),
         (with_steps(r#"{ hold = { op = "sync" } }"#), "this hold never fired"),
         (with_steps(&format!(r#"{ASK} {{ drop = "a" }}, {{ drop = "a" }}"#)), "the request has ended"),
+        (
+            with_steps(&format!(r#"{ASK} {{ race = [{{ answer = {{ to = "a", with = "pass" }} }}] }}"#)),
+            "only a hook can pass",
+        ),
         (format!("violations = ['deny-is-final']\n{}", with_steps(ASK)), "expected a violation of deny-is-final"),
     ] {
         let ran = replay_file(scenario, &[]);
@@ -152,6 +156,10 @@ fn a_wrong_scenario_says_where_and_what_next() {
             r#"s.toml:4:10: no request is named "e"; this scenario has "a""#,
         ),
         (with_steps(&format!("{ASK}\n{ASK}")), r#"s.toml:4:20: there is already a request named "a""#),
+        (
+            with_steps(&format!(r#"{ASK} {{ race = {{ schedule = ["comit:a*2"], steps = [{{ drop = "a" }}] }} }}"#)),
+            r#""comit:a", which names no step of the race and no task; did you mean "commit:a"?"#,
+        ),
         (with_steps("{ expect = {} }"), "s.toml:3:1: this expects nothing"),
         (with_steps(r#"{ advance = "soon" }"#), r#"write it like "100ms""#),
         (

@@ -153,6 +153,15 @@ fn each_kind_of_warning_has_its_cases_and_spares_their_neighbours() {
         (r#"prefix_rule(["/usr/bin/python3"])"#, "over-wide"),
         (r#"prefix_rule(["rm", "-rf"])"#, "over-wide"),
         (r#"prefix_rule(["xargs"])"#, "over-wide"),
+        (r#"prefix_rule(["python3.12"])"#, "over-wide"),
+        (r#"prefix_rule(["python3.12", "build.py"])"#, "redundant"),
+        (r#"prefix_rule(["/usr/bin/env", "bash"])"#, "over-wide"),
+        (r#"prefix_rule(["env", "-i"])"#, "over-wide"),
+        (r#"prefix_rule(["timeout", "60"])"#, "over-wide"),
+        (r#"prefix_rule(["nice", "-n", "5", "python3"])"#, "over-wide"),
+        (r#"prefix_rule(["timeout", "5", "make"])"#, ""),
+        (r#"prefix_rule(["bash", "build.sh"])"#, ""),
+        (r#"network_rule("bücher.example", "https", "deny")"#, "dead"),
         (r#"prefix_rule(["git", ["push", "pull"]], "prompt")"#, ""),
         (r#"prefix_rule(["git", "push", "origin"])"#, "shadowed"),
         (r#"prefix_rule(["git", "push", "-f"], "forbidden")"#, ""),
@@ -286,11 +295,16 @@ fn repair_leaves_mistakes_and_typed_restrictions_to_their_author() {
         "network_rule('a.example', 'https', 'deny'\n",
         "network_rule(host=\"a.example\", protocol=\"https\", decision=\"forbidden\"\n",
         "host_executable('git', ['/usr/bin/git']\n",
+        "DENY = 'forbidden'\nprefix_rule(pattern=[\"rm\"], decision=DENY\n",
+        "prefix_rule(pattern=[\"rm\"], decision=r\"forbidden\"\n",
+        "prefix_rule(pattern=[\"rm\"], decision=\"deny\"\n",
+        "prefix_rule(pattern=[\"rm\"], justification=\"never do this\"\n",
+        "prefix_rule(pattern=[\"rm], decision=\"forbidden\")\n",
         "prefix_rule(['ls'], 'alow')\nprefix_rule(pattern=[\"a",
     ] {
         let home = Home::with(content);
         let repair = home.run("repair");
         assert_eq!((repair.code, &*home.text()), (1, content));
-        assert!(repair.err.contains("default.rules:"), "{}", repair.err);
+        assert!(repair.err.contains("default.rules:") && !repair.err.contains("rules repair"), "{}", repair.err);
     }
 }

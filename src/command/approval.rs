@@ -183,8 +183,15 @@ impl<'a> Case<'a> {
             prefix: assessment.requirement.amendment().filter(|_| may_propose).map(<[String]>::to_vec),
             human_only: authority == Authority::Person,
         };
-        let key = Key::of_command(request, assessment.canonical, self.environment.clone(), policy);
-        self.review(Subject::Command(Arc::new(review)), vec![key], authority).await.map(|()| authority)
+        let key = Key::of_command(request, assessment.canonical, self.environment.clone(), policy.clone());
+        self.review(Subject::Command(Arc::new(review)), vec![key], authority).await?;
+        // A review has no time limit, and the environment may have been given another policy since it began.
+        let current =
+            self.session.commands.policies.lock().get(&self.environment).map(|(_, fingerprint)| fingerprint.clone());
+        match (current != policy).then(|| self.assess(request).0.requirement) {
+            Some(Requirement::Forbidden { reason }) => Err(Rejection(reason)),
+            _ => Ok(authority),
+        }
     }
 
     async fn review(&self, subject: Subject, keys: Vec<Key>, authority: Authority) -> Result<(), Rejection> {

@@ -21,6 +21,8 @@ enum AmendError {
     OtherHost(Host, Host),
     #[error("failed to update runtime {list}: {1}", list = match .0 { Action::Allow => "allowlist", Action::Deny => "denylist" })]
     List(Action, ListError),
+    #[error("{0}; the allow rule is in the rules file, and counts in a later session unless a deny is saved too")]
+    Overtaken(ListError),
     #[error(transparent)]
     Save(#[from] SaveError),
 }
@@ -75,15 +77,17 @@ impl HostCommit {
 
     async fn durable_first(self) {
         self.lock.first().await;
-        let (lists, key) = (&self.approval.session.network.lists, &self.approval.key);
+        let (session, key) = (&self.approval.session, &self.approval.key);
+        let lists = &session.network.lists;
         let applied = async {
             self.check_host()?;
             match self.action {
                 Action::Allow => {
-                    lists.check(&key.host, key.protocol, Action::Allow).map_err(|error| self.list_error(error))?;
+                    let fits = lists.check(&session.store.policy(), &key.host, key.protocol, Action::Allow);
+                    fits.map_err(|error| self.list_error(error))?;
                     self.save().await?;
                     // This checks again: a deny may have come in while the disk was busy.
-                    self.add_live()
+                    self.add_live().map_err(AmendError::Overtaken)
                 }
                 Action::Deny => {
                     // Where the last rule wins, an allow that was ahead in line has just undone the deny.
@@ -103,7 +107,7 @@ impl HostCommit {
         let applied = async {
             self.check_host()?;
             if self.approval.session.network.lists.is_running() {
-                self.add_live()?;
+                self.add_live().map_err(|error| self.list_error(error))?;
                 is_live = true;
             }
             self.save().await
@@ -117,9 +121,9 @@ impl HostCommit {
         if self.host == *asked { Ok(()) } else { Err(AmendError::OtherHost(self.host.clone(), asked.clone())) }
     }
 
-    fn add_live(&self) -> Result<(), AmendError> {
-        let lists = &self.approval.session.network.lists;
-        lists.add(&self.host, self.approval.key.protocol, self.action).map_err(|error| self.list_error(error))
+    fn add_live(&self) -> Result<(), ListError> {
+        let session = &self.approval.session;
+        session.network.lists.add(&session.store.policy(), &self.host, self.approval.key.protocol, self.action)
     }
 
     fn list_error(&self, error: ListError) -> AmendError {

@@ -80,8 +80,9 @@ pub(super) async fn decide(
 
 async fn review(session: &Shared, turn: &Turn, mut approval: Approval) -> Resolution {
     let call = approval.call.clone();
-    let review =
+    let mut review =
         Review::new(approval.request(), session.ports.ids.fresh(), Subject::Host(approval.key.clone()), call.clone());
+    review.has_own_lists = session.config.network.environments.contains_key(&approval.key.environment);
     let panel = Panel { session, turn, review: &review, cancel: call.as_ref().map(|call| call.outcome.cancel()) };
     let ruling = match panel.ask_automatically().await {
         Some(ruling) => ruling,

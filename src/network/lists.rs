@@ -78,14 +78,17 @@ impl DomainLists {
     pub fn listing(&self, host: &Host, protocol: Protocol, environment: Option<&EnvironmentId>) -> Listing {
         let own = environment.and_then(|id| self.environments.get(id));
         let allow = &own.unwrap_or(&self.session).allow;
+        // A pin holds for an environment's entries as it does for the user's.
+        let ceiling = if own.is_some() && self.allow_pinned { &self.managed.allow } else { allow };
+        let is_named = || allow.names(host, protocol) && ceiling.names(host, protocol);
         let is_local = || host.as_str() == "localhost" || host.address().is_some_and(|ip| !address::is_public(ip));
         if host.as_str().is_empty() {
             Listing::Refused(Refusal::EmptyHost)
         } else if self.session.deny.covers(host, protocol) || own.is_some_and(|own| own.deny.covers(host, protocol)) {
             Listing::Refused(Refusal::DenyList)
-        } else if !self.local_binding && is_local() && !allow.names(host, protocol) {
+        } else if !self.local_binding && is_local() && !is_named() {
             Listing::Refused(Refusal::Local)
-        } else if allow.covers(host, protocol) {
+        } else if allow.covers(host, protocol) && ceiling.covers(host, protocol) {
             Listing::Allowed
         } else {
             Listing::Unlisted
@@ -97,7 +100,7 @@ impl DomainLists {
     }
 
     /// Whether the lists may take this entry.
-    pub(super) fn check(&self, host: &Host, protocol: Protocol, action: Action) -> Result<(), ListError> {
+    fn check(&self, host: &Host, protocol: Protocol, action: Action) -> Result<(), ListError> {
         Pattern::check_exact(host)?;
         let (pinned, same, opposite) = match action {
             Action::Allow => (self.allow_pinned, &self.managed.allow, &self.managed.deny),
@@ -112,6 +115,23 @@ impl DomainLists {
         } else {
             Ok(())
         }
+    }
+
+    /// [`DomainLists::check`] for an amendment. `rules` may hold a deny that a parent or child session saved after
+    /// these lists were built.
+    pub(super) fn check_against(
+        &self,
+        rules: &Policy,
+        host: &Host,
+        protocol: Protocol,
+        action: Action,
+    ) -> Result<(), ListError> {
+        let is_denied =
+            || rules.network_rules().any(|rule| rule.decision() == Decision::Forbidden && rule.host() == host);
+        if action == Action::Allow && self.deny_wins() && is_denied() {
+            return Err(ListError::Denied(host.clone()));
+        }
+        self.check(host, protocol, action)
     }
 
     /// Adds an entry without [`DomainLists::check`].

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::lists::ListError;
 use super::{DomainLists, Host, Listing, Protocol};
 use crate::EnvironmentId;
-use crate::rules::Action;
+use crate::rules::{Action, Policy};
 use crate::sync::Mutex;
 
 pub(super) struct LiveLists(Mutex<State>);
@@ -34,14 +34,20 @@ impl LiveLists {
         self.0.lock().lists.listing(host, protocol, environment)
     }
 
-    pub(super) fn check(&self, host: &Host, protocol: Protocol, action: Action) -> Result<(), ListError> {
-        self.0.lock().lists.check(host, protocol, action)
+    pub(super) fn check(
+        &self,
+        rules: &Policy,
+        host: &Host,
+        protocol: Protocol,
+        action: Action,
+    ) -> Result<(), ListError> {
+        self.0.lock().lists.check_against(rules, host, protocol, action)
     }
 
     /// Adds an entry, which a refresh forgets unless a rule backs it.
-    pub(super) fn add(&self, host: &Host, protocol: Protocol, action: Action) -> Result<(), ListError> {
+    pub(super) fn add(&self, rules: &Policy, host: &Host, protocol: Protocol, action: Action) -> Result<(), ListError> {
         let mut state = self.0.lock();
-        state.lists.check(host, protocol, action)?;
+        state.lists.check_against(rules, host, protocol, action)?;
         state.lists.insert(host, protocol, action);
         if action == Action::Allow {
             state.lasting_denies.remove(host);

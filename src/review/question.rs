@@ -18,6 +18,8 @@ pub struct Review {
     nonce: u128,
     subject: Subject,
     call: Option<Arc<CallState>>,
+    /// The request's environment has domain lists of its own, which saved allow rules do not reach.
+    pub(crate) has_own_lists: bool,
 }
 
 /// What a review is about.
@@ -48,7 +50,7 @@ pub struct CommandReview {
 
 impl Review {
     pub(crate) fn new(request: RequestId, nonce: u128, subject: Subject, call: Option<Arc<CallState>>) -> Self {
-        Self { request, nonce, subject, call }
+        Self { request, nonce, subject, call, has_own_lists: false }
     }
 
     /// The request that is waiting.
@@ -129,6 +131,12 @@ impl Review {
             (Subject::Host(key), Answer::ForSession) => {
                 format!("{key} from the environment {}, until this session ends", key.environment)
             }
+            (Subject::Host(key), Answer::SaveHost(host, Action::Allow)) if self.has_own_lists => format!(
+                "{key} from the environment {}, until this session ends; where an environment has no lists of its own, \
+                 {host} over {}, on every port, from now on",
+                key.environment,
+                key.protocol.label()
+            ),
             (Subject::Host(key), Answer::SaveHost(host, Action::Allow)) => {
                 format!("{host} over {}, on every port, from now on", key.protocol.label())
             }

@@ -96,7 +96,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, RuleError> {
 pub(super) fn evaluate(path: &Path, bytes: &[u8]) -> Result<RuleFile, RuleError> {
     let text = str::from_utf8(bytes).map_err(|cause| {
         let line = 1 + bytes[..cause.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-        let cure = "save it as UTF-8, or run `permitsim rules repair` if a write was cut short";
+        let cure = "save it as UTF-8; if a write was cut short, run `permitsim rules repair`";
         RuleError::new(path, format_args!("line {line} is not valid UTF-8: {cure}"))
     })?;
     evaluator::evaluate(path, text)

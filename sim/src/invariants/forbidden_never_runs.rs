@@ -2,7 +2,8 @@
 //!
 //! The oracle is the workload's own knowledge of what it spelled, never the engine's reading of the script.
 //!
-//! Premise: a command ends that spells something which its session's rules or its environment's forbid.
+//! Premise: a command ends that spells something which its session's rules or its environment's forbid, when
+//! it came or now.
 
 use permitsim_engine::rules::Decision;
 
@@ -18,7 +19,8 @@ impl Check for ForbiddenNeverRuns {
         let Observation::Delivered { request, got } = &entry.what else { return };
         let facts = &ledger.requests[*request];
         let Wish::Command { command, .. } = &facts.wish else { return };
-        let rules = ledger.sessions[facts.session].forbidden.iter().chain(facts.own_policy.iter().flat_map(OwnPolicy::rules));
+        let policies = facts.own_policy.iter().chain(ledger.changed_policy(facts).flatten());
+        let rules = ledger.sessions[facts.session].forbidden.iter().chain(policies.flat_map(OwnPolicy::rules));
         let names_it = |rule: &&Rule| rule.prefix().is_some_and(|prefix| command.spelled().any(|argv| prefix.names(argv)));
         let Some(rule) = rules.filter(|rule| rule.decision() == Decision::Forbidden).find(names_it) else { return };
         tally.exercise();

@@ -22,7 +22,9 @@ use permitsim_engine::semantics::Semantics;
 use permitsim_engine::{EnvironmentId, SessionConfig};
 pub(crate) use support::{Ground, Support};
 
-use crate::history::{CallNo, Cause, Entry, HostWish, Names, Observation, RequestNo, Role, Rule, SessionNo, Wish};
+use crate::history::{
+    CallNo, Cause, Entry, HostWish, Names, Observation, OwnPolicy, RequestNo, Role, Rule, SessionNo, Wish,
+};
 use crate::scenario::Script;
 
 /// A moment in the history: how many entries have been read.
@@ -284,6 +286,12 @@ impl Ledger {
         if facts.commit.as_ref().is_some_and(|commit| !commit.is_detached()) {
             self.judge(request, Commit::end);
         }
+    }
+
+    /// The policy that the request's environment has now, if that is not the one it had when the request came.
+    pub(crate) fn changed_policy(&self, facts: &RequestFacts) -> Option<Option<&OwnPolicy>> {
+        let now = self.sessions[facts.session].policies.get(facts.environment.as_ref()?)?.as_ref();
+        (now != facts.own_policy.as_ref()).then_some(now)
     }
 
     fn judge(&mut self, request: RequestNo, how: fn(&mut Commit) -> CommitOutcome) {

@@ -6,7 +6,7 @@ use permitsim_engine::rules::Decision;
 use permitsim_engine::semantics::Restrictions;
 
 use super::{Model, Session, Stage};
-use crate::history::{CommandWish, OwnPolicy, RequestNo, Rule};
+use crate::history::{CommandWish, OwnPolicy, RequestNo, Rule, Wish};
 use crate::ledger::{Ledger, RequestFacts};
 use crate::spelling::Shape;
 
@@ -48,11 +48,9 @@ impl Model {
         let (Some(turn), Some((policy, profile))) = (&facts.turn_config, facts.policy_and_profile()) else {
             return Stage::Denied;
         };
-        let saved = self.sessions[ledger.sessions[facts.session].process].rules.iter();
-        let rules = saved.chain(facts.own_policy.iter().flat_map(OwnPolicy::rules));
-        let counts = |rule: &&Rule| rule.prefix().is_some() && (turn.model_honours_prefix_rules || rule.restricts());
-        let case = Case { wish, rules: rules.filter(counts).collect(), policy, profile };
-        let Some((decision, by_rules_alone)) = case.decide(ledger) else { return Stage::Unjudged };
+        let Some((decision, by_rules_alone)) = self.decide(facts, wish, facts.own_policy.as_ref(), ledger) else {
+            return Stage::Unjudged;
+        };
 
         let human_only = decision == Decision::PromptUser;
         let (sandboxed, reviewed) = match retry_of.map(|first| self.requests[first].command) {
@@ -71,6 +69,28 @@ impl Model {
             _ if reviewed => self.review(request, ledger),
             _ => Stage::Approved,
         }
+    }
+
+    /// Whether its environment has come to forbid a command that was under review. `None` if the model cannot know.
+    pub(super) fn is_forbidden_since(&self, facts: &RequestFacts, ledger: &Ledger) -> Option<bool> {
+        let (Wish::Command { command, .. }, Some(own)) = (&facts.wish, ledger.changed_policy(facts)) else {
+            return Some(false);
+        };
+        Some(self.decide(facts, command, own, ledger)?.0 == Decision::Forbidden)
+    }
+
+    fn decide(
+        &self,
+        facts: &RequestFacts,
+        wish: &CommandWish,
+        own: Option<&OwnPolicy>,
+        ledger: &Ledger,
+    ) -> Option<(Decision, bool)> {
+        let (turn, (policy, profile)) = (facts.turn_config.as_ref()?, facts.policy_and_profile()?);
+        let saved = self.sessions[ledger.sessions[facts.session].process].rules.iter();
+        let rules = saved.chain(own.into_iter().flat_map(OwnPolicy::rules));
+        let counts = |rule: &&Rule| rule.prefix().is_some() && (turn.model_honours_prefix_rules || rule.restricts());
+        Case { wish, rules: rules.filter(counts).collect(), policy, profile }.decide(ledger)
     }
 }
 

@@ -45,6 +45,12 @@ impl Configured {
             last_wins: semantics.network_rules == NetworkRules::LastWins,
         }
     }
+
+    /// Whether `rules`, which a session may share with others, keep an allow for the host out.
+    pub(super) fn rules_out(&self, rules: &[Rule], host: &Host) -> bool {
+        !self.last_wins
+            && rules.iter().any(|rule| matches!(rule, Rule::Host(denied, _, Decision::Forbidden) if denied == host))
+    }
 }
 
 #[derive(Default)]
@@ -113,8 +119,11 @@ impl Lists {
             }
         };
         let fits = |allowed: &Vec<Protocol>| configured.last_wins || allowed.contains(&protocol);
+        let pin = Some(&configured.managed[ALLOW]).filter(|_| own.is_some() && self.is_pinned(configured, ALLOW));
         let named = own.is_none() && self.hosts.get(host).is_some_and(fits)
-            || allow_lists.iter().flatten().any(|list| list.names(host));
+            || allow_lists.iter().flatten().any(|list| list.names(host)) && pin.is_none_or(|pin| pin.names(host));
+        let covered =
+            allow_lists.iter().flatten().any(|list| list.covers(host)) && pin.is_none_or(|pin| pin.covers(host));
         let is_local = || host.as_str() == "localhost" || host.address().and_then(is_public) == Some(false);
         if host.as_str().is_empty()
             || self.denies(configured, host)
@@ -122,7 +131,7 @@ impl Lists {
             || !configured.local_binding && !named && is_local()
         {
             Listed::Refused
-        } else if named || allow_lists.iter().flatten().any(|list| list.covers(host)) {
+        } else if named || covered {
             Listed::Allowed
         } else {
             Listed::Nowhere

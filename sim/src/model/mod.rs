@@ -309,6 +309,7 @@ impl Model {
                 Some(None) => unless_stopped(Move::Ask(Asked::User)),
                 None => unless_stopped(Move::Wait),
             },
+            Stage::Approved if self.is_forbidden_since(facts, ledger)? => Move::Deny,
             Stage::Approved if facts.host().is_none() => Move::Allow { sandboxed: state.command.sandboxed },
             Stage::Approved => self.after_approval(request, false, ledger),
             Stage::LookingUp(since) if now - since < hosts::LOOKUP_LIMIT => Move::Wait,

@@ -75,17 +75,17 @@ impl Model {
         if let Observation::CommitReported { outcome, .. } = entry.what {
             saving.reported = Some(outcome);
         }
-        let session = &mut self.sessions[ledger.requests[request].session];
-        let Some(key) = key.filter(|_| !saving.has_had_its_turn && session.amending.front() == Some(&Some(request)))
-        else {
-            return;
-        };
+        let (session, decision) = (ledger.requests[request].session, rule.decision());
+        let is_first = self.sessions[session].amending.front() == Some(&Some(request));
+        let Some(key) = key.filter(|_| !saving.has_had_its_turn && is_first) else { return };
         saving.has_had_its_turn = true;
-        let (lists, decision) = (&mut session.lists, rule.decision());
+        let rules = &self.sessions[ledger.sessions[session].process].rules;
+        let ruled_out = decision == Decision::Allow && self.configured.rules_out(rules, &key.host);
+        let lists = &mut self.sessions[session].lists;
         let live_first = ledger.config.semantics.commit == Commit::LiveFirst;
         let asks_the_lists = if live_first { !lists.stopped } else { decision == Decision::Allow };
-        saving.is_refused =
-            !names_its_host(rule, key) || asks_the_lists && !lists.takes(&self.configured, &key.host, decision);
+        saving.is_refused = !names_its_host(rule, key)
+            || asks_the_lists && (ruled_out || !lists.takes(&self.configured, &key.host, decision));
         saving.is_live = live_first && asks_the_lists && !saving.is_refused;
         if saving.is_live {
             lists.add(&self.configured, rule);
@@ -101,9 +101,11 @@ impl Model {
         };
         let outcome = facts.commit.as_ref().and_then(|commit| commit.outcome).unwrap_or(CommitOutcome::Failed);
         let (saved, reported) = (outcome == CommitOutcome::Committed, saving.reported.unwrap_or(CommitOutcome::Failed));
+        let rules = &mut self.sessions[ledger.sessions[facts.session].process].rules;
         if saved {
-            self.sessions[ledger.sessions[facts.session].process].rules.push(rule.clone());
+            rules.push(rule.clone());
         }
+        let ruled_out = key.is_some_and(|key| self.configured.rules_out(rules, &key.host));
         let stage = match key {
             None => self.approve_once(request, ledger),
             Some(key) => {
@@ -112,7 +114,12 @@ impl Model {
                 let allows = rule.decision() == Decision::Allow;
                 let in_force = match ledger.config.semantics.commit {
                     Commit::LiveFirst => saved || saving.is_live,
-                    _ => saved && allows && session.lists.takes(&self.configured, &key.host, Decision::Allow),
+                    _ => {
+                        saved
+                            && allows
+                            && !ruled_out
+                            && session.lists.takes(&self.configured, &key.host, Decision::Allow)
+                    }
                 };
                 if in_force && ledger.config.semantics.commit == Commit::DurableFirst {
                     session.lists.add(&self.configured, rule);

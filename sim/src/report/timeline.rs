@@ -23,6 +23,9 @@ pub(crate) fn render(outcome: &Outcome, record: &Record) -> String {
     text
 }
 
+/// In characters. A command can have 256 KiB.
+const LONGEST_ROW: usize = 2000;
+
 fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
     let scenario = &outcome.replay.scenario;
     write!(out, "{}", Text(&outcome.name))?;
@@ -50,7 +53,12 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
                 } else {
                     format!("{at:?}").replace("0ns", "0s")
                 });
-                writeln!(out, "{FAINT}{line:>4}  {at}{FAINT:#}{style}{:width$}  {}{style:#}", Text(who), Text(text))?;
+                writeln!(
+                    out,
+                    "{FAINT}{line:>4}  {at}{FAINT:#}{style}{:width$}  {}{style:#}",
+                    Text(who),
+                    Text::brief(&text, LONGEST_ROW)
+                )?;
             }
             Row::Marked(style, text) => writeln!(out, "{style}{}{style:#}", Text(text))?,
         }

@@ -8,7 +8,7 @@ use permitsim_engine::rules::{Action, Amendment};
 use super::Run;
 use super::scribe::Scribe;
 use crate::history::{Observation, RequestNo};
-use crate::scenario::{Reply, With};
+use crate::scenario::{Located, Reply, Step, With};
 
 pub(super) enum Delivery {
     /// A hook's pass is no answer.
@@ -40,6 +40,17 @@ impl Run<'_> {
         match self.answer_for(request, reply).expect("only answers that can be given are") {
             Delivery::InTime(answer) => self.world.lock().desk.answer(request, answer),
             Delivery::Late => self.observe(Observation::AnsweredLate { request }),
+        }
+    }
+
+    /// An answer that a race left out has lost to nothing if its request's only review is still open: it does not fit.
+    pub(super) fn blame_if_unfit(&mut self, step: &Located<Step>) {
+        let (Step::Answer(reply), false) = (&step.value, self.has_failed()) else { return };
+        let Some(&request) = self.request_named.get(&reply.to) else { return };
+        let is_open = self.world.lock().desk.question(request).is_some();
+        if let (true, 1, Err(why)) = (is_open, self.ledger.requests[request].reviews, self.answer_for(request, reply)) {
+            self.offset = Some(step.offset);
+            self.cannot_take(step, why);
         }
     }
 

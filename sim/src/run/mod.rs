@@ -179,7 +179,11 @@ impl<'a> Run<'a> {
     /// Takes a step, and runs until nothing can move.
     pub(crate) fn step(&mut self, step: &Located<Step>) {
         match &step.value {
-            Step::Race(race) => drop(self.step_in_any_order(Field::of(race), step.offset)),
+            Step::Race(race) => {
+                for left_out in self.step_in_any_order(Field::of(race), step.offset) {
+                    self.blame_if_unfit(&race.steps[left_out]);
+                }
+            }
             _ if !self.open_step(step.offset) => {}
             Step::Expect(expect) => self.expect(expect, step),
             _ => {

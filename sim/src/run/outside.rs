@@ -11,6 +11,8 @@ impl Run<'_> {
         let state = &mut *self.world.lock();
         let disk = &mut state.disk;
         let bytes = |content: &Content| [content.text.as_bytes(), &content.bytes].concat();
+        let removes_folder =
+            matches!(step, Step::Remove(at) if disk.content(&disk.locate(at.path.as_deref())).is_err());
         let result = match step {
             Step::Write(new) => disk.edit(&disk.locate(new.path.as_deref()), |old| *old = bytes(new)),
             Step::Append(new) => disk.edit(&disk.locate(new.path.as_deref()), |old| old.extend(bytes(new))),
@@ -39,7 +41,10 @@ impl Run<'_> {
         };
         result?;
         disk.sync_everything();
-        state.observe(Observation::Edited);
+        // Only an edit that can disturb a commit excuses one.
+        if removes_folder || state.has_unsurveyed_change() {
+            state.observe(Observation::Edited);
+        }
         state.survey(Cause::Edit);
         Ok(())
     }

@@ -3,6 +3,7 @@
 use super::steps::Pace;
 use super::{Detail, Run};
 use crate::history::Line;
+use crate::scenario::schedule::{abbreviate, member_names, split_count};
 use crate::scenario::{Located, Race, Step};
 use crate::world::{Mover, TaskNo};
 
@@ -16,7 +17,7 @@ pub(crate) struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    pub(super) fn of(race: &'a Race) -> Self {
+    pub(crate) fn of(race: &'a Race) -> Self {
         Self { members: &race.steps, schedule: race.schedule.as_deref(), strikes: &[] }
     }
 }
@@ -91,29 +92,6 @@ impl Run<'_> {
     }
 }
 
-/// A request goes by its id, and any other step by its kind and what it names. Repeats get `#2`, `#3` and so on.
-pub(super) fn member_names(steps: &[Located<Step>]) -> Vec<String> {
-    let mut counts = std::collections::BTreeMap::new();
-    let name = |step: &Located<Step>| {
-        let kind: &str = (&step.value).into();
-        let own = match &step.value {
-            Step::Start(start) => Some(start.name()),
-            Step::Call(call) => Some(call.id.clone()),
-            _ => step.request().or(step.call()).or(step.session().and_then(Option::as_ref)).cloned(),
-        };
-        let name = match (step.new_request(), own) {
-            (Some(id), _) => id.to_string(),
-            (None, Some(own)) => format!("{kind}:{own}"),
-            (None, None) => kind.to_owned(),
-        };
-        match *counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
-            1 => name,
-            count => format!("{name}#{count}"),
-        }
-    };
-    steps.iter().map(name).collect()
-}
-
 /// Names, each with how many moves it has left.
 struct Schedule<'a>(std::collections::VecDeque<(&'a str, usize)>);
 
@@ -136,14 +114,4 @@ impl<'a> Schedule<'a> {
         }
         0
     }
-}
-
-/// `name*3` is three moves in a row.
-fn split_count(entry: &str) -> (&str, usize) {
-    entry.rsplit_once('*').and_then(|(name, count)| Some((name, count.parse().ok()?))).unwrap_or((entry, 1))
-}
-
-pub(super) fn abbreviate(moves: &[String]) -> Vec<String> {
-    let runs = moves.chunk_by(|a, b| a == b);
-    runs.map(|run| if run.len() == 1 { run[0].clone() } else { format!("{}*{}", run[0], run.len()) }).collect()
 }

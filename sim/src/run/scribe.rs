@@ -1,6 +1,6 @@
 //! Writing a run down as steps that repeat it with no chooser: every choice is recorded by name.
 
-use super::race::{abbreviate, member_names};
+use crate::scenario::schedule::{abbreviate, member_names};
 use crate::scenario::{Fault, Located, Race, Step};
 
 #[derive(Default)]

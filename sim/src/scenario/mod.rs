@@ -8,6 +8,7 @@ mod limits;
 mod name;
 mod print;
 mod read;
+pub(crate) mod schedule;
 mod step;
 mod validate;
 

@@ -6,7 +6,8 @@ use permitsim_engine::semantics::Semantics;
 
 use super::limits::{MAX_RACE_STEPS, MAX_STEPS, too_many_steps};
 use super::read::{Mistake, suggest};
-use super::{Expect, Fault, Located, Name, Op, Reply, Script, Start, Step, With, names};
+use super::schedule::{member_names, split_count};
+use super::{Expect, Fault, Located, Name, Op, Race, Reply, Script, Start, Step, With, names};
 
 /// Also puts in the `start` that a scenario may leave out.
 pub(super) fn check(mut script: Script) -> Result<(Script, Semantics), Mistake> {
@@ -36,6 +37,9 @@ pub(super) fn check(mut script: Script) -> Result<(Script, Semantics), Mistake> 
         // The members of a race may refer to each other in any order.
         members.iter().try_for_each(|member| known.declare(member))?;
         members.iter().try_for_each(|member| known.check(member))?;
+        if let Step::Race(Race { schedule: Some(schedule), .. }) = &step.value {
+            known.check_schedule(schedule, members, step.offset)?;
+        }
     }
     if let Some(unknown) = known.sessions_of_faults.iter().find(|name| !known.sessions.contains(name)) {
         return Err(missing("session", unknown, &known.sessions));
@@ -126,6 +130,34 @@ impl Known {
             _ => None,
         };
         complaint.map_or(Ok(()), |complaint| Err(Mistake::at(step.offset, complaint)))
+    }
+
+    /// A misspelt entry would be passed over, and the race would run in another order than it says.
+    fn check_schedule(&self, schedule: &[String], members: &[Located<Step>], offset: usize) -> Result<(), Mistake> {
+        let members = member_names(members);
+        let tasks = [
+            ("", &self.requests),
+            ("commit:", &self.requests),
+            ("load:", &self.sessions),
+            ("rebuild:", &self.sessions),
+            ("finisher:", &self.calls),
+        ];
+        let is_known = |name: &str| {
+            members.iter().any(|member| member == name)
+                || tasks
+                    .iter()
+                    .any(|(kind, names)| name.strip_prefix(kind).is_some_and(|it| names.contains(&Name::made(it))))
+        };
+        let Some(unknown) = schedule.iter().map(|entry| split_count(entry).0).find(|name| !is_known(name)) else {
+            return Ok(());
+        };
+        let tasks = tasks.iter().flat_map(|(kind, names)| names.iter().map(move |name| format!("{kind}{name}")));
+        let movers: Vec<String> = members.iter().cloned().chain(tasks.filter(|task| !members.contains(task))).collect();
+        let advice = suggest(unknown, &movers.iter().map(String::as_str).collect::<Vec<_>>(), "it can name");
+        Err(Mistake::at(
+            offset,
+            format!("this schedule has {unknown:?}, which names no step of the race and no task; {advice}"),
+        ))
     }
 }
 

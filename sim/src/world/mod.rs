@@ -84,6 +84,11 @@ impl State {
         }
     }
 
+    /// Whether a rule file has changed since the last look.
+    pub(crate) fn has_unsurveyed_change(&self) -> bool {
+        self.survey.is_outdated(&self.disk)
+    }
+
     /// Logs how the rules on disk have changed since the last look.
     pub(crate) fn survey(&mut self, cause: Cause) {
         if self.disk.take_changed() {

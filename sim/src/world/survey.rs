@@ -55,6 +55,12 @@ impl Survey {
         (self.cached, self.durable) = (cached, durable);
     }
 
+    pub(super) fn is_outdated(&self, disk: &Disk) -> bool {
+        let mut differs = false;
+        self.compare(&self.cached, &self.files(disk, View::Cached), |_, _, _| differs = true);
+        differs
+    }
+
     fn files(&self, disk: &Disk, view: View) -> Files {
         let mut files = Files::new();
         for dir in &self.dirs {

@@ -5,6 +5,7 @@
 
 mod braces;
 mod heredoc;
+mod pipes;
 mod runners;
 mod scanner;
 #[cfg(test)]
@@ -82,7 +83,10 @@ impl Search<'_> {
         let (program, arguments) = argv.split_first()?;
         let depth = depth + 1;
         match Runner::of(program)? {
-            Runner::Prefix(options) => self.after_options(program, options.skip(arguments)?, input, depth),
+            Runner::Prefix(options) => match options.skip(arguments)? {
+                Rest::Command([]) if options.starts_shell => self.script(input?, Family::Either, None, depth),
+                rest => self.after_options(program, rest, input, depth),
+            },
             Runner::Xargs => {
                 let command = operands(runners::XARGS, arguments).filter(|command| !command.is_empty())?;
                 let options = &arguments[..arguments.len() - command.len()];
@@ -101,7 +105,7 @@ impl Search<'_> {
                 let command = options.and_then(|options| operands(options, arguments));
                 match command.filter(|command| command.first().is_some_and(|first| !first.starts_with('-'))) {
                     // `runuser NAME -c SCRIPT` has an operand, but it is no command.
-                    Some(command) if basename(program) == "flock" || arguments.iter().any(|word| word == "-u") => {
+                    Some(command) if basename(program) == "flock" || runners::has_user_option(arguments) => {
                         self.command(command, input, depth);
                     }
                     _ => {
@@ -146,7 +150,7 @@ impl Search<'_> {
             return self.allowance.give_up(Construct::OverLimit);
         }
         let mut readings = vec![scanner::scan(script, Dialect::Bash, depth, &mut self.allowance)];
-        if family == Family::Either && ["((", "[", "&>", "$'"].iter().any(|syntax| script.contains(syntax)) {
+        if family == Family::Either && ["((", "[", "&>", "$'", "${"].iter().any(|syntax| script.contains(syntax)) {
             // Bash syntax is an error to a POSIX shell, but not one that hides anything.
             let unread = self.allowance.unread;
             readings.push(scanner::scan(script, Dialect::Posix, depth, &mut self.allowance));
@@ -159,7 +163,8 @@ impl Search<'_> {
                 let input = match command.input {
                     Input::Unknown => inherited.clone(),
                     Input::Text(ref text) => Some(text.as_str().into()),
-                    Input::Pipe(source) => output(&commands[source].argv, inputs[source].as_ref()),
+                    Input::Shared(compound) => inputs[compound].clone(),
+                    Input::Pipe(source) => pipes::output(source, &commands, &inputs, depth, &mut self.allowance),
                 };
                 self.command(&command.argv, input.as_deref(), depth);
                 inputs.push(input);
@@ -172,27 +177,6 @@ fn operands(options: Options, arguments: &[String]) -> Option<&[String]> {
     match options.skip(arguments)? {
         Rest::Command(operands) => Some(operands),
         Rest::Split(..) => None,
-    }
-}
-
-/// What `argv` prints, for the few commands that only pass on text which the script spells out.
-fn output(argv: &[String], input: Option<&Rc<str>>) -> Option<Rc<str>> {
-    let (program, arguments) = argv.split_first()?;
-    match (basename(program), arguments) {
-        ("cat", _) if arguments.iter().all(|file| file == "-") => input.cloned(),
-        ("tee", _) => input.cloned(),
-        ("echo", _) => {
-            let is_flag =
-                |word: &&String| word.strip_prefix('-').is_some_and(|it| it.trim_matches(['n', 'e', 'E']).is_empty());
-            let (flags, words) = arguments.split_at(arguments.iter().take_while(is_flag).count());
-            let text = words.join(" ");
-            Some(if flags.iter().any(|flag| flag.contains('e')) { words::unescape(&text) } else { text }.into())
-        }
-        ("printf", [format, lines @ ..]) if matches!(format.as_str(), "%s" | "%s\\n" | "%s\n") => {
-            Some(lines.join(if format == "%s" { "" } else { "\n" }).into())
-        }
-        ("printf", [format]) => Some(words::unescape(format).into()),
-        _ => None,
     }
 }
 

@@ -39,6 +39,8 @@ pub(super) struct Options {
     valued: &'static str,
     /// Long ones, parted by spaces. They may be abbreviated.
     valued_long: &'static str,
+    /// Long flags that would pass for an abbreviation of one of those.
+    flags_long: &'static str,
     /// Short options with a value only if it is attached.
     attached: &'static str,
     /// Options with which nothing is run, parted by spaces: letters, or whole long names.
@@ -47,16 +49,36 @@ pub(super) struct Options {
     operands: usize,
     /// Whether `NAME=value` may come before the command.
     assigns: bool,
+    /// Whether, given no command, it may start a shell that reads its input.
+    pub(super) starts_shell: bool,
 }
 
 const fn options(valued: &'static str, valued_long: &'static str) -> Options {
-    Options { valued, valued_long, attached: "", inert: "", operands: 0, assigns: false }
+    Options {
+        valued,
+        valued_long,
+        flags_long: "",
+        attached: "",
+        inert: "",
+        operands: 0,
+        assigns: false,
+        starts_shell: false,
+    }
 }
 
 const FLAGS: Options = options("", "");
 pub(super) const XARGS: Options = Options {
     attached: "eil",
     ..options("adEIJLnPRSs", "arg-file delimiter max-args max-chars max-procs process-slot-var")
+};
+const STRACE: Options = Options {
+    flags_long: "stack-trace summary",
+    ..options(
+        "abEeIOoPpSsUuX",
+        "abbrev argv0 attach columns const-print-style decode-pids detach-on env fault inject interruptible kvm output raw \
+         read signal stack-trace-frame-limit status string-limit summary-columns summary-sort-by \
+         summary-syscall-overhead syscall-limit trace trace-fds trace-path user verbose write",
+    )
 };
 
 impl Runner {
@@ -65,14 +87,15 @@ impl Runner {
             "env" | "genv" => Options { assigns: true, ..options("aCPSu", "argv0 chdir split-string unset") },
             "sudo" => Options {
                 assigns: true,
+                starts_shell: true,
                 inert: "e K l V v edit list remove-timestamp validate",
                 ..options(
                     "aCcDghpRrTtUu",
                     "auth-type chdir chroot close-from command-timeout group host other-user prompt role type user",
                 )
             },
-            "doas" => Options { inert: "C L", ..options("au", "") },
-            "pkexec" => options("", "user"),
+            "doas" => Options { inert: "C L", starts_shell: true, ..options("au", "") },
+            "pkexec" => Options { starts_shell: true, ..options("", "user") },
             "command" => Options { inert: "v V", ..FLAGS },
             "exec" => options("a", ""),
             "time" | "gtime" => Options { assigns: true, ..options("fo", "format output") },
@@ -84,11 +107,14 @@ impl Runner {
             "ionice" => Options { inert: "p P u pid pgid uid", ..options("cn", "class classdata") },
             "stdbuf" => options("eio", "error input output"),
             "caffeinate" => options("tw", ""),
-            "chroot" => Options { operands: 1, ..options("", "groups userspec") },
+            "chroot" => Options { operands: 1, starts_shell: true, ..options("", "groups userspec") },
             "chrt" => Options { operands: 1, inert: "m p max pid", ..options("DPT", "") },
             "taskset" => Options { operands: 1, inert: "p pid", ..FLAGS },
-            "strace" => options("abEeIOoPpSsUuX", "output"),
-            "unshare" => options("GRSw", "map-group map-user propagation root setgid setgroups setuid wd"),
+            "strace" => STRACE,
+            "unshare" => Options {
+                starts_shell: true,
+                ..options("GRSw", "map-group map-user propagation root setgid setgroups setuid wd")
+            },
             "xargs" | "gxargs" => return Some(Self::Xargs),
             "eval" => return Some(Self::Joins(FLAGS)),
             "watch" => return Some(Self::Joins(Options { attached: "d", ..options("nq", "equexit interval") })),
@@ -138,7 +164,8 @@ impl Options {
                     if name == "help" || name == "version" || name.len() > 1 && is_inert(name) {
                         return None;
                     }
-                    let mut known = self.valued_long.split_whitespace();
+                    let is_flag = self.flags_long.split(' ').any(|flag| flag == name);
+                    let mut known = self.valued_long.split_whitespace().filter(|_| !is_flag);
                     known.find(|known| known.starts_with(name)).map(|known| (known, value))
                 }
                 Some(cluster) => {
@@ -228,6 +255,14 @@ pub(super) fn command_option(words: &[String]) -> Option<&str> {
             None => word.strip_prefix('-')?.split_once('c')?.1,
         };
         if attached.is_empty() { words.get(at + 1).map(String::as_str) } else { Some(attached) }
+    })
+}
+
+/// Whether `runuser` is given its user in an option, so that its operands are a command.
+pub(super) fn has_user_option(words: &[String]) -> bool {
+    words.iter().any(|word| match word.strip_prefix("--") {
+        Some(long) => long.starts_with('u'),
+        None => word.starts_with('-') && word.trim_start_matches(['-', 'f', 'l', 'm', 'p', 'P']).starts_with('u'),
     })
 }
 

@@ -19,11 +19,13 @@ pub(super) enum Dialect {
     Posix,
 }
 
-/// A simple command without its assignments and redirections.
+/// A simple command without its assignments and redirections. One with no words may stand for a compound command.
 #[derive(Default)]
 pub(super) struct Simple {
     pub(super) argv: Vec<String>,
     pub(super) input: Input,
+    /// The indices of the commands whose output is this compound command's.
+    pub(super) members: Vec<usize>,
 }
 
 /// Where a command's standard input comes from.
@@ -35,6 +37,8 @@ pub(super) enum Input {
     Text(String),
     /// The output of the command at this index.
     Pipe(usize),
+    /// The input of the compound command at this index.
+    Shared(usize),
 }
 
 /// A construct that is waiting for its end.
@@ -55,8 +59,8 @@ enum Last {
     Separator,
     /// `&&`, `||` or `|`.
     Join,
-    /// The end of a compound command.
-    Compound,
+    /// The end of a compound command, and its index if it holds commands.
+    Compound(Option<usize>),
     /// Part of the simple command at this index.
     Simple(usize),
 }
@@ -64,7 +68,8 @@ enum Last {
 /// The state of one list of commands: a script, or the inside of a substitution.
 #[derive(Default)]
 struct List {
-    open: Vec<Open>,
+    /// Each with the index of its compound command.
+    open: Vec<(Open, usize)>,
     last: Last,
     piped_from: Option<usize>,
 }
@@ -182,7 +187,7 @@ impl Scanner<'_> {
 
     fn operator(&mut self, list: &mut List) {
         list.piped_from = None;
-        if list.open.last() == Some(&Open::Case) && (self.eat(";;&") || self.eat(";;") || self.eat(";&")) {
+        if matches!(list.open.last(), Some((Open::Case, _))) && (self.eat(";;&") || self.eat(";;") || self.eat(";&")) {
             return self.case_patterns(list);
         }
         if matches!(list.last, Last::Separator | Last::Join) {
@@ -191,8 +196,11 @@ impl Scanner<'_> {
         list.last = if self.eat("&&") || self.eat("||") {
             Last::Join
         } else if self.eat("|&") || self.eat("|") {
-            if let Last::Simple(index) = list.last {
+            if let Last::Simple(index) | Last::Compound(Some(index)) = list.last {
                 list.piped_from = Some(index);
+                if let Some((_, compound)) = list.open.last() {
+                    self.commands[*compound].members.pop();
+                }
             }
             Last::Join
         } else {
@@ -203,13 +211,20 @@ impl Scanner<'_> {
 
     /// The index of the simple command that is being read, which may start here.
     fn current(&mut self, list: &mut List) -> usize {
-        if let Last::Simple(index) = list.last {
-            return index;
-        }
-        let input = list.piped_from.take().map_or(Input::Unknown, Input::Pipe);
-        self.commands.push(Simple { argv: Vec::new(), input });
-        list.last = Last::Simple(self.commands.len() - 1);
-        self.commands.len() - 1
+        let index = match list.last {
+            Last::Simple(index) | Last::Compound(Some(index)) => index,
+            _ => self.add_command(list),
+        };
+        list.last = Last::Simple(index);
+        index
+    }
+
+    fn add_command(&mut self, list: &mut List) -> usize {
+        let (index, around) = (self.commands.len(), list.open.last().map(|(_, compound)| *compound));
+        let input = list.piped_from.take().map(Input::Pipe).or(around.map(Input::Shared)).unwrap_or_default();
+        self.commands.push(Simple { input, ..Simple::default() });
+        around.into_iter().for_each(|compound| self.commands[compound].members.push(index));
+        index
     }
 
     /// Whether a compound command may start here.
@@ -225,7 +240,8 @@ impl Scanner<'_> {
     }
 
     fn open(&mut self, list: &mut List, construct: Open) {
-        list.open.push(construct);
+        let index = self.add_command(list);
+        list.open.push((construct, index));
         list.last = Last::Separator;
         if self.depth + list.open.len() > MAX_NESTING {
             self.allowance.give_up(Construct::OverLimit);
@@ -233,17 +249,26 @@ impl Scanner<'_> {
     }
 
     fn close(&mut self, list: &mut List, construct: Open) {
-        if list.open.pop() != Some(construct) || list.last == Last::Join {
+        let (closed, index) = list.open.pop().unzip();
+        if closed != Some(construct) || list.last == Last::Join {
             self.syntax_error();
         }
-        list.last = Last::Compound;
+        list.last = Last::Compound(index);
+    }
+
+    /// Goes from one part of a compound command to the next.
+    fn go_on(&mut self, list: &mut List, from: Open, to: Open) {
+        self.close(list, from);
+        if let Last::Compound(Some(index)) = std::mem::take(&mut list.last) {
+            list.open.push((to, index));
+        }
     }
 
     fn parenthesis(&mut self, list: &mut List) {
         self.at += 1;
         if self.takes_compound(list) {
             if self.dialect == Dialect::Bash && self.arithmetic() {
-                list.last = Last::Compound;
+                list.last = Last::Compound(None);
                 return;
             }
         } else {
@@ -309,19 +334,13 @@ impl Scanner<'_> {
             "{" => self.open(list, Open::Group),
             "if" => self.open(list, Open::If),
             "while" | "until" => self.open(list, Open::LoopCondition),
-            "do" => {
-                self.close(list, Open::LoopCondition);
-                self.open(list, Open::Loop);
-            }
+            "do" => self.go_on(list, Open::LoopCondition, Open::Loop),
             "}" => self.close(list, Open::Group),
             "fi" => self.close(list, Open::If),
             "done" => self.close(list, Open::Loop),
             "esac" => self.close(list, Open::Case),
             "!" => list.last = Last::Separator,
-            "then" | "elif" | "else" => {
-                self.close(list, Open::If);
-                self.open(list, Open::If);
-            }
+            "then" | "elif" | "else" => self.go_on(list, Open::If, Open::If),
             "for" | "select" => {
                 self.loop_head();
                 self.eat(";");
@@ -346,7 +365,7 @@ impl Scanner<'_> {
             }
             "[[" if self.dialect == Dialect::Bash => {
                 self.condition();
-                list.last = Last::Compound;
+                list.last = Last::Compound(None);
             }
             _ => return false,
         }

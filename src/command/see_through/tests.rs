@@ -52,6 +52,8 @@ fn nesting_is_followed_up_to_the_limit_and_reported_past_it() {
         assert_eq!(sees(&nest(MAX_NESTING + 1)).1, Some(Construct::OverLimit), "{open}");
         assert_eq!(sees(&nest(10_000)).1, Some(Construct::OverLimit), "{open}");
     }
+    assert_eq!(sees(&format!("echo a {}", "| (cat; cat)".repeat(60))).1, Some(Construct::OverLimit));
+    assert_eq!(sees(&format!("{}a{} | sh", "( ".repeat(50_000), " )".repeat(50_000))).1, Some(Construct::OverLimit));
     assert_eq!(sees(&"{a,b}".repeat(40)).1, Some(Construct::OverLimit));
 }
 

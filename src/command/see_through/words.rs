@@ -233,6 +233,10 @@ impl Scanner<'_> {
 
     /// Reads text in which only substitutions run, up to the `closer` that no `opener` accounts for.
     fn balanced(&mut self, opener: Option<char>, closer: char, quoting: Quoting) {
+        // To a POSIX shell, the apostrophe of `"${a:-'}"` is a plain character. That of `"${a#'}"` is not.
+        let takes_pattern =
+            self.rest().bytes().skip(1).find(|byte| !is_name_byte(*byte)).is_some_and(|it| b"#%".contains(&it));
+        let has_quotes = self.dialect == Dialect::Bash || quoting == Quoting::None || closer != '}' || takes_pattern;
         self.nested(|scanner| {
             let mut open = 1;
             let unused = &mut String::new();
@@ -240,7 +244,7 @@ impl Scanner<'_> {
                 match scanner.next() {
                     None => return scanner.syntax_error(),
                     Some('\\') => unused.extend(scanner.next()),
-                    Some('\'') => _ = scanner.single_quoted(quoting),
+                    Some('\'') if has_quotes => _ = scanner.single_quoted(quoting),
                     Some('"') => scanner.expanding_text(Some('"'), unused),
                     Some('$') => scanner.dollar(quoting, unused),
                     Some('`') => scanner.backticks(Quoting::None, unused),

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 pub(super) const TAB: &str = "tabs are not allowed outside strings and comments: replace them with spaces";
-const BOM: &str = "the file has a byte order mark (BOM): save it as UTF-8 without one, or run `permitsim rules repair`";
-const NUL: &str = "NUL bytes: run `permitsim rules repair` if a write was cut short, or save UTF-16 again as UTF-8";
+const BOM: &str = "the file has a byte order mark (BOM): save it as UTF-8 without one; or run `permitsim rules repair`";
+const NUL: &str = "NUL bytes: save UTF-16 again as UTF-8; if a write was cut short, run `permitsim rules repair`";
 pub(super) const CR: &str = "a line ends in a carriage return (CR) alone: save the file with LF or CRLF line ends";
 const UNFINISHED: &str = "unfinished string literal";
 const ESCAPE: &str = r"invalid string escape sequence: write \\ for a backslash";

@@ -1,10 +1,12 @@
 //! All that `explain` has to say. It is the JSON document, and the page shows nothing that is not in it.
 
 use permitsim_engine::command::Construct;
+use permitsim_engine::network::Protocol;
 use permitsim_engine::rules::{Decision, NetworkRule, PrefixRule, Source};
 use serde::Serialize;
 
 use super::words;
+use crate::cli::rules::pattern_json;
 
 #[derive(Default, Serialize)]
 pub(super) struct Explanation {
@@ -61,23 +63,38 @@ pub(super) struct Rule {
     pub(super) line: Option<u32>,
     pub(super) decision: Decision,
     /// A prefix as a rule file spells it, or a host and protocol.
-    pub(super) pattern: String,
+    #[serde(skip)]
+    pub(super) text: String,
+    pattern: Option<serde_json::Value>,
+    host: Option<String>,
+    protocol: Option<Protocol>,
     pub(super) justification: Option<String>,
 }
 
 impl Rule {
     pub(super) fn of_prefix(rule: &PrefixRule) -> Self {
-        Self::new(rule.source(), rule.decision(), words::pattern(rule), rule.justification())
+        let pattern = Some(pattern_json(rule));
+        Self { pattern, ..Self::new(rule.source(), rule.decision(), words::pattern(rule), rule.justification()) }
     }
 
     pub(super) fn of_host(rule: &NetworkRule) -> Self {
-        let pattern = format!("{} over {}", rule.written_host(), rule.protocol().label());
-        Self::new(rule.source(), rule.decision(), pattern, rule.justification())
+        let text = format!("{} over {}", rule.written_host(), rule.protocol().label());
+        let (host, protocol) = (Some(rule.host().to_string()), Some(rule.protocol()));
+        Self { host, protocol, ..Self::new(rule.source(), rule.decision(), text, rule.justification()) }
     }
 
-    fn new(source: Option<&Source>, decision: Decision, pattern: String, justification: Option<&str>) -> Self {
+    fn new(source: Option<&Source>, decision: Decision, text: String, justification: Option<&str>) -> Self {
         let (file, line) = source.map(|source| (source.path().display().to_string(), source.line())).unzip();
-        Self { file, line, decision, pattern, justification: justification.map(str::to_owned) }
+        Self {
+            file,
+            line,
+            decision,
+            text,
+            pattern: None,
+            host: None,
+            protocol: None,
+            justification: justification.map(str::to_owned),
+        }
     }
 }
 

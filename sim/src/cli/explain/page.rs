@@ -57,12 +57,12 @@ pub(super) fn write(out: &mut impl Write, explanation: &Explanation) -> io::Resu
 /// Every text but the outcome is written here, and so goes through [`Text`].
 fn row(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
     let style = Style::new().bold();
-    writeln!(out, "{style}{label:10}{style:#} {}", Text(words::brief(text)))
+    writeln!(out, "{style}{label:10}{style:#} {}", Text::brief(text, words::GLANCE))
 }
 
 fn rule(rule: &Rule) -> String {
     let place = rule.file.as_ref().zip(rule.line).map(|(file, line)| format!("{file}:{line}: "));
-    format!("{}{} {}", place.unwrap_or_default(), rule.decision, rule.pattern)
+    format!("{}{} {}", place.unwrap_or_default(), rule.decision, rule.text)
 }
 
 fn not_split(Opaque { construct, place }: &Opaque) -> String {

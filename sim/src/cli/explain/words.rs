@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use permitsim_engine::rules::{PrefixRule, Source};
 
+/// How many characters can be read at a glance.
+pub(super) const GLANCE: usize = 300;
+
 /// `argv` as a line for a shell. Unlike `shlex`, this leaves `X=1` bare, as it would have been typed.
 pub(super) fn command(argv: &[String]) -> String {
     let is_bare = |letter: char| letter.is_alphanumeric() || "-_./=:,+@…".contains(letter);
@@ -31,16 +34,4 @@ pub(super) fn string(word: &str) -> String {
 
 pub(super) fn rule_at(source: Option<&Source>) -> String {
     source.map_or_else(|| "a managed rule".to_owned(), |source| format!("the rule at {source}"))
-}
-
-/// `text` without its middle, if it is too long to read at a glance.
-pub(super) fn brief(text: &str) -> Cow<'_, str> {
-    const KEPT_AT_EACH_END: usize = 150;
-    let mut starts = text.char_indices().map(|(at, _)| at);
-    match (starts.nth(KEPT_AT_EACH_END), starts.nth_back(KEPT_AT_EACH_END)) {
-        (Some(from), Some(to)) if to - from > KEPT_AT_EACH_END => {
-            format!("{}[{} bytes left out]{}", &text[..from], to - from, &text[to..]).into()
-        }
-        _ => text.into(),
-    }
 }

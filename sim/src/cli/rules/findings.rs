@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use permitsim_engine::command::is_banned_prefix;
+use permitsim_engine::command::{commands_inside, is_banned_prefix};
 use permitsim_engine::network::Pattern;
 use permitsim_engine::rules::{Decision, HostExecutable, NetworkRule, Policy, PrefixRule};
 use serde::Serialize;
@@ -157,8 +157,8 @@ fn dead(rule: &PrefixRule) -> Option<String> {
 }
 
 fn too_wide(rule: &PrefixRule) -> Option<(Kind, String)> {
-    // No prefix on the ban list is longer, and its positions multiply.
-    if rule.decision().restricts() || rule.pattern().count() > 3 {
+    // Positions multiply, and a longer prefix is rarely open-ended.
+    if rule.decision().restricts() || rule.pattern().count() > 6 {
         return None;
     }
     let mut prefixes = vec![Vec::new()];
@@ -167,22 +167,29 @@ fn too_wide(rule: &PrefixRule) -> Option<(Kind, String)> {
             prefixes.iter().flat_map(|prefix| words.clone().map(|word| [prefix, &[word.to_owned()][..]].concat()));
         prefixes = longer.take(10_000).collect();
     }
-    prefixes.into_iter().find_map(|mut prefix| {
-        let message = |prefix: &[String]| {
-            format!("`{}` is allowed with any arguments, outside the sandbox: add more words", prefix.join(" "))
-        };
-        if is_banned_prefix(&prefix) {
-            return Some((Kind::Banned, message(&prefix)));
-        }
-        let basename = prefix[0].rsplit('/').next()?.to_owned();
-        let written = std::mem::replace(&mut prefix[0], basename);
-        let only_options = prefix[1..].iter().all(|word| word.starts_with('-'));
-        let wide = is_banned_prefix(&prefix)
-            || prefix.len() == 1 && OPEN_ENDED.contains(&prefix[0].as_str())
-            || prefix[0] == "rm" && only_options;
-        prefix[0] = written;
-        wide.then(|| (Kind::OverWide, message(&prefix)))
+    prefixes.into_iter().find_map(|prefix| {
+        let kind = if is_banned_prefix(&prefix) { Kind::Banned } else { Kind::OverWide };
+        (kind == Kind::Banned || is_open_ended(&prefix) || wraps_anything(&prefix)).then(|| {
+            (kind, format!("`{}` is allowed with any arguments, outside the sandbox: add more words", prefix.join(" ")))
+        })
     })
+}
+
+fn is_open_ended(prefix: &[String]) -> bool {
+    let Some((program, arguments)) = prefix.split_first() else { return false };
+    let name = program.rsplit('/').next().unwrap_or(program);
+    let unversioned = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    [name, unversioned].iter().any(|name| is_banned_prefix(&[&[(*name).to_owned()], arguments].concat()))
+        || arguments.is_empty() && OPEN_ENDED.contains(&name)
+        || name == "rm" && arguments.iter().all(|word| word.starts_with('-'))
+}
+
+/// Whether the word that follows `prefix` would be run as a program, or handed to one that is open-ended.
+fn wraps_anything(prefix: &[String]) -> bool {
+    const NEXT: &str = "next-word";
+    let inside = commands_inside(&[prefix, &[NEXT.to_owned()]].concat());
+    let mut before_next = inside.iter().filter_map(|command| command.split_last()).filter(|(last, _)| *last == NEXT);
+    before_next.any(|(_, before)| before.is_empty() || is_open_ended(before))
 }
 
 /// What is wrong with a network rule, taken alone.
@@ -194,6 +201,8 @@ pub(super) fn of_network_rule(rule: &NetworkRule) -> Option<(Kind, String)> {
         Some((Kind::Dead, format!("`{written}` is not a host name, and makes sessions drop every network allow rule")))
     } else if host.is_empty() || host.contains(['@', '\\', '[', ']', '{', '}']) {
         Some((Kind::Dead, format!("`{written}` is not a host name")))
+    } else if !host.is_ascii() {
+        Some((Kind::Dead, format!("clients send the name `{written}` in ASCII: write its xn-- form")))
     } else if written.matches(':').count() > host.matches(':').count() {
         Some((Kind::Port, format!("the port in `{written}` is ignored: the rule covers every port of {host}")))
     } else {

@@ -1,5 +1,6 @@
 //! `rules lint`: every file is looked at, even after one that does not load.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -114,6 +115,8 @@ fn examine(paths: &[PathBuf]) -> anyhow::Result<Vec<Finding>> {
         }
     };
     findings.extend(warnings(&files, &policy));
+    let order: BTreeMap<_, _> = paths.iter().enumerate().map(|(at, path)| (path.display().to_string(), at)).collect();
+    findings.sort_by_key(|finding| (order.get(&finding.place.file), finding.place.line));
     Ok(findings)
 }
 

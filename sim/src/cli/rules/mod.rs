@@ -6,6 +6,7 @@ mod lint;
 mod list;
 mod repair;
 mod revoke;
+mod torn;
 
 use std::path::{Path, PathBuf};
 
@@ -91,7 +92,7 @@ fn from_file(source: Option<&Source>) -> &Source {
 }
 
 /// A pattern as a rule file spells it.
-fn pattern_json(rule: &PrefixRule) -> serde_json::Value {
+pub(super) fn pattern_json(rule: &PrefixRule) -> serde_json::Value {
     rule.pattern()
         .map(|words| match *words.collect::<Vec<_>>() {
             [word] => word.into(),

@@ -1,10 +1,7 @@
 //! `rules repair`: removes what a crash or an editor left behind, and only if the file then loads.
 
-use std::path::Path;
-
-use permitsim_engine::rules::RuleFile;
-
 use super::change::{self, Change, ChangeArgs, Removal};
+use super::torn::torn;
 use crate::cli::{Status, output, sources};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -36,9 +33,11 @@ pub(super) fn run(args: &ChangeArgs) -> anyhow::Result<Status> {
         beyond_repair.iter().map(|error| format!("{} still does not load", error.path().display())).collect();
     let status = change::apply(args, &changes, &notes)?;
     for error in &beyond_repair {
-        output::error(
-            &anyhow::Error::new(error.clone()).context("repair leaves this file as it is, to be edited by hand"),
-        );
+        // The last clause of the message may advise the very command that has just given up.
+        let message = error.to_string();
+        let advice = message.rsplit_once("; ").filter(|(_, clause)| clause.ends_with("`permitsim rules repair`"));
+        let cause = anyhow::anyhow!("{}", advice.map_or(&*message, |(cause, _)| cause));
+        output::error(&cause.context("repair leaves this file as it is, to be edited by hand"));
     }
     Ok(if beyond_repair.is_empty() { status } else { Status::Failed })
 }
@@ -68,28 +67,6 @@ fn damage(file: &[u8], mut start: usize) -> Vec<Removal> {
         start = end;
     }
     removals
-}
-
-/// What to tell the user, if `line` is what is left of a rule that an answer saves.
-fn torn(line: &[u8]) -> Option<&'static str> {
-    let text = String::from_utf8_lossy(line);
-    if !begins(line, &["prefix_rule(", "network_rule("])
-        || !RuleFile::parse_literal(Path::new(""), &text).is_err_and(|error| error.is_cut_short())
-    {
-        return None;
-    }
-    let bare = text.replace(' ', "").replace('\'', "\"");
-    let says = |signs: &[&str]| signs.iter().any(|sign| bare.contains(sign));
-    // No answer saves these, so somebody typed them, and removing one would loosen the policy.
-    if says(&["decision=\"f", "decision=\"p", "],\"f", "],\"p"])
-        || text.starts_with('n') && says(&[",\"forbidden", ",\"deny"])
-    {
-        None
-    } else if text.starts_with("network_rule(") && !says(&["decision=\"a"]) {
-        Some("torn line, which may have denied a host: if so, deny it again")
-    } else {
-        Some("torn line")
-    }
 }
 
 /// Whether what follows a line is nothing, or a statement of its own.

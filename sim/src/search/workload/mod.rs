@@ -12,7 +12,7 @@ use swarm::{Kind, Swarm};
 pub(super) use vocabulary::Vocabulary;
 
 use crate::history::{CallNo, RequestNo};
-use crate::run::Run;
+use crate::run::{Field, Run};
 use crate::scenario::{
     AtPath, Call, CopyApprovals, Dns, Finish, Hold, InSession, Located, Name, Op, PowerLoss, Race, Refresh, Script,
     Span, Start, Step, TurnSettings,
@@ -47,7 +47,11 @@ impl<'a> Workload<'a> {
         for _ in 0..4 * left {
             let Some(step) = self.next(run).filter(|step| run.obstacle(step).is_none()) else { continue };
             left = left.saturating_sub(step.members().count());
-            run.step(&Located::made(step));
+            match step {
+                // Its answers were drawn before their reviews opened, so they need not fit.
+                Step::Race(race) => drop(run.step_in_any_order(Field::of(&race), 0)),
+                step => run.step(&Located::made(step)),
+            }
             if left == 0 {
                 break;
             }
