@@ -3,11 +3,13 @@
 //! Data flows one way: a [`Scenario`] drives a simulated world, the engine runs in that world, and what the world sees
 //! goes to the [`Invariant`]s and to the [`Outcome`]. Start with [`Replay`].
 
+mod evidence;
 mod history;
 mod invariants;
 mod ledger;
 mod model;
 mod outcome;
+pub mod record;
 mod replay;
 mod report;
 mod run;
@@ -18,6 +20,7 @@ mod text;
 mod watchdog;
 mod world;
 
+pub use evidence::Evidence;
 pub use invariants::Invariant;
 pub use outcome::{Mismatch, Outcome, Violation};
 pub use replay::Replay;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use permitsim_engine::semantics::Semantics;
 use serde::{Serialize, Serializer};
 
+use crate::evidence::{self, Evidence};
 use crate::report::timeline;
 use crate::run::Record;
 use crate::{Invariant, Replay};
@@ -33,6 +34,8 @@ pub struct Outcome {
     pub mismatches: Vec<Mismatch>,
     /// The same under other semantics than the scenario's own, where they fail nothing.
     pub differences: Vec<Mismatch>,
+    /// The first of the `mismatches`. Later ones may only follow from it.
+    pub first_divergence: Option<Mismatch>,
     /// A panic or a stuck task.
     pub failure: Option<String>,
     /// How often each invariant's premise held.
@@ -55,6 +58,12 @@ pub struct Violation {
     pub line: Option<usize>,
     /// What happened.
     pub message: String,
+    /// For an imported scenario: whether the recording confirms it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+    /// The recorded lines that do, as `FILE:LINE`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub seen: Vec<String>,
 }
 
 /// A way in which a run departed from its scenario.
@@ -65,6 +74,9 @@ pub struct Mismatch {
     pub line: Option<usize>,
     /// What was expected, and what was found.
     pub message: String,
+    /// The recorded lines that the expectation cites, as `FILE:LINE`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub seen: Vec<String>,
 }
 
 pub(crate) fn hex<S: Serializer>(hash: &u64, serializer: S) -> Result<S::Ok, S::Error> {
@@ -88,20 +100,39 @@ impl Outcome {
         let (scenario, what_if) = (&replay.scenario, replay.is_what_if());
         let line = |offset| scenario.source.line(offset);
         let foreseen = &scenario.script.violations;
+        let is_imported = !scenario.script.transcripts.is_empty();
+        // What would have happened is not what was recorded.
+        let diverged = record.mismatches.iter().map(|(offset, _)| *offset).min();
+        let agreed_until = if what_if { 0 } else { diverged.unwrap_or(usize::MAX) };
         let violations: Vec<_> = (record.violations.into_iter())
-            .map(|(invariant, offset, message)| Violation {
-                invariant,
-                expected: !what_if && foreseen.contains(&invariant),
-                line: offset.map(line),
-                message,
+            .map(|(invariant, offset, message)| {
+                let confirming = |offset| evidence::confirming(&scenario.script, invariant, offset, agreed_until);
+                let seen = offset.filter(|_| is_imported).map(confirming).unwrap_or_default();
+                Violation {
+                    invariant,
+                    expected: !what_if && foreseen.contains(&invariant),
+                    line: offset.map(line),
+                    message,
+                    evidence: is_imported.then_some(if seen.is_empty() {
+                        Evidence::Modelled
+                    } else {
+                        Evidence::Observed
+                    }),
+                    seen,
+                }
             })
             .collect();
         let missing = foreseen.iter().filter(|foreseen| violations.iter().all(|found| found.invariant != **foreseen));
         let unmet = (record.mismatches.into_iter())
-            .map(|(offset, message)| Mismatch { line: Some(line(offset)), message })
+            .map(|(offset, message)| Mismatch {
+                line: Some(line(offset)),
+                message,
+                seen: evidence::cited_at(&scenario.script, offset),
+            })
             .chain(missing.map(|invariant| Mismatch {
                 line: None,
                 message: format!("expected a violation of {invariant}, but it held"),
+                seen: Vec::new(),
             }))
             .collect();
         let (mismatches, differences) = if what_if { (Vec::new(), unmet) } else { (unmet, Vec::new()) };
@@ -114,6 +145,7 @@ impl Outcome {
             trace_hash: record.trace_hash,
             prompts: record.prompts,
             violations,
+            first_divergence: mismatches.first().cloned(),
             mismatches,
             differences,
             failure: record.failure,

@@ -4,6 +4,7 @@ mod check;
 mod evaluator;
 mod explain;
 mod explore;
+mod import;
 mod output;
 mod replay;
 mod rules;
@@ -32,6 +33,7 @@ enum Command {
     Explain(explain::Args),
     /// List, lint, revoke and repair rules
     Rules(rules::RulesArgs),
+    Import(import::Args),
     #[command(name = evaluator::SUBCOMMAND, hide = true)]
     Evaluate(evaluator::ChildArgs),
 }
@@ -52,6 +54,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(&args),
         Command::Rules(args) => rules::run(args),
+        Command::Import(args) => import::run(&args),
         Command::Evaluate(args) => evaluator::run(args),
     };
     match result {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::narrative::{Narrator, Sentence};
 use super::{BAD, FAINT, GOOD, NOTABLE, count, describe_semantics};
+use crate::evidence::{Citation, Evidence};
 use crate::history::Line;
 use crate::run::Record;
 use crate::scenario::inline;
@@ -60,6 +61,11 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
     for invariant in outcome.violations.iter().map(|found| found.invariant).collect::<BTreeSet<_>>() {
         writeln!(out, "{invariant}: {}", invariant.claim())?;
     }
+    if let Some(first) = outcome.first_divergence.as_ref().filter(|_| !scenario.script.transcripts.is_empty()) {
+        let place = first.line.map_or(String::new(), |line| format!(" at line {line}"));
+        let text = format!("{}{}", first.message, Citation("recorded at", &first.seen));
+        writeln!(out, "{BAD}first divergence{place}{BAD:#}: {}", Text(text))?;
+    }
     let (style, verdict) = if outcome.ok() { (GOOD, "ok") } else { (BAD, "FAILED") };
     writeln!(out, "{style}{verdict}{style:#}: {}; trace {:016x}", Text(outcome.summary()), outcome.trace_hash)?;
     writeln!(out, "repeat with: {}", Text(&outcome.repeat))
@@ -106,7 +112,13 @@ fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
             Line::Violation(index) => {
                 rows.extend(outcome.violations.get(*index).map(|found| {
                     let (style, expected) = if found.expected { (NOTABLE, " (expected)") } else { (BAD, "") };
-                    Row::Marked(style, format!(">>>>  VIOLATION{expected} of {}: {}", found.invariant, found.message))
+                    let evidence = match found.evidence {
+                        Some(Evidence::Observed) => Citation("observed at", &found.seen).to_string(),
+                        Some(Evidence::Modelled) => " (modelled: no recorded line confirms it)".to_owned(),
+                        None => String::new(),
+                    };
+                    let (invariant, message) = (found.invariant, &found.message);
+                    Row::Marked(style, format!(">>>>  VIOLATION{expected} of {invariant}: {message}{evidence}"))
                 }));
                 None
             }
@@ -134,9 +146,12 @@ impl Outcome {
         }
         for (expected, lead) in [(true, "violates as expected"), (false, "violates")] {
             let found = self.violations.iter().filter(|found| found.expected == expected);
-            let names: BTreeSet<_> = found.map(|found| found.invariant).collect();
+            let names: BTreeSet<_> = found.map(|found| (found.invariant, found.evidence)).collect();
+            let name = |(invariant, evidence): &(_, Option<Evidence>)| {
+                format!("{invariant}{}", evidence.map_or(String::new(), |evidence| format!(" ({evidence})")))
+            };
             if !names.is_empty() {
-                parts.push(format!("{lead} {}", names.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")));
+                parts.push(format!("{lead} {}", names.iter().map(name).collect::<Vec<_>>().join(", ")));
             }
         }
         for (unmet, noun) in [(&self.mismatches, "mismatch"), (&self.differences, "difference")] {

@@ -55,6 +55,10 @@ pub(crate) struct Expect {
     pub(crate) file: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) no_file: bool,
+
+    /// The recorded lines that show all this, as `FILE:LINE`. It expects nothing itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) seen: Vec<String>,
 }
 
 impl Expect {
@@ -74,7 +78,7 @@ impl Expect {
 }
 
 /// What the open review of a request shows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct ExpectedReview {
     pub(crate) of: Name,

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod command;
+mod draft;
 mod expect;
 mod fault;
 mod limits;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use command::*;
+pub(crate) use draft::Draft;
 pub(crate) use expect::*;
 pub(crate) use fault::*;
 pub(crate) use name::{Located, Name};
@@ -76,6 +78,9 @@ pub(crate) struct Script {
     /// The invariants that the story breaks: no more and no fewer.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) violations: Vec<Invariant>,
+    /// The recordings that it was imported from. Each violation is then called observed or modelled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) transcripts: Vec<String>,
     pub(crate) home: Option<PathBuf>,
     pub(crate) system: Option<PathBuf>,
     #[serde(skip_serializing_if = "is_default")]

@@ -19,13 +19,21 @@ impl Display for Step {
     }
 }
 
-impl Display for Script {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Script {
+    /// All but the steps.
+    pub(super) fn write_head(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut head = toml::Table::try_from(self).expect("scenarios hold only what TOML can");
         let leading = ["format", "title", "semantics", "set", "violations"].map(|key| head.remove_entry(key));
         for (key, value) in leading.into_iter().flatten().chain(head) {
             writeln!(f, "{key} = {}", inline(&value))?;
         }
+        Ok(())
+    }
+}
+
+impl Display for Script {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_head(f)?;
         writeln!(f, "\nsteps = [")?;
         for step in &self.steps {
             let Step::Race(race) = &step.value else {

@@ -164,7 +164,8 @@ fn check_expect(expect: &Expect) -> Option<&'static str> {
         &expect.sandboxed,
         &expect.unsandboxed,
     ];
-    if *expect == Expect::default() || lists.iter().any(|list| list.is_some() && names(list).is_empty()) {
+    let only_cites = Expect { seen: expect.seen.clone(), ..Expect::default() };
+    if *expect == only_cites || lists.iter().any(|list| list.is_some() && names(list).is_empty()) {
         Some("this expects nothing; name what should hold")
     } else if (expect.reason.is_some() || expect.why.is_some()) && denied.is_none() {
         Some("`reason` and `why` are about the requests that are `denied`; name them")

@@ -53,7 +53,7 @@ impl Machine {
 }
 
 impl Errno {
-    pub(super) fn code(self) -> i32 {
+    pub(crate) fn code(self) -> i32 {
         match self {
             Self::Eio => libc::EIO,
             Self::Enospc => libc::ENOSPC,

@@ -1,0 +1,114 @@
+//! Which command made the request behind each network prompt. No line says, so it is inferred: from what was running,
+//! and from which ending fits the answer. The commands' text is never consulted.
+//!
+//! A poor fit still gets an owner. If the only command that was running ended otherwise than its answer implies, that
+//! is a divergence for replay to show.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use permitsim_engine::network::Host;
+use permitsim_engine::rules::Action;
+
+use super::commands::is_retry;
+use super::log::{About, Call, CallNo, Log, Prompt, PromptNo, Target};
+use super::protocol::{Arguments, Decision};
+use super::wording::{Ending, FileError, Stop};
+
+pub(super) struct Ownership {
+    /// None if the command never showed itself.
+    pub(super) owner: Option<CallNo>,
+    /// All that could have been the owner.
+    pub(super) candidates: Vec<CallNo>,
+}
+
+/// What a prompt's fate does to its owner. Those that leave a mark come first, since they are easier to place.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Effect {
+    Refused,
+    Unanswered,
+    /// Allowed in vain: the amendment was for another host, or the host has been denied.
+    Blocked,
+    Allowed,
+}
+
+pub(super) fn infer(log: &Log) -> BTreeMap<PromptNo, Ownership> {
+    let mut denied = BTreeSet::new();
+    let mut prompts = Vec::new();
+    for (number, prompt) in log.prompts.iter().enumerate() {
+        if let About::Host(target, running) = &prompt.about {
+            prompts.push((effect(prompt, &target.host, &mut denied), number, target, running));
+        }
+    }
+    prompts.sort_by_key(|(effect, number, ..)| (*effect, *number));
+
+    let mut owned: BTreeMap<CallNo, Vec<(Effect, &Prompt)>> = BTreeMap::new();
+    let mut found = BTreeMap::new();
+    for (effect, number, target, running) in prompts {
+        let prompt = &log.prompts[number];
+        let candidates: Vec<_> = running.iter().copied().filter(|call| could_ask(log, *call, prompt)).collect();
+        let misfit = |number: &CallNo| {
+            let (call, others) = (&log.calls[*number], owned.get(number).map_or(&[][..], Vec::as_slice));
+            let stopped_by = others.iter().find(|(other, _)| *other != Effect::Allowed).map(|(_, other)| other);
+            let closed = |prompt: &Prompt| prompt.decision().map_or(prompt.line, |answer| answer.line);
+            let end = call.ending.as_ref().map_or(usize::MAX, |ending| ending.line);
+            (
+                end < closed(prompt)
+                    || stopped_by.is_some_and(|other| other.decision().is_some() && closed(other) < prompt.line),
+                !fits(effect, call, target, stopped_by.is_some()),
+                others.iter().any(|(_, other)| other.target() == Some(target)),
+                if effect == Effect::Allowed { 0 } else { end },
+                call.began.abs_diff(prompt.line),
+            )
+        };
+        let owner = candidates.iter().copied().min_by_key(misfit);
+        owner.into_iter().for_each(|call| owned.entry(call).or_default().push((effect, prompt)));
+        found.insert(number, Ownership { owner, candidates });
+    }
+    found
+}
+
+fn effect<'a>(prompt: &Prompt, host: &'a Host, denied: &mut BTreeSet<(usize, &'a Host)>) -> Effect {
+    let is_turned_down = prompt.warning.as_ref().is_some_and(|warning| FileError::of(&warning.what).is_none());
+    match prompt.decision().map(|answer| &answer.what) {
+        None => Effect::Unanswered,
+        Some(Decision::Decline | Decision::Cancel | Decision::Unreadable) => Effect::Refused,
+        Some(Decision::ApplyNetworkPolicyAmendment { network_policy_amendment: rule }) => match rule.action {
+            Action::Allow if is_turned_down => Effect::Blocked,
+            Action::Allow => Effect::Allowed,
+            Action::Deny => {
+                denied.extend((!is_turned_down).then_some((prompt.thread, host)));
+                Effect::Refused
+            }
+        },
+        Some(_) if denied.contains(&(prompt.thread, host)) => Effect::Blocked,
+        Some(_) => Effect::Allowed,
+    }
+}
+
+/// A patch makes no request, nor does a command that is not running. An escalated one gets no proxy.
+fn could_ask(log: &Log, call: CallNo, prompt: &Prompt) -> bool {
+    let call = &log.calls[call];
+    let own_answer =
+        call.prompts.first().map(|first| &log.prompts[*first]).filter(|first| !is_retry(first)).map(Prompt::decision);
+    let was_let_through = own_answer.is_none_or(|answer| answer.is_some_and(|answer| answer.line < prompt.line));
+    let is_refused = call.ending.as_ref().is_some_and(|ending| matches!(ending.what, Ending::Refused(_)));
+    call.paths.is_none()
+        && was_let_through
+        && (!is_refused || call.prompts.last().is_some_and(|last| is_retry(&log.prompts[*last])))
+        && !call.arguments.as_ref().is_some_and(Arguments::is_escalated)
+}
+
+/// `explained`: another prompt already accounts for the call's being stopped.
+fn fits(effect: Effect, call: &Call, target: &Target, explained: bool) -> bool {
+    match (effect, call.ending.as_ref().and_then(|ending| ending.what.stop())) {
+        (Effect::Allowed, None) => true,
+        (Effect::Allowed, Some(_)) => false,
+        (Effect::Refused, Some(Stop::Answer)) => !explained,
+        (Effect::Unanswered, Some(Stop::Disconnected(_) | Stop::Dropped)) => !explained,
+        (Effect::Blocked, Some(Stop::Blocked(host) | Stop::Local(host))) => host == target.host && !explained,
+        (Effect::Refused | Effect::Unanswered, None) => {
+            call.ending.as_ref().is_none_or(|end| end.what == Ending::Other)
+        }
+        _ => false,
+    }
+}

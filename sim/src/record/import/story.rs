@@ -1,0 +1,353 @@
+//! From the logs of successive processes to steps: sessions, turns, and the life of a prompt.
+//!
+//! Every expectation comes from recorded lines, and cites them. None comes from our engine.
+
+use std::collections::BTreeMap;
+
+use permitsim_engine::EnvironmentId;
+use permitsim_engine::rules::Action;
+
+use super::commands::{self, Grant};
+use super::files::Files;
+use super::gather::warning_of;
+use super::log::{About, CallNo, Context, Event, Log, PromptNo, ThreadNo};
+use super::owner::{self, Ownership};
+use super::protocol::Decision;
+use super::wording::UNREADABLE_ANSWER;
+use crate::record::start_rules::StartRules;
+use crate::scenario::{
+    Draft, Expect, ExpectedReview, InSession, Name, Names, Reply, Start, Step, TurnSettings, TurnState, With,
+};
+
+const PREFACE: [&str; 3] = [
+    "Imported from a recording of `codex app-server`. Each expectation cites the lines that it was `seen` on.",
+    "Traffic which needed no prompt, or shared one, is invisible in a transcript, and so is missing here.",
+    "A comment that starts with \"inferred\" marks an input that no line holds.",
+];
+
+/// What lasts from one process to the next.
+pub(super) struct Story {
+    pub(super) draft: Draft,
+    pub(super) files: Files,
+    pub(super) prompts: usize,
+    pub(super) inferred: usize,
+    /// How many names have been given out, by their first letter.
+    names: BTreeMap<char, usize>,
+    /// The session that a step means if it names none.
+    latest: Option<Name>,
+}
+
+impl Story {
+    pub(super) fn new(rules: Option<StartRules>) -> Self {
+        let mut draft = Draft::default();
+        draft.script.semantics = Some(Name::made("codex"));
+        // Codex's configuration is not recorded. This way a prompt about any host can be replayed.
+        draft.script.network.local_binding = true;
+        let files = Files::new(rules, &mut draft);
+        Self { draft, files, prompts: 0, inferred: 0, names: BTreeMap::new(), latest: None }
+    }
+
+    /// Adds what one process did. `transcript` is how its lines are cited.
+    pub(super) fn tell(&mut self, transcript: &str, log: &Log) {
+        let script = &mut self.draft.script;
+        script.home = script.home.take().or_else(|| log.home.clone().filter(|home| home.has_root()));
+        if self.latest.is_none() {
+            script.shell = commands::configured_shell(&log.calls).filter(|shell| shell != script.shell());
+        }
+        if !script.transcripts.iter().any(|known| known == transcript) {
+            script.transcripts.push(transcript.to_owned());
+        }
+        if self.latest.is_some() && !log.threads.is_empty() {
+            self.draft.paragraph();
+            self.draft.push_noted(Step::Crash(InSession::default()), "the server is restarted");
+        }
+        let mut teller = Teller {
+            story: self,
+            transcript,
+            log,
+            owners: owner::infer(log),
+            sessions: Vec::new(),
+            commands: BTreeMap::new(),
+            calls: BTreeMap::new(),
+            requests: BTreeMap::new(),
+            open: BTreeMap::new(),
+        };
+        log.events.iter().for_each(|event| teller.event(&event.what, event.line));
+    }
+
+    pub(super) fn print(mut self, warnings: &[String]) -> String {
+        if self.latest.is_none() {
+            self.draft.push(Step::Start(Start::default()));
+        }
+        self.draft.script.title = Some(format!("Imported from {}", self.draft.script.transcripts.join(", ")));
+        let warnings = warnings.iter().map(|warning| format!("Warning: {warning}"));
+        self.draft.preface = PREFACE.map(String::from).into_iter().chain(warnings).collect();
+        self.draft.to_string()
+    }
+}
+
+/// A thread, as far as the steps have taken it.
+pub(super) struct Session {
+    name: Name,
+    pub(super) context: Context,
+    turn: Turn,
+    /// How many turns have had a step.
+    turns: usize,
+    pub(super) grants: Vec<Grant>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    /// It has begun, and gets its step when something happens in it.
+    Due,
+    Active,
+    /// An answer on this line has ended it.
+    Aborted(usize),
+    Interrupted,
+    Ended,
+}
+
+/// A tool call that owns network prompts.
+pub(super) struct Owner {
+    pub(super) name: Name,
+    pub(super) prompts: Vec<PromptNo>,
+}
+
+/// Writes the steps of one process.
+pub(super) struct Teller<'a> {
+    pub(super) story: &'a mut Story,
+    transcript: &'a str,
+    pub(super) log: &'a Log,
+    pub(super) owners: BTreeMap<PromptNo, Ownership>,
+    pub(super) sessions: Vec<Session>,
+    /// The latest step of each command or patch.
+    pub(super) commands: BTreeMap<CallNo, Name>,
+    /// Those that have not finished.
+    pub(super) calls: BTreeMap<CallNo, Owner>,
+    pub(super) requests: BTreeMap<PromptNo, Name>,
+    /// The prompts that our engine should have open, each with the number of its turn.
+    pub(super) open: BTreeMap<PromptNo, usize>,
+}
+
+pub(super) fn one(name: &Name) -> Option<Names> {
+    Some(Names(vec![name.clone()]))
+}
+
+impl Teller<'_> {
+    fn event(&mut self, event: &Event, line: usize) {
+        match *event {
+            Event::ThreadOpened(thread) => self.start(thread, line),
+            Event::ThreadClosed(thread) => {
+                self.push(Step::Close(self.in_session(thread)));
+                self.open.retain(|prompt, _| self.log.prompts[*prompt].thread != thread);
+            }
+            Event::TurnBegan(thread, ref context) => {
+                (self.sessions[thread].turn, self.sessions[thread].context) = (Turn::Due, (**context).clone());
+            }
+            Event::Interrupted(thread) => {
+                if self.sessions[thread].turn == Turn::Active {
+                    self.push(Step::Interrupt(self.in_session(thread)));
+                    self.close_turn(thread);
+                }
+                self.leave_turn(thread, Turn::Interrupted, line);
+            }
+            Event::TurnEnded(thread) => {
+                if self.sessions[thread].turn == Turn::Active {
+                    self.push(Step::EndTurn(self.in_session(thread)));
+                }
+                self.leave_turn(thread, Turn::Ended, line);
+            }
+            Event::Judged(call) if self.log.calls[call].prompts.is_empty() => self.unprompted(call),
+            Event::Judged(_) => {}
+            Event::Ended(call) => self.finish(call),
+            Event::Asked(prompt) => self.ask(prompt),
+            Event::Answered(prompt) => self.answer(prompt),
+            Event::Resolved(prompt) => self.withdraw(prompt),
+        }
+    }
+
+    pub(super) fn push(&mut self, step: Step) {
+        self.story.draft.push(step);
+    }
+
+    /// A step, with those of its inputs that no line holds.
+    pub(super) fn infer(&mut self, step: Step, inputs: &[impl AsRef<str>]) {
+        let inputs: Vec<_> = inputs.iter().map(AsRef::as_ref).collect();
+        if inputs.is_empty() {
+            return self.push(step);
+        }
+        self.story.inferred += 1;
+        self.story.draft.push_noted(step, format!("inferred: {}", inputs.join("; ")));
+    }
+
+    pub(super) fn expect(&mut self, expect: Expect, lines: impl IntoIterator<Item = usize>) {
+        let mut lines: Vec<_> = lines.into_iter().collect();
+        lines.sort_unstable();
+        lines.dedup();
+        let seen = lines.iter().map(|line| format!("{}:{line}", self.transcript)).collect();
+        self.push(Step::Expect(Box::new(Expect { seen, ..expect })));
+    }
+
+    pub(super) fn name(&mut self, letter: char) -> Name {
+        let count = self.story.names.entry(letter).or_default();
+        *count += 1;
+        Name::made(format!("{letter}{count}"))
+    }
+
+    /// The thread's session, where a step has to name it.
+    pub(super) fn session(&self, thread: ThreadNo) -> Option<Name> {
+        Some(&self.sessions[thread].name).filter(|name| Some(*name) != self.story.latest.as_ref()).cloned()
+    }
+
+    /// An environment, where a step has to name it.
+    pub(super) fn environment(&self, thread: ThreadNo, named: Option<&EnvironmentId>) -> Option<EnvironmentId> {
+        named.filter(|named| Some(*named) != self.log.threads[thread].environments.first()).cloned()
+    }
+
+    fn in_session(&self, thread: ThreadNo) -> InSession {
+        InSession { session: self.session(thread) }
+    }
+
+    fn start(&mut self, number: ThreadNo, line: usize) {
+        let (thread, name) = (&self.log.threads[number], self.name('t'));
+        self.story.draft.paragraph();
+        self.before_start(thread);
+        let parent = thread.parent.map(|parent| self.sessions[parent].name.clone());
+        self.push(Step::Start(Start { id: Some(name.clone()), parent }));
+        self.after_start(thread, &name, line);
+        self.story.latest = Some(name.clone());
+        let context = thread.context.clone();
+        self.sessions.push(Session { name, context, turn: Turn::Due, turns: 0, grants: Vec::new() });
+    }
+
+    /// Gives the thread's turn its step, if that is due. False if the turn has been cut short, and what the server
+    /// still says of it crossed that on the wire.
+    pub(super) fn enter(&mut self, thread: ThreadNo) -> bool {
+        let Session { context, turn, turns, .. } = &self.sessions[thread];
+        if *turn == Turn::Due {
+            let environments = &self.log.threads[thread].environments;
+            let settings = TurnSettings {
+                policy: Some(context.policy).filter(|policy| *policy != Default::default()),
+                profile: Some(context.sandbox.profile()).filter(|profile| *profile != Default::default()),
+                environments: environments.iter().any(|id| *id != Default::default()).then(|| environments.clone()),
+                ..TurnSettings::default()
+            };
+            // A session starts in a turn.
+            if *turns > 0 || settings != TurnSettings::default() {
+                self.story.draft.paragraph();
+                self.push(Step::Turn(Box::new(TurnSettings { session: self.session(thread), ..settings })));
+            }
+            self.sessions[thread].turn = Turn::Active;
+            self.sessions[thread].turns += 1;
+        }
+        !self.was_cut_short(thread)
+    }
+
+    pub(super) fn was_cut_short(&self, thread: ThreadNo) -> bool {
+        matches!(self.sessions[thread].turn, Turn::Aborted(_) | Turn::Interrupted)
+    }
+
+    fn is_active(&self, thread: ThreadNo) -> bool {
+        self.sessions[thread].turn == Turn::Active
+    }
+
+    fn leave_turn(&mut self, thread: ThreadNo, how: Turn, line: usize) {
+        if let (Turn::Aborted(answer), None) = (self.sessions[thread].turn, self.session(thread)) {
+            let turn = Some(if how == Turn::Interrupted { TurnState::Ended } else { TurnState::Active });
+            self.expect(Expect { turn, ..Expect::default() }, [answer, line]);
+        }
+        self.sessions[thread].turn = how;
+    }
+
+    /// The reviews of an interrupted turn close with it.
+    fn close_turn(&mut self, thread: ThreadNo) {
+        let (prompts, current) = (&self.log.prompts, self.sessions[thread].turns);
+        let of_turn = |prompt: &PromptNo, turn: &mut usize| prompts[*prompt].thread == thread && *turn == current;
+        for (prompt, _) in self.open.extract_if(.., of_turn).collect::<Vec<_>>() {
+            self.after_command_prompt(prompt);
+        }
+    }
+
+    fn ask(&mut self, number: PromptNo) {
+        let prompt = &self.log.prompts[number];
+        if !self.enter(prompt.thread) {
+            return;
+        }
+        let mut review = match &prompt.about {
+            About::Call(call) => self.ask_about_call(*call, number),
+            About::Host(target, _) => self.ask_about_host(target, number),
+        };
+        let choices = prompt.approval.available_decisions.as_ref();
+        let read = |choice| serde::Deserialize::deserialize(choice).ok().as_ref().map(with);
+        review.offered = choices.and_then(|choices| choices.iter().map(read).collect());
+        self.story.prompts += 1;
+        self.requests.insert(number, review.of.clone());
+        self.open.insert(number, self.sessions[prompt.thread].turns);
+        let prompts = Some(self.story.prompts);
+        self.expect(Expect { review: Some(review), prompts, ..Expect::default() }, [prompt.line]);
+    }
+
+    fn answer(&mut self, number: PromptNo) {
+        let prompt = &self.log.prompts[number];
+        let (Some(name), Some(answer)) = (self.requests.get(&number), &prompt.answer) else { return };
+        let mut reply = Reply::new(name.clone(), with(&answer.what));
+        match &answer.what {
+            Decision::AcceptWithExecpolicyAmendment { execpolicy_amendment: prefix } => {
+                reply.prefix = Some(prefix.clone())
+            }
+            Decision::ApplyNetworkPolicyAmendment { network_policy_amendment: rule } => {
+                reply.host = Some(rule.host.clone())
+            }
+            Decision::Unreadable => reply.text = Some(UNREADABLE_ANSWER.to_owned()),
+            Decision::Accept | Decision::AcceptForSession | Decision::Decline | Decision::Cancel => {}
+        }
+        if self.open.remove(&number).is_none() {
+            return self.push(Step::Answer(Box::new(Reply { late: true, ..reply })));
+        }
+        let saves = warning_of(prompt).is_some();
+        self.before_host_answer(number);
+        if saves {
+            self.before_saving(prompt);
+        }
+        self.push(Step::Answer(Box::new(reply)));
+        if saves {
+            self.after_saving(prompt, answer.line);
+        }
+        self.after_command_prompt(number);
+        self.after_host_answer(number);
+        if answer.what == Decision::Cancel && self.is_active(prompt.thread) {
+            self.close_turn(prompt.thread);
+            self.sessions[prompt.thread].turn = Turn::Aborted(answer.line);
+        }
+    }
+
+    /// The prompt has gone with no answer, if it is still open.
+    pub(super) fn withdraw(&mut self, prompt: PromptNo) {
+        if self.open.remove(&prompt).is_none() {
+            return;
+        }
+        match self.log.prompts[prompt].about {
+            About::Call(_) => self.push(Step::Drop(self.requests[&prompt].clone())),
+            About::Host(..) => self.depart(prompt),
+        }
+    }
+}
+
+/// What a review is expected to show, so far only whose it is.
+pub(super) fn review_of(of: Name) -> ExpectedReview {
+    ExpectedReview { of, ..ExpectedReview::default() }
+}
+
+fn with(decision: &Decision) -> With {
+    match decision {
+        Decision::Accept => With::AllowOnce,
+        Decision::AcceptForSession => With::AllowForSession,
+        Decision::AcceptWithExecpolicyAmendment { .. } => With::AllowAlways,
+        Decision::ApplyNetworkPolicyAmendment { network_policy_amendment: rule } => match rule.action {
+            Action::Allow => With::AllowAlways,
+            Action::Deny => With::DenyAlways,
+        },
+        Decision::Decline | Decision::Unreadable => With::Deny,
+        Decision::Cancel => With::Abort,
+    }
+}

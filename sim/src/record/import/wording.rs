@@ -1,0 +1,163 @@
+//! What Codex says only in prose: why a call was stopped, and what went wrong with a rule file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use permitsim_engine::network::Host;
+
+use super::protocol::{ConfigWarning, Item};
+use crate::scenario::{Errno, Op};
+
+pub(super) const REJECTED_BY_USER: &str = "rejected by user";
+pub(super) const UNREADABLE_ANSWER: &str = "approval request failed";
+pub(super) const RULES_DROPPED: &str = "Error parsing rules";
+pub(super) const NOT_LOADED: &str = "failed to load rules";
+pub(super) const HOST_NOT_SAVED: &str = "Failed to apply network policy amendment";
+pub(super) const PREFIX_NOT_SAVED: &str = "Failed to apply execpolicy amendment";
+
+/// How a command or a patch ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Ending {
+    /// It ran to its end, with status 0.
+    Succeeded,
+    /// It ran to its end, with another status.
+    Failed,
+    /// It never ran. Only raw events say why.
+    Refused(Option<String>),
+    /// It ran, and was stopped over a network request, with these words.
+    Stopped(String),
+    /// It was killed, or broke in a way that has nothing to do with approval.
+    Other,
+}
+
+/// Why a call was stopped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Stop {
+    /// A reviewer said no.
+    Answer,
+    /// The lists or the policy refused this host.
+    Blocked(Host),
+    /// The same, because of the host's address.
+    Local(Host),
+    /// The requester gave up after so long.
+    Disconnected(Duration),
+    /// The request went away unexplained.
+    Dropped,
+}
+
+impl Stop {
+    pub(super) fn of(text: &str) -> Option<Self> {
+        if let Some(rest) = text.strip_prefix("Network request disconnected after ") {
+            let millis: u32 = rest.split_once(" ms")?.0.parse().ok()?;
+            return Some(Self::Disconnected(Duration::from_millis(millis.into())));
+        }
+        if let Some((target, why)) = text.strip_prefix("Network access to \"").and_then(|rest| rest.split_once('"')) {
+            let host = match target.split_once("://") {
+                Some((_, with_port)) => Host::new(with_port.rsplit_once(':')?.0),
+                None => Host::new(target),
+            };
+            return Some(if why.contains("local/private") { Self::Local(host) } else { Self::Blocked(host) });
+        }
+        match text {
+            REJECTED_BY_USER | UNREADABLE_ANSWER => Some(Self::Answer),
+            "network approval was cancelled before a decision was returned" => Some(Self::Dropped),
+            _ => None,
+        }
+    }
+}
+
+impl Ending {
+    pub(super) fn of_item(item: &Item) -> Self {
+        // Codex puts its own words after the process's, and only with a status that no process can have.
+        let last_line = item.aggregated_output.as_deref().and_then(|output| output.lines().next_back());
+        match (item.status.as_deref(), item.exit_code) {
+            (Some("declined"), _) => Self::Refused(None),
+            (_, Some(-1)) => last_line.map_or(Self::Other, Self::of_failure),
+            (Some("completed"), None | Some(0)) => Self::Succeeded,
+            (_, Some(_)) => Self::Failed,
+            (_, None) => Self::Other,
+        }
+    }
+
+    /// From what the model was told. None if the process is still running.
+    pub(super) fn of_output(output: &str) -> Option<Self> {
+        if let Some(error) = output.strip_prefix("exec_command failed") {
+            let message = error.split_once("message: ").and_then(|(_, rest)| unquoted(rest)).unwrap_or_default();
+            return Some(match message.strip_prefix("Rejected(") {
+                Some(reason) => Self::Refused(unquoted(reason)),
+                None if error.contains("message: \"Rejected(") => Self::Refused(None),
+                None => Self::of_failure(&message),
+            });
+        }
+        if output.starts_with("approval policy is ") {
+            return Some(Self::Refused(Some(output.to_owned())));
+        }
+        let mut header = output.lines().take_while(|line| *line != "Output:");
+        match header.find_map(|line| line.strip_prefix("Process ").or(line.strip_prefix("Exit code: "))) {
+            Some("exited with code 0" | "0") => Some(Self::Succeeded),
+            Some(state) if state.starts_with("running") => None,
+            Some(_) => Some(Self::Failed),
+            None => Some(Self::Other),
+        }
+    }
+
+    fn of_failure(text: &str) -> Self {
+        if Stop::of(text).is_some() { Self::Stopped(text.to_owned()) } else { Self::Other }
+    }
+
+    pub(super) fn stop(&self) -> Option<Stop> {
+        if let Self::Stopped(text) = self { Stop::of(text) } else { None }
+    }
+}
+
+/// The string in Rust's debug form that `text` starts with. But for `\u{…}` and `\0`, that form is JSON.
+fn unquoted(text: &str) -> Option<String> {
+    serde_json::Deserializer::from_str(text).into_iter().next()?.ok()
+}
+
+/// A file error that a warning names.
+pub(super) struct FileError {
+    pub(super) op: Op,
+    /// None if the simulated disk has no such error.
+    pub(super) errno: Option<Errno>,
+}
+
+impl FileError {
+    pub(super) fn of(warning: &str) -> Option<Self> {
+        const OPS: [(&str, Op); 7] = [
+            ("failed to create policy directory", Op::CreateDir),
+            ("failed to open policy file", Op::Open),
+            ("failed to lock policy file", Op::Lock),
+            ("failed to seek policy file", Op::Read),
+            ("failed to read policy file", Op::Read),
+            ("failed to write to policy file", Op::Write),
+            ("failed to read rules files from", Op::List),
+        ];
+        let code = warning.rsplit_once("(os error ").and_then(|(_, rest)| rest.split(')').next()?.parse().ok());
+        let op = match OPS.iter().find(|(words, _)| warning.contains(words)) {
+            Some((_, op)) => *op,
+            None if warning.contains("failed to read rules file") => code.and(Some(Op::Read))?,
+            None => code.and(Some(Op::Open))?,
+        };
+        Some(Self { op, errno: Errno::ALL.into_iter().find(|errno| Some(errno.code()) == code) })
+    }
+}
+
+/// A rule file that did not parse.
+#[derive(Clone)]
+pub(super) struct Damage {
+    pub(super) path: Option<PathBuf>,
+    /// The line that the parser stopped at, which the warning quotes.
+    pub(super) text: Option<String>,
+}
+
+impl Damage {
+    pub(super) fn of(warning: ConfigWarning) -> Option<Self> {
+        let quoted = warning.details.iter().flat_map(|details| details.lines()).filter_map(|line| {
+            let (number, text) = line.split_once(" | ")?;
+            number.trim().parse::<usize>().is_ok().then(|| text.to_owned())
+        });
+        let text = quoted.last();
+        warning.summary.starts_with(RULES_DROPPED).then_some(Self { path: warning.path, text })
+    }
+}

@@ -1,0 +1,68 @@
+//! The rule files that a recording started with, and where they are kept beside its transcript.
+//!
+//! `rules/default.rules` is kept as `start.rules`, or as `NAME.start.rules` where several transcripts share a
+//! directory. Any other rule file is kept under its own name, in a directory named like that file plus `.d`.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use permitsim_engine::rules::MAX_FILE_BYTES;
+
+use super::{RecordingError, beside};
+
+/// The contents of a `rules` directory.
+#[derive(Default)]
+pub(super) struct StartRules {
+    pub(super) default: Vec<u8>,
+    /// By file name, in load order.
+    pub(super) others: Vec<(String, Vec<u8>)>,
+}
+
+impl StartRules {
+    /// The copy of `default.rules` that belongs to a transcript, if there is one.
+    pub(super) fn find(transcript: &Path) -> Option<PathBuf> {
+        [own_name(transcript), shared_name(transcript)].into_iter().find(|path| path.is_file())
+    }
+
+    /// Reads a copy of `default.rules`, and the other files that were kept with it.
+    pub(super) fn read(path: &Path) -> Result<Self, RecordingError> {
+        Ok(Self { default: read_file(path)?, others: read_dir(&others_dir(path))? })
+    }
+}
+
+fn own_name(transcript: &Path) -> PathBuf {
+    transcript.with_extension("start.rules")
+}
+
+fn shared_name(transcript: &Path) -> PathBuf {
+    beside(transcript).join("start.rules")
+}
+
+fn others_dir(default: &Path) -> PathBuf {
+    default.with_added_extension("d")
+}
+
+fn read_dir(dir: &Path) -> Result<Vec<(String, Vec<u8>)>, RecordingError> {
+    let paths = fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = match paths {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
+        listed => listed.map_err(|error| RecordingError::about(dir, format_args!("cannot list it: {error}")))?,
+    };
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "rules") && path.is_file());
+    paths.sort();
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    paths.iter().map(|path| Ok((name(path), read_file(path)?))).collect()
+}
+
+/// The bytes as they are: a damaged file is part of the story.
+fn read_file(path: &Path) -> Result<Vec<u8>, RecordingError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| RecordingError::about(path, format_args!("cannot read it: {error}; check the path")))?;
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(RecordingError::about(path, format_args!("larger than {} MiB; split it", MAX_FILE_BYTES >> 20)));
+    }
+    Ok(bytes)
+}
