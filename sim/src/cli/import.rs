@@ -1,6 +1,6 @@
 //! `permitsim import`: turns transcripts of `codex app-server` into a scenario.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -46,9 +46,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     ensure!(!is_input, "{}: this is one of the inputs; give --out another file", args.out.display());
     imported.save(&args.out)?;
 
-    for warning in &imported.warnings {
-        writeln!(io::stderr(), "warning: {}", Text(warning))?;
-    }
+    imported.warnings.iter().for_each(output::warn);
     let (out, rules) = (args.out.to_string_lossy(), imported.rules.as_deref().map(Path::to_string_lossy));
     if args.json {
         let (prompts, inferred, warnings) = (imported.prompts, imported.inferred, &imported.warnings);

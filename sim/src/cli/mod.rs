@@ -1,6 +1,7 @@
 //! The command line: one file for each subcommand, and what they share.
 
 mod check;
+mod child;
 mod evaluator;
 mod explain;
 mod explore;
@@ -10,6 +11,7 @@ mod replay;
 mod rules;
 mod semantics;
 mod sources;
+mod tap;
 
 use std::io;
 use std::process::ExitCode;
@@ -33,6 +35,7 @@ enum Command {
     Explain(explain::Args),
     /// List, lint, revoke and repair rules
     Rules(rules::RulesArgs),
+    Tap(tap::Args),
     Import(import::Args),
     #[command(name = evaluator::SUBCOMMAND, hide = true)]
     Evaluate(evaluator::ChildArgs),
@@ -45,6 +48,8 @@ enum Status {
     Held,
     /// Exit 1: a violation, a mismatch or a lint error.
     Failed,
+    /// Exit as the child did.
+    OfChild(u8),
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -54,12 +59,14 @@ pub(crate) fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(&args),
         Command::Rules(args) => rules::run(args),
+        Command::Tap(args) => tap::run(&args),
         Command::Import(args) => import::run(&args),
         Command::Evaluate(args) => evaluator::run(args),
     };
     match result {
         Ok(Status::Held) => ExitCode::SUCCESS,
         Ok(Status::Failed) => ExitCode::from(1),
+        Ok(Status::OfChild(code)) => ExitCode::from(code),
         Err(error) => {
             // A reader that left, such as `head`, needs no message. What it missed is unknown, so this is no success.
             let reader_left = error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe);

@@ -25,3 +25,8 @@ pub(super) fn error(error: &anyhow::Error) {
         let _ = writeln!(io::stderr(), "{}", Text(line));
     }
 }
+
+/// Prints a warning on standard error.
+pub(super) fn warn(warning: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "permitsim: warning: {}", Text(warning));
+}

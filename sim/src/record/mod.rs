@@ -2,12 +2,15 @@
 
 mod import;
 mod start_rules;
+mod tap;
 mod transcript;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub use import::{Import, Imported};
+pub use tap::Tap;
+pub use transcript::Direction;
 
 /// Why a recording could not be read or written. Displays as `FILE[:LINE]: what is wrong; what to do`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use permitsim_engine::rules::MAX_FILE_BYTES;
 
-use super::{RecordingError, beside};
+use super::{RecordingError, beside, save};
 
 /// The contents of a `rules` directory.
 #[derive(Default)]
@@ -29,6 +29,34 @@ impl StartRules {
     pub(super) fn read(path: &Path) -> Result<Self, RecordingError> {
         Ok(Self { default: read_file(path)?, others: read_dir(&others_dir(path))? })
     }
+
+    /// What a home folder holds now.
+    pub(super) fn of_home(home: &Path) -> Result<Self, RecordingError> {
+        let mut others = read_dir(&home.join("rules"))?;
+        let default = others.extract_if(.., |(name, _)| name == "default.rules").next().unwrap_or_default().1;
+        Ok(Self { default, others })
+    }
+
+    /// Writes the copies. A `start.rules` that is there belongs to another transcript, and stays.
+    pub(super) fn keep_beside(&self, transcript: &Path) -> Result<(), RecordingError> {
+        let (own, shared) = (own_name(transcript), shared_name(transcript));
+        let path = if own.exists() || shared.exists() { own } else { shared };
+        let dir = others_dir(&path);
+        let failed = |error| RecordingError::about(&dir, format_args!("cannot write it: {error}"));
+        read_dir(&dir)?.iter().try_for_each(|(stale, _)| fs::remove_file(dir.join(stale))).map_err(failed)?;
+        for (name, bytes) in &self.others {
+            fs::create_dir_all(&dir).map_err(failed)?;
+            save(&dir.join(name), bytes)?;
+        }
+        save(&path, &self.default)
+    }
+}
+
+/// Renames the copies that bear a transcript's name, after the transcript has been.
+pub(super) fn follow(from: &Path, to: &Path) -> io::Result<()> {
+    let (from, to) = (own_name(from), own_name(to));
+    let pairs = [(others_dir(&from), others_dir(&to)), (from, to)];
+    pairs.iter().filter(|(from, _)| from.exists()).try_for_each(|(from, to)| fs::rename(from, to))
 }
 
 fn own_name(transcript: &Path) -> PathBuf {

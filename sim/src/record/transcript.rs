@@ -7,8 +7,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 
+use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Serialize};
 
 use super::RecordingError;
 
@@ -19,11 +19,13 @@ const SHAPE: &str =
     r#"each line of one is {"dir": "in" or "out", "t_ms": N, "msg": {...}}, as `permitsim tap` writes it"#;
 
 /// Which way a message went.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Direction {
+#[strum(serialize_all = "lowercase")]
+pub enum Direction {
     /// From the client to the server.
     In,
+    /// From the server to the client.
     Out,
 }
 

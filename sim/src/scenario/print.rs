@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use permitsim_engine::network::NetworkConfig;
 use serde::Serialize;
 
 use super::{Script, Step};
@@ -23,6 +24,10 @@ impl Script {
     /// All but the steps.
     pub(super) fn write_head(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut head = toml::Table::try_from(self).expect("scenarios hold only what TOML can");
+        if let Some(toml::Value::Table(network)) = head.get_mut("network") {
+            let defaults = toml::Table::try_from(NetworkConfig::default()).expect("scenarios hold only what TOML can");
+            network.retain(|key, value| defaults.get(key) != Some(value));
+        }
         let leading = ["format", "title", "semantics", "set", "violations"].map(|key| head.remove_entry(key));
         for (key, value) in leading.into_iter().flatten().chain(head) {
             writeln!(f, "{key} = {}", inline(&value))?;

@@ -24,6 +24,8 @@ struct Now {
     has_had_a_turn: bool,
     in_turn: bool,
     turn_id: Option<String>,
+    /// The line that began the latest turn.
+    turn: usize,
     calls: BTreeMap<String, CallNo>,
     /// The commands that have not ended.
     running: BTreeSet<CallNo>,
@@ -234,7 +236,7 @@ impl Gatherer {
 
     fn begin_turn(&mut self, thread: ThreadNo, id: Option<String>) {
         let now = &mut self.now[thread];
-        (now.has_had_a_turn, now.in_turn, now.turn_id) = (true, true, id);
+        (now.has_had_a_turn, now.in_turn, now.turn_id, now.turn) = (true, true, id, self.line);
         let context = Box::new(now.context.clone());
         self.push(Event::TurnBegan(thread, context));
     }
@@ -261,7 +263,7 @@ impl Gatherer {
 
     fn add_call(&mut self, id: &str, reader: &Reader<'_>) -> Read<CallNo> {
         let (thread, call) = (self.enter(reader)?, self.log.calls.len());
-        self.log.calls.push(Call { thread, began: self.line, ..Call::default() });
+        self.log.calls.push(Call { thread, turn: self.now[thread].turn, began: self.line, ..Call::default() });
         self.now[thread].calls.insert(id.to_owned(), call);
         self.now[thread].running.insert(call);
         Ok(call)
@@ -400,8 +402,17 @@ impl Gatherer {
         let environments = &mut self.log.threads[thread].environments;
         let environment = environment.or(approval.environment_id.as_ref());
         environments.extend(environment.filter(|named| !environments.contains(named)).cloned());
-        let line = self.line;
-        self.log.prompts.push(Prompt { thread, line, approval, about, answer: None, withdrawn: false, warning: None });
+        let (turn, line) = (self.now[thread].turn, self.line);
+        self.log.prompts.push(Prompt {
+            thread,
+            turn,
+            line,
+            approval,
+            about,
+            answer: None,
+            withdrawn: false,
+            warning: None,
+        });
         self.prompt_with_id.insert(id, prompt);
         self.push(Event::Asked(prompt));
         Ok(())

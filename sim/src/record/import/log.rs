@@ -81,6 +81,8 @@ pub(super) struct Call {
     pub(super) arguments: Option<Arguments>,
     /// The files of a patch.
     pub(super) paths: Option<Vec<PathBuf>>,
+    /// The line that began its turn.
+    pub(super) turn: usize,
     /// The first line that names it.
     pub(super) began: usize,
     /// The first line that shows its process running.
@@ -92,6 +94,8 @@ pub(super) struct Call {
 
 pub(super) struct Prompt {
     pub(super) thread: ThreadNo,
+    /// The line that began its turn.
+    pub(super) turn: usize,
     pub(super) line: usize,
     pub(super) approval: Approval,
     pub(super) about: About,

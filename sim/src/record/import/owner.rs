@@ -10,7 +10,7 @@ use permitsim_engine::network::Host;
 use permitsim_engine::rules::Action;
 
 use super::commands::is_retry;
-use super::log::{About, Call, CallNo, Log, Prompt, PromptNo, Target};
+use super::log::{About, Call, CallNo, Log, Prompt, PromptNo};
 use super::protocol::{Arguments, Decision};
 use super::wording::{Ending, FileError, Stop};
 
@@ -46,21 +46,26 @@ pub(super) fn infer(log: &Log) -> BTreeMap<PromptNo, Ownership> {
     for (effect, number, target, running) in prompts {
         let prompt = &log.prompts[number];
         let candidates: Vec<_> = running.iter().copied().filter(|call| could_ask(log, *call, prompt)).collect();
-        let misfit = |number: &CallNo| {
+        let closed = |prompt: &Prompt| prompt.decision().map_or(prompt.line, |answer| answer.line);
+        // The least is the best.
+        let rank = |number: &CallNo| {
             let (call, others) = (&log.calls[*number], owned.get(number).map_or(&[][..], Vec::as_slice));
             let stopped_by = others.iter().find(|(other, _)| *other != Effect::Allowed).map(|(_, other)| other);
-            let closed = |prompt: &Prompt| prompt.decision().map_or(prompt.line, |answer| answer.line);
             let end = call.ending.as_ref().map_or(usize::MAX, |ending| ending.line);
-            (
-                end < closed(prompt)
-                    || stopped_by.is_some_and(|other| other.decision().is_some() && closed(other) < prompt.line),
-                !fits(effect, call, target, stopped_by.is_some()),
+            let was_stopped = stopped_by.is_some_and(|other| other.decision().is_some() && closed(other) < prompt.line);
+            let (fits, is_background) = (fits(effect, call, prompt, stopped_by.is_some()), call.turn != prompt.turn);
+            // A process of an earlier turn is a candidate for every prompt, so it must earn the place.
+            (!was_stopped && (fits || !is_background)).then_some((
+                end < closed(prompt),
+                !fits,
+                is_background,
                 others.iter().any(|(_, other)| other.target() == Some(target)),
                 if effect == Effect::Allowed { 0 } else { end },
                 call.began.abs_diff(prompt.line),
-            )
+                *number,
+            ))
         };
-        let owner = candidates.iter().copied().min_by_key(misfit);
+        let owner = candidates.iter().filter_map(rank).min().map(|(.., call)| call);
         owner.into_iter().for_each(|call| owned.entry(call).or_default().push((effect, prompt)));
         found.insert(number, Ownership { owner, candidates });
     }
@@ -99,15 +104,20 @@ fn could_ask(log: &Log, call: CallNo, prompt: &Prompt) -> bool {
 }
 
 /// `explained`: another prompt already accounts for the call's being stopped.
-fn fits(effect: Effect, call: &Call, target: &Target, explained: bool) -> bool {
-    match (effect, call.ending.as_ref().and_then(|ending| ending.what.stop())) {
-        (Effect::Allowed, None) => true,
-        (Effect::Allowed, Some(_)) => false,
-        (Effect::Refused, Some(Stop::Answer)) => !explained,
-        (Effect::Unanswered, Some(Stop::Disconnected(_) | Stop::Dropped)) => !explained,
-        (Effect::Blocked, Some(Stop::Blocked(host) | Stop::Local(host))) => host == target.host && !explained,
+fn fits(effect: Effect, call: &Call, prompt: &Prompt, explained: bool) -> bool {
+    let ending = call.ending.as_ref().map(|ending| &ending.what);
+    match (effect, ending.and_then(Ending::stop)) {
+        (Effect::Allowed, stop) => stop.is_none(),
+        _ if explained => false,
+        (Effect::Refused, Some(Stop::Answer)) | (Effect::Unanswered, Some(Stop::Disconnected(_) | Stop::Dropped)) => {
+            true
+        }
+        (Effect::Blocked, Some(Stop::Blocked(host) | Stop::Local(host))) => {
+            prompt.target().is_some_and(|target| target.host == host)
+        }
+        // An interrupted turn leaves its commands with no ending, or a mute one.
         (Effect::Refused | Effect::Unanswered, None) => {
-            call.ending.as_ref().is_none_or(|end| end.what == Ending::Other)
+            call.turn == prompt.turn && ending.is_none_or(|ending| *ending == Ending::Other)
         }
         _ => false,
     }

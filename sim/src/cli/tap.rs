@@ -1,0 +1,131 @@
+//! `permitsim tap`: sits between a client and `codex app-server`, and writes a transcript of what passes.
+//!
+//! The conversation comes first: whatever becomes of the transcript, every byte is passed on as soon as it arrives.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{env, thread};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use permitsim::record::{Direction, Tap};
+
+use super::child::{self, Child};
+use super::{Status, output};
+
+/// Record the messages between a client and `codex app-server`, passing every byte through unchanged
+#[derive(clap::Args)]
+#[command(after_help = "Give the client this as its server command:
+  permitsim tap --out session.jsonl -- codex app-server
+
+The transcript holds the whole conversation, so only you can read it. The rule files of $CODEX_HOME (default
+~/.codex) are copied beside it, for `permitsim import`. The exit status is the server's.")]
+pub(super) struct Args {
+    /// The transcript to write. An earlier NAME.jsonl is kept as NAME.1.jsonl
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+
+    /// The server
+    #[arg(value_name = "COMMAND", last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+/// Empty once a write has failed: a transcript with a hole in it would tell another story.
+type Shared = Arc<Mutex<Option<Tap>>>;
+
+pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
+    let tap = Tap::create(&args.out)?;
+    tap.set_aside().inspect(|path| output::warn(format_args!("the earlier transcript is now {}", path.display())));
+    let named = env::var_os("CODEX_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    if let Some(Err(error)) = named.or_else(|| Some(env::home_dir()?.join(".codex"))).map(|home| tap.keep_rules(&home))
+    {
+        output::warn(format_args!("the starting rules were not copied: {error}"));
+    }
+    let tap = Arc::new(Mutex::new(Some(tap)));
+
+    // Not `Stdin` and `Stdout` themselves, which buffer.
+    let from_client = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let to_client = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let mut child = Child::spawn(child::command(&args.command).stdin(Stdio::piped()).stdout(Stdio::piped()))?;
+    let to_server = File::from(OwnedFd::from(child.process.stdin.take().expect("it is piped")));
+    let from_server = File::from(OwnedFd::from(child.process.stdout.take().expect("it is piped")));
+
+    let (ended, running) = io::pipe()?;
+    let spawn = |direction, from, to, ended| {
+        let tap = tap.clone();
+        thread::spawn(move || pass(direction, from, to, &ended, &tap))
+    };
+    // Not waited for: a client may go on writing to a server that is gone.
+    spawn(Direction::In, from_client, to_server, ended.try_clone()?);
+    let outward = spawn(Direction::Out, from_server, to_client, ended);
+    let status = child.wait()?;
+    drop(running);
+    outward.join().expect("passing bytes does not panic");
+    record(&tap, Direction::In, &[]);
+    // A line that is being written is finished, and no other begun.
+    tap.lock().unwrap_or_else(PoisonError::into_inner).take();
+    Ok(status)
+}
+
+/// Closes both ends when either fails or ends, so that each side meets what it would have met without us.
+fn pass(direction: Direction, mut from: File, mut to: File, ended: &PipeReader, tap: &Shared) {
+    let mut buffer = vec![0; 64 << 10];
+    let mut passed = || -> io::Result<()> {
+        while has_input(&from, ended)? {
+            let length = from.read(&mut buffer)?;
+            if length == 0 {
+                break;
+            }
+            record(tap, direction, &buffer[..length]);
+            write_all(&mut to, &buffer[..length])?;
+        }
+        Ok(())
+    };
+    if let Some(error) = passed().err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        output::warn(format_args!("the connection broke: {error}"));
+    }
+    record(tap, direction, &[]);
+}
+
+/// Waits for input. Once the server has ended, only what is already there counts: a process that it left behind may
+/// hold the pipe open for ever.
+fn has_input(from: &File, ended: &PipeReader) -> io::Result<bool> {
+    let mut waits = [from.as_fd(), ended.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+    wait_for(&mut waits)?;
+    Ok(waits[0].any() != Some(false))
+}
+
+/// A client may have handed us a descriptor that does not block.
+fn write_all(to: &mut File, mut rest: &[u8]) -> io::Result<()> {
+    while !rest.is_empty() {
+        match to.write(rest) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                wait_for(&mut [PollFd::new(to.as_fd(), PollFlags::POLLOUT)])?;
+            }
+            written => rest = &rest[written?..],
+        }
+    }
+    Ok(())
+}
+
+fn wait_for(waits: &mut [PollFd<'_>]) -> io::Result<()> {
+    loop {
+        match poll(waits, PollTimeout::NONE) {
+            Err(Errno::EINTR) => {}
+            ready => return Ok(ready.map(drop)?),
+        }
+    }
+}
+
+fn record(tap: &Shared, direction: Direction, piece: &[u8]) {
+    let mut tap = tap.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(Err(error)) = tap.as_mut().map(|tap| tap.record(direction, piece)) {
+        output::warn(format_args!("{error}; the conversation goes on, but the transcript stops here"));
+        *tap = None;
+    }
+}

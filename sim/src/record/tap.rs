@@ -1,0 +1,108 @@
+//! Writing a transcript of the bytes that pass between a client and `codex app-server`.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::mem;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use serde::de::IgnoredAny;
+
+use super::RecordingError;
+use super::start_rules::{self, StartRules};
+use super::transcript::Direction;
+
+/// A longer line is recorded as a note of its length.
+const LONGEST_LINE: usize = 64 << 20;
+
+/// A transcript that is being written. Give it each piece of either stream before passing that piece on: a reply can
+/// then never be recorded ahead of what it answers.
+#[derive(Debug)]
+pub struct Tap {
+    path: PathBuf,
+    file: File,
+    began: Instant,
+    /// By direction.
+    unfinished: [Line; 2],
+    set_aside: Option<PathBuf>,
+}
+
+#[derive(Debug, Default)]
+struct Line {
+    bytes: Vec<u8>,
+    length: usize,
+}
+
+impl Tap {
+    /// Creates the transcript, readable by its owner only. An earlier one of that name is moved aside, since a client
+    /// that restarts its server repeats the command.
+    pub fn create(path: &Path) -> Result<Self, RecordingError> {
+        let create = || -> io::Result<Self> {
+            let is_taken = path.metadata().is_ok_and(|earlier| earlier.is_file() && earlier.len() > 0);
+            let set_aside = is_taken.then(|| set_aside(path)).transpose()?;
+            let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
+            if file.metadata()?.is_file() {
+                file.set_permissions(Permissions::from_mode(0o600))?;
+            }
+            Ok(Self { path: path.to_owned(), file, began: Instant::now(), unfinished: Default::default(), set_aside })
+        };
+        create()
+            .map_err(|error| RecordingError::about(path, format_args!("cannot write it: {error}; name another file")))
+    }
+
+    /// Where the earlier transcript of this name is now, if there was one.
+    pub fn set_aside(&self) -> Option<&Path> {
+        self.set_aside.as_deref()
+    }
+
+    /// Copies the rule files of Codex's home folder to where `import` looks for them. Call it before the server starts.
+    pub fn keep_rules(&self, codex_home: &Path) -> Result<(), RecordingError> {
+        if self.path.is_file() { StartRules::of_home(codex_home)?.keep_beside(&self.path) } else { Ok(()) }
+    }
+
+    /// Takes the next piece of a stream, and writes the lines that it completes. An empty piece is the stream's end.
+    pub fn record(&mut self, direction: Direction, piece: &[u8]) -> Result<(), RecordingError> {
+        let mut lines = Vec::new();
+        for part in if piece.is_empty() { b"\n" } else { piece }.split_inclusive(|byte| *byte == b'\n') {
+            let line = &mut self.unfinished[direction as usize];
+            line.length += part.len();
+            if line.length <= LONGEST_LINE {
+                line.bytes.extend_from_slice(part);
+            }
+            if part.ends_with(b"\n") {
+                mem::take(line).frame(direction, self.began.elapsed().as_millis(), &mut lines);
+            }
+        }
+        self.file
+            .write_all(&lines)
+            .map_err(|error| RecordingError::about(&self.path, format_args!("cannot write it: {error}")))
+    }
+}
+
+impl Line {
+    /// A message keeps its bytes. What is not JSON becomes a string, which `import` skips.
+    fn frame(self, direction: Direction, millis: u128, out: &mut Vec<u8>) {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string().into();
+        let message = match String::from_utf8_lossy(self.bytes.trim_ascii()) {
+            _ if self.length > LONGEST_LINE => quoted(&format!("[a line of {} bytes, left out]", self.length)),
+            text if text.is_empty() => return,
+            // A CR can only be white space there, and some readers would take it for the end of the line.
+            text if serde_json::from_str::<IgnoredAny>(&text).is_ok() => text.replace('\r', " "),
+            text => quoted(&text),
+        };
+        out.extend(format!("{{\"dir\": \"{direction}\", \"t_ms\": {millis}, \"msg\": {message}}}\n").bytes());
+    }
+}
+
+/// Renames `NAME.jsonl` to the first free `NAME.N.jsonl`, and its own copy of the rules with it.
+fn set_aside(path: &Path) -> io::Result<PathBuf> {
+    let numbered = |number: u64| {
+        let extension = path.extension().unwrap_or("jsonl".as_ref());
+        path.with_extension(number.to_string()).with_added_extension(extension)
+    };
+    let free = (1..).map(numbered).find(|name| name.symlink_metadata().is_err()).expect("numbers do not run out");
+    fs::rename(path, &free)?;
+    start_rules::follow(path, &free)?;
+    Ok(free)
+}
