@@ -3,7 +3,7 @@
 mod common;
 
 use std::fs::{self, Permissions};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -95,6 +95,24 @@ fn a_signal_reaches_the_server() {
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
     kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGTERM).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(128 + 15));
+}
+
+#[test]
+fn a_signal_ends_it_even_if_the_client_has_stopped_reading() {
+    let dir = TempDir::new().unwrap();
+    // It signals once more has been written than the client's pipe can hold.
+    let mut child = start(tap(&dir, "t.jsonl", "head -c 100000 /dev/zero; kill $PPID; exec cat"));
+    let _client = child.stdin.take();
+    assert_eq!(child.wait().unwrap().code(), Some(128 + 15));
+}
+
+#[test]
+fn the_client_sees_the_end_of_the_output_while_the_server_goes_on() {
+    let dir = TempDir::new().unwrap();
+    let mut child = start(tap(&dir, "t.jsonl", "echo 1; exec >&-; read -r status; exit $status"));
+    assert_eq!(io::read_to_string(child.stdout.take().unwrap()).unwrap(), "1\n");
+    writeln!(child.stdin.take().unwrap(), "3").unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(3));
 }
 
 #[test]

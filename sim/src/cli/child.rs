@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::mem::MaybeUninit;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Command};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::{io, ptr};
 
 use anyhow::Context;
@@ -28,6 +30,15 @@ pub(super) fn command(words: &[OsString]) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     command
+}
+
+/// A flag that is raised once a signal has told us to end.
+pub(super) fn stop_flag() -> io::Result<Arc<AtomicBool>> {
+    let flag = Arc::default();
+    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|signal| !is_ignored(*signal)) {
+        signal_hook::flag::register(signal, Arc::clone(&flag))?;
+    }
+    Ok(flag)
 }
 
 impl Child {

@@ -8,11 +8,15 @@ use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 use std::{env, thread};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::unistd::{dup2_stdin, dup2_stdout};
 use permitsim::record::{Direction, Tap};
 
 use super::child::{self, Child};
@@ -35,6 +39,9 @@ pub(super) struct Args {
     command: Vec<OsString>,
 }
 
+/// After a signal, how long the client has to read the server's last words.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
 /// Empty once a write has failed: a transcript with a hole in it would tell another story.
 type Shared = Arc<Mutex<Option<Tap>>>;
 
@@ -51,21 +58,30 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     // Not `Stdin` and `Stdout` themselves, which buffer.
     let from_client = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let to_client = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    // These are now the only copies, so the client notices when they close.
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    dup2_stdin(&null).and(dup2_stdout(&null))?;
+    let told_to_stop = child::stop_flag()?;
     let mut child = Child::spawn(child::command(&args.command).stdin(Stdio::piped()).stdout(Stdio::piped()))?;
     let to_server = File::from(OwnedFd::from(child.process.stdin.take().expect("it is piped")));
     let from_server = File::from(OwnedFd::from(child.process.stdout.take().expect("it is piped")));
 
     let (ended, running) = io::pipe()?;
     let spawn = |direction, from, to, ended| {
-        let tap = tap.clone();
-        thread::spawn(move || pass(direction, from, to, &ended, &tap))
+        let (tap, (done, finished)) = (tap.clone(), mpsc::channel());
+        thread::spawn(move || {
+            pass(direction, from, to, &ended, &tap);
+            done.send(())
+        });
+        finished
     };
     // Not waited for: a client may go on writing to a server that is gone.
     spawn(Direction::In, from_client, to_server, ended.try_clone()?);
     let outward = spawn(Direction::Out, from_server, to_client, ended);
     let status = child.wait()?;
     drop(running);
-    outward.join().expect("passing bytes does not panic");
+    // A client that signals us and then only waits would never take the rest.
+    while outward.recv_timeout(LAST_WORDS) == Err(RecvTimeoutError::Timeout) && !told_to_stop.load(Ordering::Relaxed) {}
     record(&tap, Direction::In, &[]);
     // A line that is being written is finished, and no other begun.
     tap.lock().unwrap_or_else(PoisonError::into_inner).take();

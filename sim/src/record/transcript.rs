@@ -67,11 +67,13 @@ impl<'a> Reader<'a> {
             Err(error) => error,
         };
         let (line, column) = (self.line, error.column());
+        let is_transcript = self.has_messages || self.opens_a_frame();
         let message = if self.text.starts_with(&[0xff, 0xfe]) || self.text.starts_with(&[0xfe, 0xff]) {
             "this is UTF-16; save the file as UTF-8".to_owned()
-        } else if !self.has_messages {
+        } else if !is_transcript {
             format!("this is no transcript; {SHAPE}")
-        } else if error.is_eof() && !self.next_line()? {
+        } else if !error.is_data() && !self.next_line()? {
+            // Not only `is_eof`: a cut can leave half a number, and a power loss a run of NUL bytes.
             self.cut_at = Some(line);
             return Ok(None);
         } else {
@@ -79,6 +81,10 @@ impl<'a> Reader<'a> {
             format!("this line is damaged at column {column}; repair or delete it")
         };
         Err(RecordingError::at(self.path, line, message))
+    }
+
+    fn opens_a_frame(&self) -> bool {
+        self.text.trim_ascii_start().starts_with(br#"{"dir":"#)
     }
 
     /// The message in hand, in the shape `M`.

@@ -46,7 +46,7 @@ fn a_recording_that_is_cut_off_in_any_line_imports_and_does_not_diverge() {
         let recording = Recording::named(name.unwrap().file_name().to_str().unwrap());
         let text = &recording.transcripts[0];
         fs::write(&rules, recording.rules.unwrap()).unwrap();
-        for (number, (end, _)) in text.match_indices('\n').enumerate().skip(1) {
+        for (number, (end, _)) in text.match_indices('\n').enumerate() {
             fs::write(&path, &text[..end - 1 - number % 40]).unwrap();
             let imported = Import::new([&path]).run().unwrap();
             let warning = format!("cut.jsonl:{}: the transcript is cut off", number + 1);
@@ -59,13 +59,17 @@ fn a_recording_that_is_cut_off_in_any_line_imports_and_does_not_diverge() {
 }
 
 #[test]
-fn a_cut_in_the_middle_of_a_character_is_a_warning_too() {
-    let story = Recording::named("patch-session").import();
-    let path = story.dir.path().join("t1.jsonl");
-    File::options().append(true).open(path).unwrap().write_all(b"{\"dir\":\"in\",\"msg\":\"\xe4\xb8\r\n\n").unwrap();
-    let ran = run(permitsim(&story.dir).args(["import", "t1.jsonl", "--out", "story.toml"]));
-    assert!(ran.code == 0 && ran.err.contains("cut off in mid-line"), "{ran:?}");
-    story.holds(4);
+fn a_cut_at_any_byte_of_a_line_is_a_warning() {
+    let dir = TempDir::new().unwrap();
+    let (path, whole) = (dir.path().join("cut.jsonl"), Recording::named("patch-session").transcripts.remove(0));
+    let line = r#"{"dir":"in","t_ms":1,"msg":[-1.5e+3,true,null,"世\u00e9\n"]}"#.as_bytes();
+    for length in 1..line.len() {
+        for tail in ["", "\r\n\n", "\0\0"] {
+            fs::write(&path, [whole.as_bytes(), &line[..length], tail.as_bytes()].concat()).unwrap();
+            let imported = Import::new([&path]).run().unwrap();
+            assert!(imported.prompts == 4 && imported.warnings[0].contains("cut off in mid-line"), "{imported:?}");
+        }
+    }
 }
 
 #[test]

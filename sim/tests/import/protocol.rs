@@ -64,6 +64,19 @@ fn a_turn_overrides_the_policy_and_the_sandbox_from_then_on() {
 }
 
 #[test]
+fn a_change_of_a_threads_settings_holds_from_its_next_turn() {
+    let mut server = Server::new();
+    server.notify("thread/settings/updated", json!({"threadSettings": {"approvalPolicy": "untrusted"}}));
+    server.succeed("true");
+    server.next_turn();
+    let prompt = server.ask_command("ls", json!({}));
+    server.answer(prompt, "accept");
+    let story = recording([server]).import();
+    story.holds(1);
+    assert_eq!(story.steps("turn"), [r#"  { turn = { policy = "untrusted" } },"#]);
+}
+
+#[test]
 fn a_prompt_that_a_rule_or_a_forced_rm_explains_is_not_escalated() {
     let mut server = Server::new();
     let reason = "`/bin/bash -lc 'npm install'` requires approval by policy";
@@ -203,6 +216,7 @@ fn a_call_may_end_over_what_no_prompt_shows() {
         let prompt = server.ask_host("https", host, 443);
         decision.into_iter().for_each(|decision| server.answer(prompt, decision));
         server.fail("fetch", code, last_line);
+        server.notify("thread/tokenUsage/updated", json!({}));
     };
     fetch("other.invalid", Some("accept"), -1, &blocked("domain is explicitly denied by policy"));
     fetch(HOST, Some("accept"), -1, &blocked("local/private network addresses are blocked by the sandbox policy"));

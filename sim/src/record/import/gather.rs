@@ -126,6 +126,11 @@ impl Gatherer {
                     self.open(described);
                 }
             }
+            "thread/settings/updated" => {
+                if let Some(thread) = self.known_thread(reader)? {
+                    self.apply(thread, params::<wire::SettingsUpdated>(reader)?.thread_settings);
+                }
+            }
             "thread/closed" => {
                 let closed = params::<Place>(reader)?.thread_id.and_then(|id| self.thread_with_id.remove(&id));
                 closed.into_iter().for_each(|thread| self.push(Event::ThreadClosed(thread)));
@@ -142,6 +147,9 @@ impl Gatherer {
             "thread/tokenUsage/updated" => {
                 if let Ok(Some(thread)) = self.known_thread(reader) {
                     self.place_prompts(thread);
+                    let prompts = &self.log.prompts;
+                    let is_orphan = |about: &About| matches!(about, About::Host(_, calls) if calls.is_empty());
+                    self.now[thread].unplaced.retain(|prompt| is_orphan(&prompts[*prompt].about));
                 }
             }
             "item/started" | "item/completed" => {

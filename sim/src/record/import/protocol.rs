@@ -62,6 +62,12 @@ pub(super) struct Settings {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
+pub(super) struct SettingsUpdated {
+    pub(super) thread_settings: Settings,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Thread {
     pub(super) id: String,
     pub(super) parent_thread_id: Option<String>,
