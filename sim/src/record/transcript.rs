@@ -67,13 +67,14 @@ impl<'a> Reader<'a> {
             Err(error) => error,
         };
         let (line, column) = (self.line, error.column());
+        // serde_json calls half a number a syntax error, as it does the NUL bytes that a power loss leaves.
+        let stops_short = error.is_eof() || self.text.last().is_some_and(|last| b"-+.eE\0".contains(last));
         let is_transcript = self.has_messages || self.opens_a_frame();
         let message = if self.text.starts_with(&[0xff, 0xfe]) || self.text.starts_with(&[0xfe, 0xff]) {
             "this is UTF-16; save the file as UTF-8".to_owned()
         } else if !is_transcript {
             format!("this is no transcript; {SHAPE}")
-        } else if !error.is_data() && !self.next_line()? {
-            // Not only `is_eof`: a cut can leave half a number, and a power loss a run of NUL bytes.
+        } else if stops_short && !self.next_line()? {
             self.cut_at = Some(line);
             return Ok(None);
         } else {

@@ -81,6 +81,7 @@ fn what_is_no_transcript_exits_2_and_writes_nothing() {
         ("format = 1\n".to_owned(), "t1.jsonl:1: this is no transcript"),
         ("\n{\"id\": 1, \"method\": \"initialize\"}\n".to_owned(), "t1.jsonl:2: this is no transcript"),
         ("[".repeat(3 << 20), "t1.jsonl:1: this is no transcript"),
+        (good.replace('\n', "\r"), "t1.jsonl:1: this line is damaged"),
         (good.replace(prompt, &prompt[..50]), "t1.jsonl:7: this line is damaged"),
         (
             good.replace("\"itemId\"", "\"item\""),

@@ -32,6 +32,17 @@ fn an_allow_after_a_failed_commit_is_observed_on_the_lines_that_show_it() {
 }
 
 #[test]
+fn the_manual_quotes_what_is_written_and_printed() {
+    let story = Recording::named("net-allow-unwritable").import();
+    let whole = story.text() + &story.replay(&[]).out;
+    let page = include_str!("../../../docs/recording.md");
+    let blocks = page.split("```").filter_map(|block| block.strip_prefix("text\n").or(block.strip_prefix("toml\n")));
+    let quoted: Vec<_> = blocks.flat_map(str::lines).flat_map(|line| line.split("...")).map(str::trim).collect();
+    assert!(quoted.len() > 10);
+    quoted.iter().for_each(|piece| assert!(whole.contains(piece), "{piece}\nis not in\n{whole}"));
+}
+
+#[test]
 fn it_is_only_modelled_if_no_line_shows_the_allow() {
     let whole = Recording::named("net-allow-unwritable");
     let kept = whole.transcripts[0].split_inclusive('\n').take(whole.line_with("Failed to apply")).collect();
