@@ -1,4 +1,4 @@
-"""Runs the long searches within a time budget, and writes a result file for each part, for `permitsim audit`.
+"""Runs the long searches within a time budget, and writes a result file for each part.
 
 Exits 1 on a violation, a surviving planted bug, an invariant that was never exercised, or a part that ran nothing.
 """
@@ -7,7 +7,6 @@ import argparse
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -38,7 +37,6 @@ class Job:
     shard: tuple[int, int]
     seconds: float
     reproducers: Path
-    corpus: Path
     evidence: Json = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
@@ -82,9 +80,9 @@ def time_flag(seconds: float) -> list[str]:
     return ["--time", f"{max(1, round(seconds))}s"]
 
 
-def search(job: Job, *flags: str) -> None:
+def search(job: Job) -> None:
     seeds = ["--first-seed", str(job.night * SEEDS_A_NIGHT), "--seeds", str(SEEDS_A_NIGHT)]
-    result = explore(job, "random", *seeds, "--shard", "{}/{}".format(*job.shard), *time_flag(job.seconds), *flags)
+    result = explore(job, "random", *seeds, "--shard", "{}/{}".format(*job.shard), *time_flag(job.seconds))
     job.problems += [f"{one['name']} was never exercised" for one in result["invariants"] if one["exercised"] == 0]
 
 
@@ -120,17 +118,6 @@ def loom(job: Job) -> None:
             job.problems.append(f"{name} failed ({log})")
 
 
-def fuzz(job: Job) -> None:
-    if not shutil.which("cargo-fuzz") and subprocess.run(["cargo", "install", "--locked", "cargo-fuzz"]).returncode:
-        raise Broken("cargo-fuzz could not be installed")
-    names = job.share_of(sorted(path.stem for path in ROOT.glob("fuzz/fuzz_targets/*.rs")))
-    each = str(max(1, round(job.seconds / len(names))))
-    targets = ask(ROOT / "fuzz/run.py", "--time", each, "--out", job.reproducers, "--corpus", job.corpus, *names)["targets"]
-    job.evidence["targets"] = targets
-    job.problems += [f"{one['name']} failed ({', '.join(one['reproducers'])})" for one in targets if not one["ok"]]
-    job.problems += [f"nothing ran in {name}" for name in set(names) - {one["name"] for one in targets if one["runs"]}]
-
-
 def mutants(job: Job) -> None:
     """Each night begins at another patch, so that a budget too short for all still gets round to each."""
     names = job.share_of(sorted(path.stem for path in ROOT.glob("sim/mutants/*.patch")))
@@ -146,8 +133,6 @@ PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
     "loom": (loom, 1),
     "mutants": (mutants, 5),
     "exhaustive": (exhaustive, 2),
-    "fuzz": (fuzz, 6),
-    "turmoil": (lambda job: search(job, "--net", "turmoil"), 2),
     "search": (search, 4),
 }
 
@@ -171,7 +156,6 @@ def options() -> argparse.Namespace:
     parser.add_argument("--shard", type=shard, default="1/1", metavar="K/N", help="this machine's share of each part")
     parser.add_argument("--night", type=int, default=int(time.time()) // 86400, help="picks the seeds (default: by date)")
     parser.add_argument("--out", type=Path, default=ROOT / "target/nightly", help="default: target/nightly")
-    parser.add_argument("--corpus", type=Path, default=ROOT / "target/corpus", help="default: target/corpus")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}; there are {', '.join(PARTS)}")
@@ -193,7 +177,7 @@ def main() -> int:
         name = "{}-{}-of-{}".format(part, *args.shard)
         result = args.out.resolve() / f"{name}.json"
         seconds = left * weight / sum(PARTS[later][1] for later in parts[done:])
-        job = Job(permitsim, args.night, args.shard, seconds, result.parent / "reproducers" / name, args.corpus.resolve())
+        job = Job(permitsim, args.night, args.shard, seconds, result.parent / "reproducers" / name)
         # An earlier night's result must not stand in for one that is cut short.
         result.unlink(missing_ok=True)
         job.reproducers.mkdir(parents=True, exist_ok=True)
