@@ -131,7 +131,7 @@ impl Outcome {
             })
             .chain(missing.map(|invariant| Mismatch {
                 line: None,
-                message: format!("expected a violation of {invariant}, but it held"),
+                message: missing_violation(*invariant),
                 seen: Vec::new(),
             }))
             .collect();
@@ -154,6 +154,10 @@ impl Outcome {
             replay,
         }
     }
+}
+
+pub(crate) fn missing_violation(invariant: Invariant) -> String {
+    format!("expected a violation of {invariant}, but it held")
 }
 
 fn repeat_command(replay: &Replay) -> String {

@@ -25,9 +25,16 @@ fn explore(args: &str) -> Ran {
 }
 
 fn exhaustive(steps: &str, args: &str) -> Ran {
+    exhaustive_with("", steps, args)
+}
+
+fn exhaustive_with(settings: &str, steps: &str, args: &str) -> Ran {
     let dir = tempfile::tempdir().unwrap();
-    fs::write(dir.path().join("s.toml"), format!("format = 1\nnetwork.local-binding = true\nsteps = [{steps}]"))
-        .unwrap();
+    fs::write(
+        dir.path().join("s.toml"),
+        format!("format = 1\nnetwork.local-binding = true\n{settings}\nsteps = [{steps}]"),
+    )
+    .unwrap();
     explore_in(&dir, &format!("--exhaustive s.toml {args}"))
 }
 
@@ -73,12 +80,16 @@ fn each_switch_is_found_out_and_shrunk_to_a_scenario_that_fails_until_it_is_put_
             let found = violations.iter().find(|found| found["invariant"] == *invariant);
             let found = found.unwrap_or_else(|| panic!("{switch} should break {invariant}"));
             assert!(found["steps"].as_u64().unwrap() <= 8, "{found}");
-            let replay =
-                |args: &[&str]| run(permitsim(&dir).args(["replay", found["scenario"].as_str().unwrap()]).args(args));
-            let again = replay(&["--json"]);
+            let path = dir.path().join(found["scenario"].as_str().unwrap());
+            let replay = || run(permitsim(&dir).args(["replay", "--json"]).arg(&path));
+            let again = replay();
             let broken = again.json()["scenarios"][0]["violations"].as_array().unwrap().clone();
             assert!(again.code == 1 && broken.iter().any(|one| one["invariant"] == *invariant), "{found}");
-            assert_eq!(replay(&["--semantics", "strict"]).code, 0, "{found}");
+            // In the file: under `--semantics`, a step that cannot be taken would fail nothing.
+            let fixed: Vec<_> =
+                found["text"].as_str().unwrap().lines().filter(|line| !line.starts_with("set =")).collect();
+            fs::write(&path, fixed.join("\n")).unwrap();
+            assert_eq!(replay().code, 0, "{found}");
         }
     }
 }
@@ -114,6 +125,7 @@ fn an_invariant_that_was_never_exercised_is_flagged() {
 fn bad_arguments_exit_2_before_any_work() {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("file"), "").unwrap();
+    fs::create_dir_all(dir.path().join("odd/result.json")).unwrap();
     for (args, advice) in [
         ("--shard 0/2", "K from 1"),
         ("--shard 3/2", "K from 1"),
@@ -122,6 +134,7 @@ fn bad_arguments_exit_2_before_any_work() {
         ("--time 0s", "such as 30s"),
         ("--jobs 0", "from 1"),
         ("--out file/below", "cannot write to file/below"),
+        ("--out odd", "cannot write to odd"),
         ("--first-seed 18446744073709551615", "lower --first-seed"),
         ("--set commit=never", "live-first"),
         ("--faults 2", "cannot be used"),
@@ -155,9 +168,16 @@ fn ctrl_c_still_writes_the_result_so_far() {
     }
     assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
     let ran = Ran::from(child.wait_with_output().unwrap());
-    assert!(ran.code == 0 && ran.out.contains("interrupted after"), "{ran:?}");
+    assert!(ran.out.contains("interrupted after"), "{ran:?}");
     let result: Value = serde_json::from_slice(&fs::read(dir.path().join("so-far/result.json")).unwrap()).unwrap();
     assert_eq!((&result["interrupted"], &result["complete"]), (&json!(true), &json!(false)));
+    assert_eq!(ran.code == 0, result["runs"] != 0);
+}
+
+#[test]
+fn a_search_that_ran_nothing_fails() {
+    let ran = explore("--time 1ns");
+    assert!(ran.code == 1 && ran.out.contains("FAILED: stopped after 0 runs"), "{ran:?}");
 }
 
 #[test]
@@ -198,6 +218,37 @@ fn an_expectation_that_fails_under_one_schedule_fails_the_exhaustive_search() {
     let [a, b] = ["a", "b"].map(|id| format!("{{ request = {{ id = '{id}', host = 'a.example' }} }}"));
     let ran = exhaustive(&format!("{{ race = [{a}, {b}] }}, {{ expect = {{ owner = 'a' }} }}"), "--faults 0");
     assert!(ran.code == 1 && ran.out.contains("expected a to be an owner"), "{ran:?}");
+}
+
+const ASKS: &str = "{ request = { id = 'a', host = 'a.example' } }";
+
+#[test]
+fn a_story_that_does_not_happen_as_written_fails_the_exhaustive_search() {
+    let unfit = "{ race = [{ answer = { to = 'a', with = 'allow-always', by = 'guardian' } }, { advance = '1s' }] }";
+    let ran = exhaustive(&format!("{ASKS}, {unfit}"), "--faults 0");
+    assert!(ran.code == 1 && ran.out.contains("this `answer` cannot be taken"), "{ran:?}");
+    let ran = exhaustive_with("violations = ['deny-is-final']", ASKS, "--faults 0");
+    assert!(ran.code == 1 && ran.out.contains("expected a violation of deny-is-final"), "{ran:?}");
+}
+
+#[test]
+fn under_other_semantics_an_exhaustive_search_lists_what_differs() {
+    let fails = "{ fault = { op = 'rename' } }, { answer = { to = 'a', with = 'allow-always' } }";
+    let story = format!("{ASKS}, {fails}, {{ expect = {{ denied = 'a' }} }}");
+    assert_eq!(exhaustive(&story, "--faults 0 --json").json()["differences"], json!([]));
+    let ran = exhaustive(&story, "--faults 0 --set append=plain");
+    assert!(ran.code == 0 && ran.out.matches("difference: ").count() == 2, "{ran:?}");
+}
+
+#[test]
+fn an_exhaustive_search_keeps_the_names_in_its_scenario() {
+    let asks = "{ request = { id = 'request1', host = 'a.example', port = 1 } }";
+    let denies = "{ answer = { to = 'request1', with = 'deny-always' } }";
+    let allows =
+        "{ answer = { to = 'a', with = 'allow-always' } }, { request = { id = 'z', host = 'a.example', port = 2 } }";
+    let story = format!("{asks}, {ASKS}, {denies}, {allows}");
+    let found = &exhaustive(&story, "--faults 0 --set network-rules=last-wins --json").json()["violations"][0];
+    assert!(found["reproduces"] == true && found["text"].as_str().unwrap().contains("\"request1\""), "{found}");
 }
 
 #[test]

@@ -105,6 +105,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let cannot_write = |dir: &Path| format!("cannot write to {}; give --out another directory", dir.display());
     if let Some(dir) = &args.out {
         std::fs::create_dir_all(dir).and_then(|()| tempfile::tempfile_in(dir)).with_context(|| cannot_write(dir))?;
+        ensure!(!dir.join("result.json").is_dir(), "{}: its result.json is a directory", cannot_write(dir));
     }
 
     let progress = planned.map_or_else(ProgressBar::no_length, ProgressBar::new);

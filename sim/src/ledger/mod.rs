@@ -9,7 +9,7 @@ mod domains;
 mod facts;
 mod support;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use commands::Approval;
@@ -23,7 +23,7 @@ use permitsim_engine::{EnvironmentId, SessionConfig};
 pub(crate) use support::{Ground, Support};
 
 use crate::history::{
-    CallNo, Cause, Entry, HostWish, Names, Observation, OwnPolicy, RequestNo, Role, Rule, SessionNo, Wish,
+    CallNo, Cause, Entry, Health, HostWish, Names, Observation, OwnPolicy, RequestNo, Role, Rule, SessionNo, Wish,
 };
 use crate::scenario::Script;
 
@@ -47,6 +47,8 @@ pub(crate) struct Ledger {
     /// Configuration's allow lists: the session's, and each environment's own.
     configured: BTreeMap<Option<EnvironmentId>, Domains>,
     on_disk: BTreeMap<Rule, Presence>,
+    /// Files that are not text. Their intact lines are on disk, but nobody who reads them finds a rule.
+    unreadable: BTreeSet<Arc<str>>,
     loading: Vec<SessionNo>,
     committing: Vec<RequestNo>,
     /// An edit took no lock while a commit was under way. Until none is, a commit may carry stale text back in.
@@ -78,6 +80,7 @@ impl Ledger {
             rule_dirs: script.rule_dirs(),
             configured: own.chain([(None, Domains::new(network.allow.iter().chain(&network.managed.allow)))]).collect(),
             on_disk: BTreeMap::new(),
+            unreadable: BTreeSet::new(),
             loading: Vec::new(),
             committing: Vec::new(),
             disturbed: false,
@@ -166,11 +169,17 @@ impl Ledger {
 
             Observation::CommitBegan { request } => self.requests[request].commit.iter_mut().for_each(Commit::detach),
             Observation::CommitEnded { request } => self.judge(request, Commit::end),
-            Observation::Port { op, result, .. } => {
+            Observation::Port { op, ref target, result } => {
                 let commit = entry.actor.request().and_then(|request| self.requests[request].commit.as_mut());
-                commit.into_iter().for_each(|commit| {
-                    commit.see(op, result, self.config.semantics.append, |rule| self.on_disk.contains_key(rule))
-                });
+                let is_there = |rule: &Rule| self.on_disk.contains_key(rule) && !self.unreadable.contains(target);
+                commit.into_iter().for_each(|commit| commit.see(op, result, self.config.semantics.append, is_there));
+            }
+            Observation::Reads { ref file, health, .. } => {
+                if health == Health::Unreadable {
+                    self.unreadable.insert(file.clone());
+                } else {
+                    self.unreadable.remove(file);
+                }
             }
             Observation::Edited => self.disturbed = !self.committing.is_empty(),
             Observation::Appeared { ref file, ref rule, cause } => {

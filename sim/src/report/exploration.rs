@@ -43,6 +43,9 @@ impl Exploration {
             self.write_failure(out, &found.invariant.to_string(), &found.evidence)?;
         }
         self.failures.iter().try_for_each(|failure| self.write_failure(out, "failure", failure))?;
+        for difference in &self.differences {
+            writeln!(out, "\n{NOTABLE}difference{NOTABLE:#}: {}", Text(difference))?;
+        }
 
         let stopped = if self.interrupted { "interrupted" } else { "stopped" };
         let reach = match self.unvisited {
@@ -50,7 +53,7 @@ impl Exploration {
             Some(left) => {
                 format!("{stopped} after {runs}, with {} not entered: nothing is proved", count(left, "branch"))
             }
-            None if self.interrupted => format!("interrupted after {runs}"),
+            None if !self.complete => format!("{stopped} after {runs}"),
             None => runs,
         };
         let (style, verdict) = if self.ok() { (GOOD, "nothing found") } else { (BAD, "FAILED") };
@@ -62,7 +65,7 @@ impl Exploration {
         if self.bounds.is_none() {
             writeln!(out, "  from seed {}", failure.seed)?;
         }
-        let Some(path) = &failure.scenario else { return Ok(()) };
+        let Some(path) = &failure.scenario else { return writeln!(out, "  no scenario was written") };
         let (path, steps) = (path.to_string_lossy(), count(failure.steps as u64, "step"));
         let caveat = if failure.reproduces { "" } else { " (which did NOT show it again)" };
         writeln!(out, "  in {steps}{caveat}: permitsim replay {}", Text(shlex::try_quote(&path).unwrap_or_default()))

@@ -44,7 +44,7 @@ impl Run<'_> {
     }
 
     /// An answer that a race left out has lost to nothing if its request's only review is still open: it does not fit.
-    pub(super) fn blame_if_unfit(&mut self, step: &Located<Step>) {
+    pub(crate) fn blame_if_unfit(&mut self, step: &Located<Step>) {
         let (Step::Answer(reply), false) = (&step.value, self.has_failed()) else { return };
         let Some(&request) = self.request_named.get(&reply.to) else { return };
         let is_open = self.world.lock().desk.question(request).is_some();

@@ -65,6 +65,8 @@ pub(crate) struct Record {
     pub(crate) prompts: usize,
     pub(crate) violations: Vec<(Invariant, Option<usize>, String)>,
     pub(crate) mismatches: Vec<(usize, String)>,
+    /// Mismatches that an exhaustive search under other semantics has set aside.
+    pub(crate) differences: Vec<String>,
     /// A panic, or tasks that never come to rest. The run stopped there.
     pub(crate) failure: Option<String>,
     pub(crate) exercised: [u64; Invariant::ALL.len()],

@@ -10,6 +10,7 @@ use super::enumerator::{Enumerator, Path};
 use super::pool::{Claim, Search};
 use super::{Bounds, Exploration, Explore};
 use crate::Scenario;
+use crate::outcome::missing_violation;
 use crate::run::{Detail, Field, Record, Run, Setup};
 use crate::scenario::{InSession, Located, PowerLoss, Script, Span, Step};
 use crate::watchdog::Pulse;
@@ -38,7 +39,7 @@ impl Exhaustive {
                     let crash = Step::Crash(InSession { session: Some(start.name()) });
                     strikes.extend(Some(crash).filter(|crash| !strikes.contains(crash)));
                 }
-                Step::Call(call) => strikes.push(Step::Cancel(call.id.clone())),
+                Step::Call(call) => strikes.extend([Step::Cancel, Step::Discard].map(|way| way(call.id.clone()))),
                 Step::Request(request) => {
                     strikes.extend([Step::Drop, Step::Disconnect, Step::Withdraw].map(|way| way(request.id.clone())));
                 }
@@ -69,8 +70,15 @@ impl Exhaustive {
             self.race(&[pause(Duration::ZERO)], 0, run, enumerator);
         });
         // The scenario says what happens when nothing else does.
-        if enumerator.has_faulted() || self.semantics != self.scenario.semantics {
+        if enumerator.has_faulted() {
             record.mismatches.clear();
+            return record;
+        }
+        let is_broken = |invariant| record.violations.iter().any(|(broken, ..)| broken == invariant);
+        let held = script.violations.iter().filter(|foreseen| !is_broken(*foreseen));
+        record.mismatches.extend(held.map(|invariant| (0, missing_violation(*invariant))));
+        if self.semantics != self.scenario.semantics {
+            record.differences = record.mismatches.drain(..).map(|(_, how)| how).collect();
         }
         record
     }
@@ -79,7 +87,11 @@ impl Exhaustive {
         match &step.value {
             Step::Expect(_) if enumerator.has_faulted() => {}
             Step::Expect(_) | Step::Fault(_) | Step::Hold(_) => run.step(step),
-            Step::Race(race) => drop(self.race(&race.steps, step.offset, run, enumerator)),
+            Step::Race(race) => {
+                for left_out in self.race(&race.steps, step.offset, run, enumerator) {
+                    run.blame_if_unfit(&race.steps[left_out]);
+                }
+            }
             Step::Advance(Span(span)) => {
                 let mut left = *span;
                 while !left.is_zero() && !run.has_failed() {
@@ -89,16 +101,17 @@ impl Exhaustive {
                 }
             }
             _ => {
-                if !self.race(std::slice::from_ref(step), step.offset, run, enumerator) && !enumerator.has_faulted() {
+                let left_out = self.race(std::slice::from_ref(step), step.offset, run, enumerator);
+                if !left_out.is_empty() && !enumerator.has_faulted() {
                     run.cannot_take(step, run.obstacle(step).unwrap_or_default());
                 }
             }
         }
     }
 
-    /// Says whether every member was taken. A session that a strike kills is started again, to see what it makes of
-    /// the disk.
-    fn race(&self, members: &[Located<Step>], offset: usize, run: &mut Run<'_>, enumerator: &Enumerator) -> bool {
+    /// Returns the members that were not taken. A session that a strike kills is started again, to see what it makes
+    /// of the disk.
+    fn race(&self, members: &[Located<Step>], offset: usize, run: &mut Run<'_>, enumerator: &Enumerator) -> Vec<usize> {
         let faults_left = enumerator.faults_left();
         let dead_before = if faults_left > 0 { run.crashed_sessions() } else { Vec::new() };
         let left_out = run.step_in_any_order(Field { members, schedule: None, strikes: &self.strikes }, offset);
@@ -107,7 +120,7 @@ impl Exhaustive {
                 self.race(&[Located::made(Step::Restart(InSession { session: Some(name) }))], offset, run, enumerator);
             }
         }
-        left_out.is_empty()
+        left_out
     }
 }
 

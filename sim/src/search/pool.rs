@@ -1,6 +1,6 @@
 //! Working through a search's cases on several threads. What comes out does not depend on who ran which.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -86,13 +86,14 @@ pub(super) struct Tally<C> {
     pub(super) digest: u64,
     pub(super) exercised: [u64; Invariant::ALL.len()],
     pub(super) troubles: BTreeMap<Trouble, Suspects<C>>,
+    pub(super) differences: BTreeSet<String>,
     in_hand: Option<C>,
 }
 
 impl<C: Ord + Clone> Tally<C> {
     fn new() -> Self {
-        let (exercised, troubles) = Default::default();
-        Self { runs: 0, rechecked: 0, steps: 0, events: 0, digest: 0, exercised, troubles, in_hand: None }
+        let (exercised, troubles, differences) = Default::default();
+        Self { runs: 0, rechecked: 0, steps: 0, events: 0, digest: 0, exercised, troubles, differences, in_hand: None }
     }
 
     fn add(&mut self, runs: u64, steps: u64, events: u64, digest: u64, exercised: &[u64]) {
@@ -103,6 +104,7 @@ impl<C: Ord + Clone> Tally<C> {
 
     fn count(&mut self, case: &C, record: Record) {
         self.add(1, record.steps, record.events, record.trace_hash, &record.exercised);
+        self.differences.extend(record.differences);
         let broken = record.violations.into_iter().map(|(invariant, _, how)| (Trouble::Broke(invariant), how));
         let unmet = record.mismatches.into_iter().map(|(_, how)| (Trouble::Unmet, how));
         // Backwards, so that the first of each kind is the one that stays.
@@ -123,6 +125,7 @@ impl<C: Ord + Clone> Tally<C> {
     fn absorb(&mut self, other: &mut Self) {
         self.add(other.runs, other.steps, other.events, other.digest, &other.exercised);
         self.rechecked += other.rechecked;
+        self.differences.append(&mut other.differences);
         for (trouble, Suspects { runs, cases }) in std::mem::take(&mut other.troubles) {
             self.suspect(trouble, runs, cases);
         }

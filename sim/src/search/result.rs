@@ -9,8 +9,8 @@ use permitsim_engine::semantics::Semantics;
 use serde::Serialize;
 
 use super::pool::{Search, Suspects, Tally, Trouble};
-use super::shrink::{Shrinker, polish};
-use super::{Bounds, Explore};
+use super::shrink::{Shrinker, polish, with_short_names};
+use super::{Bounds, Explore, Space};
 use crate::outcome::hex;
 use crate::report::nearest_preset;
 use crate::run::Detail;
@@ -59,6 +59,8 @@ pub struct Exploration {
     pub violations: Vec<Finding>,
     /// All else that went wrong.
     pub failures: Vec<Failure>,
+    /// What a scenario expected and did not get under semantics other than its own. These fail nothing.
+    pub differences: Vec<String>,
 }
 
 /// Consecutive seeds.
@@ -121,7 +123,7 @@ impl Exploration {
         let coverage = Invariant::ALL.iter().zip(tally.exercised);
         let mut result = Self {
             format: 1,
-            ok: tally.troubles.is_empty(),
+            ok: tally.runs > 0 && tally.troubles.is_empty(),
             source_hash: env!("PERMITSIM_SOURCE_HASH").to_owned(),
             semantics: explore.semantics,
             seeds: Vec::new(),
@@ -138,6 +140,7 @@ impl Exploration {
             invariants: coverage.map(|(name, exercised)| Coverage { name: *name, exercised }).collect(),
             violations: Vec::new(),
             failures: Vec::new(),
+            differences: tally.differences.into_iter().collect(),
         };
         for (trouble, suspects) in tally.troubles {
             let mut each = failures::<S>(trouble, &suspects);
@@ -158,7 +161,7 @@ impl Exploration {
         result
     }
 
-    /// Whether nothing went wrong in the runs that were made.
+    /// Whether runs were made, and nothing went wrong in them.
     pub fn ok(&self) -> bool {
         self.ok
     }
@@ -211,6 +214,7 @@ fn shortest<S: Search>(
     suspects: Suspects<S::Case>,
     mut best: Failure,
 ) -> Failure {
+    let is_generated = matches!(explore.space, Space::Seeds(_));
     for case in suspects.cases.into_keys() {
         let (search, semantics, seed) = (search.clone(), explore.semantics, S::seed(&case));
         let shrunk = watchdog::supervise(watchdog::PATIENCE, move |pulse| {
@@ -224,7 +228,9 @@ fn shortest<S: Search>(
                 steps: record.transcript,
                 ..Script::clone(&settings)
             };
-            polish(Shrinker { trouble, semantics, evaluator: search.evaluator(), pulse }.shrink(script))
+            let (text, steps) =
+                polish(Shrinker { trouble, semantics, evaluator: search.evaluator(), pulse }.shrink(script));
+            (if is_generated { with_short_names(&text) } else { text }, steps)
         });
         let Ok((text, steps)) = shrunk else { continue };
         let Ok(scenario) = Scenario::parse("", &text) else { continue };

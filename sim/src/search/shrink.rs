@@ -210,8 +210,8 @@ fn with_one_part_less(value: &Value) -> Vec<Value> {
     candidates
 }
 
-/// The script as a person would have written it: with no `start` that goes without saying, and with the generator's
-/// `request17` and `call4` renamed to `a` and `c1`. Returns its text, and how many steps that has.
+/// The script as a person would have written it: with no `start` that goes without saying. Returns its text, and
+/// how many steps that has.
 pub(super) fn polish(mut script: Script) -> (String, usize) {
     if let Some(first) = script.steps.iter().position(|step| step.value == Step::Start(Start::default())) {
         let mut shorter = script.clone();
@@ -220,7 +220,12 @@ pub(super) fn polish(mut script: Script) -> (String, usize) {
             script = shorter;
         }
     }
-    let (text, mut polished) = (script.to_string(), String::new());
+    (script.to_string(), script.length())
+}
+
+/// Renames the generator's `request17` and `call4` to `a` and `c1`. In a person's scenario, those could be taken.
+pub(super) fn with_short_names(text: &str) -> String {
+    let mut polished = String::new();
     let (mut requests, mut calls) = (BTreeMap::new(), BTreeMap::new());
     for piece in text.split_inclusive(|c: char| !c.is_ascii_alphanumeric()) {
         let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
@@ -233,5 +238,5 @@ pub(super) fn polish(mut script: Script) -> (String, usize) {
         };
         polished += &piece[word.len()..];
     }
-    (polished, script.length())
+    polished
 }
