@@ -1,5 +1,6 @@
 //! Rules as the checkers see them, with a matcher of their own.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -72,6 +73,25 @@ impl Rule {
         if let Self::Prefix(prefix, _) = self { Some(prefix) } else { None }
     }
 
+    /// [`Prefix::names`] for any of these allow amendments. They have no alternatives, so they can be looked up.
+    pub(crate) fn any_amendment_names(amendments: &BTreeSet<Self>, argv: &[String]) -> bool {
+        let Some((program, arguments)) = argv.split_first() else { return false };
+        let has_prefix = |program: &str| {
+            let mut positions = Vec::new();
+            for word in [program].into_iter().chain(arguments.iter().map(String::as_str)) {
+                positions.push(vec![word.to_owned()]);
+                let so_far = Arc::new(Prefix { positions: positions.clone(), caseless: false });
+                match amendments.range(Self::Prefix(so_far, Decision::Allow)..).next().and_then(Self::prefix) {
+                    Some(next) if next.positions == positions => return true,
+                    Some(next) if next.positions.starts_with(&positions) => {}
+                    _ => break,
+                }
+            }
+            false
+        };
+        has_prefix(program) || program.contains('/') && has_prefix(basename(program))
+    }
+
     /// Whether there can be no doubt that a rule file can hold it.
     pub(crate) fn is_ordinary(&self) -> bool {
         match self {
@@ -127,6 +147,25 @@ impl fmt::Display for Rule {
             Self::Prefix(pattern, _) => {
                 let tokens: Vec<_> = pattern.positions.iter().map(|alternatives| alternatives.join("|")).collect();
                 write!(f, "`{verb} {}`", tokens.join(" "))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn looking_amendments_up_agrees_with_trying_each() {
+        let words = |line: &str| line.split(' ').map(str::to_owned).collect::<Vec<_>>();
+        let lines = ["git", "git a", "git a b", "git b", "/bin/git", "/bin/git a", "gitk a", "make"].map(words);
+        for chosen in 0..1 << lines.len() {
+            let chosen = lines.iter().enumerate().filter(|(place, _)| chosen >> place & 1 == 1);
+            let rules: BTreeSet<_> = chosen.map(|(_, line)| Rule::from(&Amendment::Prefix(line.clone()))).collect();
+            for argv in &lines {
+                let scanned = rules.iter().filter_map(Rule::prefix).any(|prefix| prefix.names(argv));
+                assert_eq!(Rule::any_amendment_names(&rules, argv), scanned, "{argv:?} in {rules:?}");
             }
         }
     }

@@ -156,8 +156,7 @@ fn runs_by_default(facts: &RequestFacts, wish: &CommandWish, got: &Got) -> bool 
     }
 }
 
-/// Whether one of these rules fits one of the command's segments.
+/// Whether one of these amendments fits one of the command's segments.
 pub(super) fn names_a_segment(rules: &BTreeSet<Rule>, wish: &CommandWish) -> bool {
-    let mut prefixes = rules.iter().filter_map(Rule::prefix);
-    prefixes.any(|prefix| wish.segments().into_iter().flatten().any(|argv| prefix.may_match(argv)))
+    wish.segments().into_iter().flatten().any(|argv| Rule::any_amendment_names(rules, argv))
 }

@@ -15,6 +15,8 @@ pub(crate) struct Commit {
     pub(crate) added_its_rule: bool,
     pub(crate) outcome: Option<CommitOutcome>,
     progress: Progress,
+    /// An open file still has the rule after somebody has removed it from the folder.
+    could_see_its_rule: bool,
     detached: bool,
 }
 
@@ -36,6 +38,7 @@ impl Commit {
             added_its_rule: false,
             outcome: None,
             progress: Progress::BeforeCommitPoint,
+            could_see_its_rule: false,
             detached: false,
         }
     }
@@ -49,7 +52,14 @@ impl Commit {
         self.detached
     }
 
-    pub(super) fn see(&mut self, op: Op, result: PortResult, append: Append, on_disk: impl Fn(&Rule) -> bool) {
+    pub(super) fn see(
+        &mut self,
+        op: Op,
+        result: PortResult,
+        append: Append,
+        is_text: bool,
+        on_disk: impl Fn(&Rule) -> bool,
+    ) {
         let is_error = match (op, result) {
             // Clearing up, a directory that is there already, and a file that has been replaced are all in a day's work.
             (Op::Remove | Op::Lookup, _)
@@ -58,16 +68,19 @@ impl Commit {
             _ => matches!(result, PortResult::Failed(_) | PortResult::DoneButFailed(_)),
         };
         let in_place = append == Append::Plain;
+        self.could_see_its_rule |= in_place && is_text && on_disk(&self.rule);
         self.progress = match (self.progress, op, result) {
             (Progress::Erred(_), ..) => return,
             (Progress::PastCommitPoint, ..) if is_error && !in_place => Progress::Erred(CommitOutcome::InDoubt),
             (_, Op::Rename, _) if is_error => Progress::Erred(CommitOutcome::InDoubt),
             _ if is_error => Progress::Erred(CommitOutcome::Failed),
             (_, Op::Rename, _) => Progress::PastCommitPoint,
-            (_, Op::Read, _) if in_place && on_disk(&self.rule) => Progress::FoundInPlace,
+            (_, Op::Read, _) if is_text && self.could_see_its_rule => Progress::FoundInPlace,
             // In place, the commit point is the write that completes the line. A lone line break that only ends an
             // earlier line is not it; the last byte of a line that had been cut there is.
-            (_, Op::Write, PortResult::Wrote(bytes)) if in_place && (bytes > 1 || on_disk(&self.rule)) => {
+            (_, Op::Write, PortResult::Wrote(bytes))
+                if in_place && (bytes > 1 || self.added_its_rule || on_disk(&self.rule)) =>
+            {
                 Progress::PastCommitPoint
             }
             (_, Op::Write, _) => Progress::BeforeCommitPoint,

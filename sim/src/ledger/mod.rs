@@ -171,8 +171,9 @@ impl Ledger {
             Observation::CommitEnded { request } => self.judge(request, Commit::end),
             Observation::Port { op, ref target, result } => {
                 let commit = entry.actor.request().and_then(|request| self.requests[request].commit.as_mut());
-                let is_there = |rule: &Rule| self.on_disk.contains_key(rule) && !self.unreadable.contains(target);
-                commit.into_iter().for_each(|commit| commit.see(op, result, self.config.semantics.append, is_there));
+                let (append, is_text) = (self.config.semantics.append, !self.unreadable.contains(target));
+                let on_disk = |rule: &Rule| self.on_disk.contains_key(rule);
+                commit.into_iter().for_each(|commit| commit.see(op, result, append, is_text, on_disk));
             }
             Observation::Reads { ref file, health, .. } => {
                 if health == Health::Unreadable {
