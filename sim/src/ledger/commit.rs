@@ -15,8 +15,8 @@ pub(crate) struct Commit {
     pub(crate) added_its_rule: bool,
     pub(crate) outcome: Option<CommitOutcome>,
     progress: Progress,
-    /// An open file still has the rule after somebody has removed it from the folder.
-    could_see_its_rule: bool,
+    /// There has been an edit from outside, so the file that it has open may no longer be in the folder.
+    pub(super) is_disturbed: bool,
     detached: bool,
 }
 
@@ -25,6 +25,8 @@ enum Progress {
     BeforeCommitPoint,
     /// Appending in place, it has found the rule there and need not write.
     FoundInPlace,
+    /// Appending in place, it has read a file that we may not see. Only the engine knows if the rule was there.
+    ReadOutOfSight,
     PastCommitPoint,
     /// The first error decides, whatever the engine goes on to do.
     Erred(CommitOutcome),
@@ -38,7 +40,7 @@ impl Commit {
             added_its_rule: false,
             outcome: None,
             progress: Progress::BeforeCommitPoint,
-            could_see_its_rule: false,
+            is_disturbed: false,
             detached: false,
         }
     }
@@ -68,14 +70,14 @@ impl Commit {
             _ => matches!(result, PortResult::Failed(_) | PortResult::DoneButFailed(_)),
         };
         let in_place = append == Append::Plain;
-        self.could_see_its_rule |= in_place && is_text && on_disk(&self.rule);
         self.progress = match (self.progress, op, result) {
             (Progress::Erred(_), ..) => return,
             (Progress::PastCommitPoint, ..) if is_error && !in_place => Progress::Erred(CommitOutcome::InDoubt),
             (_, Op::Rename, _) if is_error => Progress::Erred(CommitOutcome::InDoubt),
             _ if is_error => Progress::Erred(CommitOutcome::Failed),
             (_, Op::Rename, _) => Progress::PastCommitPoint,
-            (_, Op::Read, _) if is_text && self.could_see_its_rule => Progress::FoundInPlace,
+            (_, Op::Read, _) if in_place && self.is_disturbed => Progress::ReadOutOfSight,
+            (_, Op::Read, _) if in_place && is_text && on_disk(&self.rule) => Progress::FoundInPlace,
             // In place, the commit point is the write that completes the line. A lone line break that only ends an
             // earlier line is not it; the last byte of a line that had been cut there is.
             (_, Op::Write, PortResult::Wrote(bytes))
@@ -88,9 +90,15 @@ impl Commit {
         };
     }
 
+    pub(super) fn hear(&mut self, reported: CommitOutcome) {
+        if (self.progress, reported) == (Progress::ReadOutOfSight, CommitOutcome::Committed) {
+            self.progress = Progress::FoundInPlace;
+        }
+    }
+
     pub(super) fn end(&mut self) -> CommitOutcome {
         *self.outcome.insert(match self.progress {
-            Progress::BeforeCommitPoint => CommitOutcome::Failed,
+            Progress::BeforeCommitPoint | Progress::ReadOutOfSight => CommitOutcome::Failed,
             Progress::FoundInPlace | Progress::PastCommitPoint => CommitOutcome::Committed,
             Progress::Erred(outcome) => outcome,
         })
@@ -98,7 +106,7 @@ impl Commit {
 
     pub(super) fn crash(&mut self) -> CommitOutcome {
         *self.outcome.insert(match self.progress {
-            Progress::BeforeCommitPoint | Progress::FoundInPlace => CommitOutcome::Failed,
+            Progress::BeforeCommitPoint | Progress::FoundInPlace | Progress::ReadOutOfSight => CommitOutcome::Failed,
             Progress::PastCommitPoint => CommitOutcome::InDoubt,
             Progress::Erred(outcome) => outcome,
         })

@@ -182,7 +182,15 @@ impl Ledger {
                     self.unreadable.remove(file);
                 }
             }
-            Observation::Edited => self.disturbed = !self.committing.is_empty(),
+            Observation::CommitReported { request, outcome } => {
+                self.requests[request].commit.iter_mut().for_each(|commit| commit.hear(outcome));
+            }
+            Observation::Edited => {
+                self.disturbed = !self.committing.is_empty();
+                for request in &self.committing {
+                    self.requests[*request].commit.iter_mut().for_each(|commit| commit.is_disturbed = true);
+                }
+            }
             Observation::Appeared { ref file, ref rule, cause } => {
                 self.appear(file, rule, entry.actor.request(), cause)
             }
