@@ -9,6 +9,7 @@ mod import;
 mod output;
 mod replay;
 mod rules;
+mod run;
 mod semantics;
 mod sources;
 mod tap;
@@ -35,6 +36,7 @@ enum Command {
     Explain(explain::Args),
     /// List, lint, revoke and repair rules
     Rules(rules::RulesArgs),
+    Run(run::Args),
     Tap(tap::Args),
     Import(import::Args),
     #[command(name = evaluator::SUBCOMMAND, hide = true)]
@@ -59,6 +61,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(&args),
         Command::Rules(args) => rules::run(args),
+        Command::Run(args) => run::run(&args),
         Command::Tap(args) => tap::run(&args),
         Command::Import(args) => import::run(&args),
         Command::Evaluate(args) => evaluator::run(args),

@@ -22,7 +22,7 @@ use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::review::Asked;
 use permitsim_engine::semantics::Semantics;
 
-pub(crate) use race::Field;
+pub(crate) use race::{Field, member_names};
 
 use crate::Invariant;
 use crate::history::{CallNo, Entry, Line, Names, Observation, RequestNo, SessionNo};

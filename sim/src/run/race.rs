@@ -92,7 +92,7 @@ impl Run<'_> {
 }
 
 /// A request goes by its id, and any other step by its kind and what it names. Repeats get `#2`, `#3` and so on.
-pub(super) fn member_names(steps: &[Located<Step>]) -> Vec<String> {
+pub(crate) fn member_names(steps: &[Located<Step>]) -> Vec<String> {
     let mut counts = std::collections::BTreeMap::new();
     let name = |step: &Located<Step>| {
         let kind: &str = (&step.value).into();
