@@ -21,7 +21,7 @@ mod world;
 pub use invariants::Invariant;
 pub use outcome::{Mismatch, Outcome, Violation};
 pub use replay::Replay;
-pub use scenario::{Scenario, ScenarioError};
+pub use scenario::{Net, Scenario, ScenarioError};
 pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
 #[doc(hidden)]
 pub use text::Text;

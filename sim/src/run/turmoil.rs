@@ -101,7 +101,7 @@ impl Run<'_> {
         self.turmoil.as_ref()?.client_named.get(name).copied()
     }
 
-    pub(super) fn client_facts(&self, name: &Name) -> Option<&ClientFacts> {
+    pub(crate) fn client_facts(&self, name: &Name) -> Option<&ClientFacts> {
         self.client_named(name).map(|client| &self.ledger.wire.clients[client])
     }
 

@@ -6,6 +6,7 @@ mod expect;
 mod fault;
 mod limits;
 mod name;
+mod net;
 mod print;
 mod read;
 mod step;
@@ -20,6 +21,8 @@ pub(crate) use command::*;
 pub(crate) use expect::*;
 pub(crate) use fault::*;
 pub(crate) use name::{Located, Name};
+pub use net::Net;
+pub(crate) use net::{Latency, Link};
 use permitsim_engine::SessionConfig;
 use permitsim_engine::network::NetworkConfig;
 use permitsim_engine::rules::ManagedRules;
@@ -76,6 +79,8 @@ pub(crate) struct Script {
     /// The invariants that the story breaks: no more and no fewer.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) violations: Vec<Invariant>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) net: Net,
     pub(crate) home: Option<PathBuf>,
     pub(crate) system: Option<PathBuf>,
     #[serde(skip_serializing_if = "is_default")]

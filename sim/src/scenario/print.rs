@@ -22,7 +22,7 @@ impl Display for Step {
 impl Display for Script {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut head = toml::Table::try_from(self).expect("scenarios hold only what TOML can");
-        let leading = ["format", "title", "semantics", "set", "violations"].map(|key| head.remove_entry(key));
+        let leading = ["format", "title", "semantics", "set", "violations", "net"].map(|key| head.remove_entry(key));
         for (key, value) in leading.into_iter().flatten().chain(head) {
             writeln!(f, "{key} = {}", inline(&value))?;
         }
