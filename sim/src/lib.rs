@@ -27,4 +27,6 @@ pub use replay::Replay;
 pub use scenario::{Scenario, ScenarioError};
 pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
 #[doc(hidden)]
+pub use search::fuzzing;
+#[doc(hidden)]
 pub use text::Text;

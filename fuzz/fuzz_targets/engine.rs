@@ -1,0 +1,5 @@
+#![no_main]
+
+use permitsim_proptests::targets;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| targets::fuzz(targets::engine, bytes));
