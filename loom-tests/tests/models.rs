@@ -1,7 +1,7 @@
 //! Runs each model, and fails if it has explored too little.
 //!
 //! `PERMITSIM_LOOM_DEEP=1` takes the deep bounds. `PERMITSIM_LOOM_OUT=DIR` gets a JSON file for each model.
-#![allow(clippy::disallowed_methods, reason = "this is the harness, and not the engine")]
+#![allow(clippy::disallowed_methods, clippy::disallowed_macros, reason = "this is the harness, and not the engine")]
 
 use std::path::Path;
 

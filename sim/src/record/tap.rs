@@ -83,7 +83,7 @@ impl Tap {
 impl Line {
     /// A message keeps its bytes. What is not JSON becomes a string, which `import` skips.
     fn frame(self, direction: Direction, millis: u128, out: &mut Vec<u8>) {
-        let quoted = |text: &str| serde_json::Value::from(text).to_string().into();
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
         let message = match String::from_utf8_lossy(self.bytes.trim_ascii()) {
             _ if self.length > LONGEST_LINE => quoted(&format!("[a line of {} bytes, left out]", self.length)),
             text if text.is_empty() => return,

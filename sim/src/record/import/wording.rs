@@ -153,11 +153,11 @@ pub(super) struct Damage {
 
 impl Damage {
     pub(super) fn of(warning: ConfigWarning) -> Option<Self> {
-        let quoted = warning.details.iter().flat_map(|details| details.lines()).filter_map(|line| {
+        let mut quoted = warning.details.iter().flat_map(|details| details.lines()).filter_map(|line| {
             let (number, text) = line.split_once(" | ")?;
             number.trim().parse::<usize>().is_ok().then(|| text.to_owned())
         });
-        let text = quoted.last();
+        let text = quoted.next_back();
         warning.summary.starts_with(RULES_DROPPED).then_some(Self { path: warning.path, text })
     }
 }
