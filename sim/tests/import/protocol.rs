@@ -126,8 +126,8 @@ fn a_retry_outside_the_sandbox_is_a_request_of_its_own() {
 #[test]
 fn a_patch_needs_no_approval_inside_the_workspace_and_a_move_touches_two_files() {
     let mut server = Server::new();
-    server.patch("item/completed", "inside", json!([{"path": "/work/a"}]));
-    let moved = json!([{"path": "/work/a", "kind": {"type": "update", "move_path": "/etc/b"}}]);
+    server.patch("item/completed", "inside", json!([{"path": "/project/a"}]));
+    let moved = json!([{"path": "/project/a", "kind": {"type": "update", "move_path": "/etc/b"}}]);
     server.patch("item/started", "move", moved.clone());
     let prompt = server.ask("item/fileChange/requestApproval", json!({"itemId": "move"}));
     server.answer(prompt, "acceptForSession");

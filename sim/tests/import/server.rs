@@ -54,7 +54,7 @@ impl Server {
 
     pub(crate) fn open(&mut self, method: &str, thread: &'static str, settings: Value) {
         self.thread = thread;
-        let usual = json!({"thread": {"id": thread}, "cwd": "/work", "approvalPolicy": "on-request", "sandbox": {"type": "workspaceWrite"}});
+        let usual = json!({"thread": {"id": thread}, "cwd": "/project", "approvalPolicy": "on-request", "sandbox": {"type": "workspaceWrite"}});
         self.send("in", json!({"id": 0, "method": method, "params": {}}));
         self.send("out", json!({"id": 0, "result": merged(usual, settings)}));
     }
@@ -75,7 +75,7 @@ impl Server {
     }
 
     fn item(&mut self, method: &str, id: &str, fields: Value) {
-        let usual = json!({"type": "commandExecution", "id": id, "command": shell(id), "cwd": "/work"});
+        let usual = json!({"type": "commandExecution", "id": id, "command": shell(id), "cwd": "/project"});
         self.notify(method, json!({"item": merged(usual, fields)}));
     }
 
