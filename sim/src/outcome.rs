@@ -104,6 +104,7 @@ impl Outcome {
         // What would have happened is not what was recorded.
         let diverged = record.mismatches.iter().map(|(offset, _)| *offset).min();
         let agreed_until = if what_if { 0 } else { diverged.unwrap_or(usize::MAX) };
+        let missing = record.missing_violations(foreseen);
         let violations: Vec<_> = (record.violations.into_iter())
             .map(|(invariant, offset, message)| {
                 let confirming = |offset| evidence::confirming(&scenario.script, invariant, offset, agreed_until);
@@ -122,18 +123,13 @@ impl Outcome {
                 }
             })
             .collect();
-        let missing = foreseen.iter().filter(|foreseen| violations.iter().all(|found| found.invariant != **foreseen));
         let unmet = (record.mismatches.into_iter())
             .map(|(offset, message)| Mismatch {
                 line: Some(line(offset)),
                 message,
                 seen: evidence::cited_at(&scenario.script, offset),
             })
-            .chain(missing.map(|invariant| Mismatch {
-                line: None,
-                message: missing_violation(*invariant),
-                seen: Vec::new(),
-            }))
+            .chain(missing.into_iter().map(|message| Mismatch { line: None, message, seen: Vec::new() }))
             .collect();
         let (mismatches, differences) = if what_if { (Vec::new(), unmet) } else { (unmet, Vec::new()) };
         Self {
@@ -154,10 +150,6 @@ impl Outcome {
             replay,
         }
     }
-}
-
-pub(crate) fn missing_violation(invariant: Invariant) -> String {
-    format!("expected a violation of {invariant}, but it held")
 }
 
 fn repeat_command(replay: &Replay) -> String {

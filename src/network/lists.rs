@@ -79,8 +79,8 @@ impl DomainLists {
         let own = environment.and_then(|id| self.environments.get(id));
         let allow = &own.unwrap_or(&self.session).allow;
         // A pin holds for an environment's entries as it does for the user's.
-        let ceiling = if own.is_some() && self.allow_pinned { &self.managed.allow } else { allow };
-        let is_named = || allow.names(host, protocol) && ceiling.names(host, protocol);
+        let pin = (own.is_some() && self.allow_pinned).then_some(&self.managed.allow);
+        let is_named = || allow.names(host, protocol) && pin.is_none_or(|pin| pin.names(host, protocol));
         let is_local = || host.as_str() == "localhost" || host.address().is_some_and(|ip| !address::is_public(ip));
         if host.as_str().is_empty() {
             Listing::Refused(Refusal::EmptyHost)
@@ -88,7 +88,7 @@ impl DomainLists {
             Listing::Refused(Refusal::DenyList)
         } else if !self.local_binding && is_local() && !is_named() {
             Listing::Refused(Refusal::Local)
-        } else if allow.covers(host, protocol) && ceiling.covers(host, protocol) {
+        } else if allow.covers(host, protocol) && pin.is_none_or(|pin| pin.covers(host, protocol)) {
             Listing::Allowed
         } else {
             Listing::Unlisted

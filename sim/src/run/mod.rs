@@ -78,6 +78,14 @@ pub(crate) struct Record {
     pub(crate) transcript: Vec<Located<Step>>,
 }
 
+impl Record {
+    /// A message for each of these invariants that the run did not break.
+    pub(crate) fn missing_violations(&self, foreseen: &[Invariant]) -> Vec<String> {
+        let held = foreseen.iter().filter(|foreseen| self.violations.iter().all(|(broken, ..)| broken != *foreseen));
+        held.map(|invariant| format!("expected a violation of {invariant}, but it held")).collect()
+    }
+}
+
 pub(crate) struct Run<'a> {
     script: &'a Script,
     evaluator: Arc<dyn RuleEvaluator>,

@@ -191,7 +191,7 @@ impl Run<'_> {
     fn network_request(&self, step: &Request) -> (HostWish, NetworkRequest) {
         let protocol = step.protocol.unwrap_or(Protocol::Https);
         let is_http = protocol == Protocol::Http;
-        let port = step.port.unwrap_or(if is_http { 80 } else { 443 });
+        let port = step.port.unwrap_or(Request::usual_port(protocol));
         let method = step.method.clone().or_else(|| is_http.then(|| "GET".to_owned()));
         let call = step.call.as_ref().map(|name| self.call_named[name]);
         let wish =

@@ -205,6 +205,13 @@ pub(crate) struct Request {
     pub(crate) session: Option<Name>,
 }
 
+impl Request {
+    /// The port of a request that names none.
+    pub(crate) fn usual_port(protocol: Protocol) -> u16 {
+        if protocol == Protocol::Http { 80 } else { 443 }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Reply {

@@ -10,7 +10,6 @@ use super::enumerator::{Enumerator, Path};
 use super::pool::{Claim, Search};
 use super::{Bounds, Exploration, Explore};
 use crate::Scenario;
-use crate::outcome::missing_violation;
 use crate::run::{Detail, Field, Record, Run, Setup};
 use crate::scenario::{InSession, Located, PowerLoss, Script, Span, Step};
 use crate::watchdog::Pulse;
@@ -74,9 +73,8 @@ impl Exhaustive {
             record.mismatches.clear();
             return record;
         }
-        let is_broken = |invariant| record.violations.iter().any(|(broken, ..)| broken == invariant);
-        let held = script.violations.iter().filter(|foreseen| !is_broken(*foreseen));
-        record.mismatches.extend(held.map(|invariant| (0, missing_violation(*invariant))));
+        let missing = record.missing_violations(&script.violations);
+        record.mismatches.extend(missing.into_iter().map(|message| (0, message)));
         if self.semantics != self.scenario.semantics {
             record.differences = record.mismatches.drain(..).map(|(_, how)| how).collect();
         }

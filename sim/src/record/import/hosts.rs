@@ -1,6 +1,5 @@
 //! The steps for network prompts, and for the calls that own them. One prompt is one request: no other is guessed.
 
-use permitsim_engine::network::Protocol;
 use permitsim_engine::rules::Action;
 
 use super::log::{CallNo, PromptNo, Seen, Target};
@@ -28,12 +27,11 @@ impl<'a> Teller<'a> {
         let call = Some(self.owner_of(prompt, target));
         let Target { environment, protocol, host, port } = target;
         let id = self.name('r');
-        let usual_port = if *protocol == Protocol::Http { 80 } else { 443 };
         let request = Request {
             id: id.clone(),
             host: host.clone(),
             protocol: Some(*protocol),
-            port: Some(*port).filter(|port| *port != usual_port),
+            port: Some(*port).filter(|port| *port != Request::usual_port(*protocol)),
             method: None,
             call,
             environment: None,
