@@ -3,6 +3,8 @@
 //! Data flows one way: a [`Scenario`] drives a simulated world, the engine runs in that world, and what the world sees
 //! goes to the [`Invariant`]s and to the [`Outcome`]. Start with [`Replay`].
 
+#[doc(hidden)]
+pub mod cli;
 mod evidence;
 mod history;
 mod invariants;
@@ -26,5 +28,4 @@ pub use outcome::{Mismatch, Outcome, Violation};
 pub use replay::Replay;
 pub use scenario::{Scenario, ScenarioError};
 pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
-#[doc(hidden)]
-pub use text::Text;
+use text::Text;

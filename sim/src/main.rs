@@ -1,7 +1,5 @@
 //! The `permitsim` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main()
+    permitsim::cli::main()
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Display, Write};
 
 /// Displays a value on one line, with control and text-direction characters written as escapes.
-pub struct Text<T>(pub T);
+pub(crate) struct Text<T>(pub(crate) T);
 
 impl<T: Display> Display for Text<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -24,7 +24,7 @@ impl<T: Display> Display for Text<T> {
 
 impl<'a> Text<Cow<'a, str>> {
     /// `text` without its middle, if it has well over `length` characters.
-    pub fn brief(text: &'a str, length: usize) -> Self {
+    pub(crate) fn brief(text: &'a str, length: usize) -> Self {
         let kept = length / 2;
         let mut starts = text.char_indices().map(|(at, _)| at);
         Self(match (starts.nth(kept), starts.nth_back(kept)) {

@@ -41,8 +41,13 @@ impl Room {
         future::or(wait(Place::Inside, &self.inside), wait(Place::Doorstep, &self.doorstep)).await
     }
 
-    async fn emptied(&self, connections: u16) {
+    /// Waits until no client is being served. Those who come meanwhile get no further than the doorstep.
+    pub(super) async fn vacated(&self, connections: u16) {
         drop(self.inside.acquire_many(connections.into()).await);
+    }
+
+    async fn emptied(&self, connections: u16) {
+        self.vacated(connections).await;
         drop(self.doorstep.acquire_many(DOORSTEP.into()).await);
     }
 }

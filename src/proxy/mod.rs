@@ -126,6 +126,13 @@ impl Proxy {
         self.0.stop.raise();
         self.0.stopped.raised().await;
     }
+
+    /// The same, but it first waits at most `limit` for the open connections to end, and serves no new ones. A process
+    /// can exit with its last bytes still on their way through.
+    pub async fn shutdown_within(self, limit: Duration) {
+        self.0.before(self.0.after(limit), self.0.room.vacated(self.0.config.connections)).await;
+        self.shutdown().await;
+    }
 }
 
 impl Drop for Proxy {

@@ -1,4 +1,4 @@
-//! The child of `tap`: signals reach it, and its exit status becomes ours.
+//! The child of `run` or `tap`: signals reach it, and its exit status becomes ours.
 
 use std::ffi::OsString;
 use std::mem::MaybeUninit;

@@ -37,6 +37,21 @@ impl RuleEvaluator for Contained {
     }
 }
 
+/// The same for a tokio runtime that has connections to serve meanwhile.
+pub(super) fn off_thread() -> Arc<dyn RuleEvaluator> {
+    Arc::new(OffThread)
+}
+
+struct OffThread;
+
+impl RuleEvaluator for OffThread {
+    fn evaluate<'a>(&'a self, path: &'a Path, text: &'a str) -> BoxFuture<'a, Result<RuleFile, RuleError>> {
+        let owned = (path.to_owned(), text.to_owned());
+        let evaluated = tokio::task::spawn_blocking(move || evaluate(&owned.0, &owned.1));
+        Box::pin(async move { evaluated.await.map_err(|cause| RuleError::new(path, cause))? })
+    }
+}
+
 /// What [`evaluator`] does, for callers that need no port.
 pub(super) fn evaluate(path: &Path, text: &str) -> Result<RuleFile, RuleError> {
     match RuleFile::parse_literal(path, text) {

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
+use crate::{Bounds, Explore, Scenario};
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use permitsim::{Bounds, Explore, Scenario};
 use permitsim_engine::semantics::Semantics;
 
 use super::semantics::SemanticsArgs;

@@ -4,9 +4,9 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::Text;
+use crate::record::Import;
 use anyhow::ensure;
-use permitsim::Text;
-use permitsim::record::Import;
 use serde_json::json;
 
 use super::{Status, output};

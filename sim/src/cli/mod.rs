@@ -9,6 +9,7 @@ mod import;
 mod output;
 mod replay;
 mod rules;
+mod run;
 mod semantics;
 mod sources;
 mod tap;
@@ -35,6 +36,7 @@ enum Command {
     Explain(explain::Args),
     /// List, lint, revoke and repair rules
     Rules(rules::RulesArgs),
+    Run(run::Args),
     Tap(tap::Args),
     Import(import::Args),
     #[command(name = evaluator::SUBCOMMAND, hide = true)]
@@ -52,13 +54,15 @@ enum Status {
     OfChild(u8),
 }
 
-pub(crate) fn main() -> ExitCode {
+/// The whole of the binary. It is public only for that, and no part of the library's API.
+pub fn main() -> ExitCode {
     let result: anyhow::Result<Status> = match Cli::parse().command {
         Command::Replay(args) => replay::run(&args),
         Command::Explore(args) => explore::run(&args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(&args),
         Command::Rules(args) => rules::run(args),
+        Command::Run(args) => run::run(&args),
         Command::Tap(args) => tap::run(&args),
         Command::Import(args) => import::run(&args),
         Command::Evaluate(args) => evaluator::run(args),

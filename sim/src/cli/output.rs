@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use permitsim::Text;
+use crate::Text;
 use serde::Serialize;
 
 /// Buffered standard output, with colours only where they are wanted. Flush it before returning.

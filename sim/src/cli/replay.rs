@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
+use crate::{Outcome, Replay, Scenario, Text};
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
-use permitsim::{Outcome, Replay, Scenario, Text};
 use serde::Serialize;
 
 use super::semantics::SemanticsArgs;

@@ -1,6 +1,7 @@
 //! From what really happened to a scenario. docs/recording.md describes the ways.
 
 mod import;
+mod live;
 mod start_rules;
 mod tap;
 mod transcript;
@@ -9,6 +10,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub use import::{Import, Imported};
+pub use live::{Recorder, Recording};
 pub use tap::Tap;
 pub use transcript::Direction;
 

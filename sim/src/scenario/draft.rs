@@ -52,7 +52,8 @@ impl Display for Draft {
         writeln!(f, "\nsteps = [")?;
         for (index, step) in self.script.steps.iter().enumerate() {
             let gap = if index > 0 && self.paragraphs.contains(&index) { "\n" } else { "" };
-            write!(f, "{gap}  {step},")?;
+            f.write_str(gap)?;
+            step.write_listed(f)?;
             self.notes.get(&index).iter().try_for_each(|note| write!(f, " # {}", Text(note)))?;
             writeln!(f)?;
         }

@@ -5,8 +5,8 @@ use toml_parser::lexer::TokenKind;
 use super::read::Mistake;
 
 pub(super) const MAX_BYTES: usize = 64 << 20;
-pub(super) const MAX_STEPS: usize = 100_000;
-pub(super) const MAX_RACE_STEPS: usize = 1_000;
+pub(crate) const MAX_STEPS: usize = 100_000;
+pub(crate) const MAX_RACE_STEPS: usize = 1_000;
 /// Keys and values. Well above what the most steps need; without it, 64 MiB of `1,` would take gigabytes.
 const MAX_VALUES: usize = 3_000_000;
 

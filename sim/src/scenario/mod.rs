@@ -22,6 +22,7 @@ pub(crate) use command::*;
 pub(crate) use draft::Draft;
 pub(crate) use expect::*;
 pub(crate) use fault::*;
+pub(crate) use limits::{MAX_RACE_STEPS, MAX_STEPS};
 pub(crate) use name::{Located, Name};
 use permitsim_engine::SessionConfig;
 use permitsim_engine::network::NetworkConfig;
@@ -107,6 +108,13 @@ pub(crate) struct Script {
 impl Script {
     pub(crate) fn home(&self) -> PathBuf {
         self.home.clone().unwrap_or_else(|| "/home/user/.permitsim".into())
+    }
+
+    /// Sets `semantics` and `set` to the shortest way of saying this.
+    pub(crate) fn name_semantics(&mut self, semantics: Semantics) {
+        let (preset, changed) = crate::report::nearest_preset(semantics);
+        self.semantics = Some(Name::made(preset));
+        self.set = changed.into_iter().map(|(switch, value)| (Name::made(switch), Name::made(value))).collect();
     }
 
     /// Its steps, with a race counted as its members.

@@ -20,6 +20,19 @@ impl Display for Step {
     }
 }
 
+impl Step {
+    /// As it stands in the list of steps, without the line's end. A race gets a line for each member.
+    pub(super) fn write_listed(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Race(race) = self else { return write!(f, "  {self},") };
+        writeln!(f, "  {{ race = {{ steps = [")?;
+        race.steps.iter().try_for_each(|member| writeln!(f, "    {member},"))?;
+        match &race.schedule {
+            Some(schedule) => write!(f, "  ], schedule = {} }} }},", inline(schedule)),
+            None => write!(f, "  ] }} }},"),
+        }
+    }
+}
+
 impl Script {
     /// All but the steps.
     pub(super) fn write_head(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -40,18 +53,7 @@ impl Display for Script {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_head(f)?;
         writeln!(f, "\nsteps = [")?;
-        for step in &self.steps {
-            let Step::Race(race) = &step.value else {
-                writeln!(f, "  {step},")?;
-                continue;
-            };
-            writeln!(f, "  {{ race = {{ steps = [")?;
-            race.steps.iter().try_for_each(|member| writeln!(f, "    {member},"))?;
-            match &race.schedule {
-                Some(schedule) => writeln!(f, "  ], schedule = {} }} }},", inline(schedule))?,
-                None => writeln!(f, "  ] }} }},")?,
-            }
-        }
+        self.steps.iter().try_for_each(|step| step.write_listed(f).and_then(|()| writeln!(f)))?;
         writeln!(f, "]")
     }
 }

@@ -12,9 +12,8 @@ use super::pool::{Search, Suspects, Tally, Trouble};
 use super::shrink::{Shrinker, polish, with_short_names};
 use super::{Bounds, Explore, Space};
 use crate::outcome::hex;
-use crate::report::nearest_preset;
 use crate::run::Detail;
-use crate::scenario::{Name, Script};
+use crate::scenario::Script;
 use crate::{Invariant, Replay, Scenario, watchdog};
 
 /// A scenario this short is not worth trying to beat.
@@ -219,15 +218,9 @@ fn shortest<S: Search>(
         let (search, semantics, seed) = (search.clone(), explore.semantics, S::seed(&case));
         let shrunk = watchdog::supervise(watchdog::PATIENCE, move |pulse| {
             let (record, settings) = search.run(&case, &search.tools(), &pulse, Detail::Story);
-            let (preset, changed) = nearest_preset(semantics);
-            let script = Script {
-                title: None,
-                semantics: Some(Name::made(preset)),
-                set: changed.into_iter().map(|(switch, value)| (Name::made(switch), Name::made(value))).collect(),
-                violations: Vec::new(),
-                steps: record.transcript,
-                ..Script::clone(&settings)
-            };
+            let mut script =
+                Script { title: None, violations: Vec::new(), steps: record.transcript, ..Script::clone(&settings) };
+            script.name_semantics(semantics);
             let (text, steps) =
                 polish(Shrinker { trouble, semantics, evaluator: search.evaluator(), pulse }.shrink(script));
             (if is_generated { with_short_names(&text) } else { text }, steps)

@@ -2,8 +2,10 @@
 
 #![allow(dead_code, reason = "each test file uses a part of this")]
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Output};
+use std::{env, thread};
 
 use serde_json::Value;
 
@@ -12,6 +14,19 @@ pub(crate) fn permitsim(dir: impl AsRef<Path>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_permitsim"));
     command.current_dir(dir);
     command
+}
+
+/// Whether a program that the test needs is on `PATH`. If not, the test says that it was skipped; under `.ci/run`, which
+/// installs them all, it fails.
+pub(crate) fn has(program: &str) -> bool {
+    let is_there = env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(program).is_file());
+    assert!(is_there || env::var_os("PERMITSIM_SKIP_NOTHING").is_none(), "{program} is not installed");
+    if !is_there {
+        // Not `eprintln!`, which the harness hides when a test passes.
+        let test = thread::current().name().unwrap_or_default().to_owned();
+        writeln!(io::stderr(), "skipped: {test} needs {program}").unwrap();
+    }
+    is_there
 }
 
 /// Runs a command to its end.

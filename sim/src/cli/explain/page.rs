@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use crate::Text;
 use anstyle::{AnsiColor, Style};
-use permitsim::Text;
 use permitsim_engine::command::Construct;
 
 use super::explanation::{Explanation, Opaque, Outcome, Part, Place, Rule};

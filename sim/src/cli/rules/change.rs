@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::Text;
 use anyhow::Context;
-use permitsim::Text;
 use permitsim_engine::ports::{BoxFuture, Ports, Reviewer};
 use permitsim_engine::review::{Answer, Review};
 use permitsim_engine::rules::RulesFile;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use permitsim::Text;
+use crate::Text;
 use permitsim_engine::rules::{LoadError, Policy, RuleError, RuleFile};
 use serde::Serialize;
 

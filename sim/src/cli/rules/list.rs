@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use permitsim::Text;
+use crate::Text;
 use permitsim_engine::network::{Host, Protocol};
 use permitsim_engine::rules::{Decision, NetworkRule, Policy, PrefixRule, RuleFile};
 use serde::Serialize;

@@ -1,0 +1,131 @@
+//! `permitsim run`: runs a command behind the proxy, with the real clock, disk and network.
+
+mod choice;
+mod commentary;
+mod recording;
+mod terminal;
+
+use std::ffi::OsString;
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::record::Recorder;
+use anyhow::Context;
+use permitsim_engine::ports::{Ports, Reviewer, real::System};
+use permitsim_engine::proxy::{Credentials, Proxy, ProxyConfig};
+use permitsim_engine::{Session, SessionConfig, TurnConfig};
+
+use self::choice::Choice;
+use self::commentary::Commentary;
+use self::terminal::Terminal;
+use super::child::{self, Child};
+use super::semantics::SemanticsArgs;
+use super::{Status, evaluator, output, sources};
+
+/// How long what the command sent just before it ended may take to reach its host.
+const LAST_BYTES: Duration = Duration::from_secs(1);
+const COMMIT_POLL: Duration = Duration::from_millis(2);
+
+/// Run a command behind a proxy that asks before it reaches a host
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  permitsim run -- curl https://example.com
+  permitsim run --answer session --record story.toml -- npm install
+
+This is not a sandbox: it sets the proxy variables, and a program that ignores them is not stopped.
+The exit status is the command's.")]
+pub(super) struct Args {
+    /// The folder whose rules/ are loaded and saved to [default: $XDG_DATA_HOME/permitsim or ~/.local/share/permitsim]
+    #[arg(long, value_name = "DIR")]
+    home: Option<PathBuf>,
+
+    /// Give this answer to every prompt, in place of asking on the terminal
+    #[arg(long, value_name = "ANSWER")]
+    answer: Option<Choice>,
+
+    /// Ask about loopback and private addresses like any other, in place of refusing them
+    #[arg(long)]
+    allow_local: bool,
+
+    /// Write what happened as a scenario for `permitsim replay`. It holds no URL paths, headers or bodies
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+
+    #[command(flatten)]
+    semantics: SemanticsArgs,
+
+    /// The command and its arguments
+    #[arg(value_name = "COMMAND", last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
+    args.record.as_deref().map(recording::check_place).transpose()?;
+    let mut config = SessionConfig::new(args.home.clone().map_or_else(sources::default_home, Ok)?);
+    config.network.local_binding = args.allow_local;
+    config.semantics = args.semantics.over(config.semantics);
+    if let Err(error) = create_durably(&config.rules.home) {
+        output::warn(format_args!("cannot create {}, so no rule can be saved: {error}", config.rules.home.display()));
+    }
+
+    // One thread, so that a recording has the exact order of events.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ended = runtime.block_on(async {
+        let reviewer: Arc<dyn Reviewer> = match args.answer {
+            Some(choice) => Arc::new(choice),
+            None => Arc::new(Terminal::new(config.semantics)),
+        };
+        let mut ports = Ports::new(Arc::new(System::current()), reviewer);
+        (ports.evaluator, ports.events) = (evaluator::off_thread(), Arc::new(Commentary::new(&config)));
+        let recorder = args.record.as_ref().map(|path| (Recorder::attach(&config, &mut ports), path));
+        let session = Session::start(config, ports).await;
+        let session = session.map_err(|error| anyhow::anyhow!("{error}\nthe command was not started"))?;
+        anyhow::Ok((serve(&session, child::command(&args.command)).await?, recorder))
+    });
+    // A name lookup cannot be cancelled, and nobody needs it now.
+    runtime.shutdown_background();
+    let (status, recorder) = ended?;
+    recorder.map(|(recorder, path)| recording::save(&recorder, path)).transpose()?;
+    Ok(status)
+}
+
+async fn serve(session: &Session, mut command: Command) -> anyhow::Result<Status> {
+    session.begin_turn(TurnConfig::default());
+    let proxy = Proxy::start(session, ProxyConfig::default()).await.context("cannot listen on 127.0.0.1")?;
+    // No call, because the first refusal would cancel it, and the command is to go on.
+    let credentials = proxy.credentials(None, None);
+    point_at_proxy(&mut command, &credentials);
+    let child = Child::spawn(&mut command)?;
+    // Only now, so that the command keeps the limit that it was given. If this fails, fewer clients are served at once.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let status = tokio::task::spawn_blocking(|| child.wait()).await??;
+
+    credentials.withdraw();
+    proxy.shutdown_within(LAST_BYTES).await;
+    while session.outstanding().locks > 0 {
+        tokio::time::sleep(COMMIT_POLL).await;
+    }
+    Ok(status)
+}
+
+/// In both cases, since programs disagree on which they read.
+fn point_at_proxy(command: &mut Command, credentials: &Credentials) {
+    let (http, socks) = (credentials.http_url(), credentials.socks_url());
+    for (name, url) in [("http_proxy", &http), ("https_proxy", &http), ("all_proxy", &socks)] {
+        command.env(name, url).env(name.to_uppercase(), url);
+    }
+    command.env_remove("no_proxy").env_remove("NO_PROXY");
+}
+
+/// A commit syncs the home, but not the folders above it: a new one could take a saved rule with it in a power loss.
+fn create_durably(home: &Path) -> io::Result<()> {
+    let home = std::path::absolute(home)?;
+    let new = home.ancestors().take_while(|dir| !dir.exists()).count();
+    DirBuilder::new().recursive(true).mode(0o700).create(&home)?;
+    home.ancestors().skip(1).take(new).try_for_each(|dir| File::open(dir)?.sync_all())
+}

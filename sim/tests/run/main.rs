@@ -1,0 +1,125 @@
+//! `permitsim run`, with real `curl` and an origin of the test's own on loopback.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod rig;
+mod saving;
+mod terminal;
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+
+use common::{has, permitsim, run};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use rig::{Origin, Rig, Way};
+
+#[test]
+fn curl_gets_through_on_an_allow_and_the_origin_sees_no_credentials() {
+    if !has("curl") {
+        return;
+    }
+    for way in Way::ALL {
+        let rig = Rig::new();
+        let ran = run(&mut rig.run(&["--answer", "once"], &way.curl(&rig.origin)));
+        assert_eq!((ran.code, &*ran.out, &*ran.err), (0, "hello\n", ""), "{way:?}");
+        let [head] = &rig.origin.heads()[..] else { panic!("{way:?}: {:?}", rig.origin.heads()) };
+        assert!(head.starts_with("GET /private-path ") && !head.to_lowercase().contains("proxy-"), "{head}");
+    }
+}
+
+#[test]
+fn a_refusal_says_why_and_nothing_reaches_the_origin() {
+    if !has("curl") {
+        return;
+    }
+    for way in Way::ALL {
+        let rig = Rig::new();
+        let mut as_local = permitsim(&rig.dir);
+        as_local.args(["run", "--home", "home", "--answer", "once", "--", "sh", "-c", &way.curl(&rig.origin)]);
+        for (mut command, why) in [
+            (rig.run(&["--answer", "deny"], &way.curl(&rig.origin)), "the answer was to deny it"),
+            (rig.run(&[], &way.curl(&rig.origin)), "there is no terminal to ask on; decide with --answer"),
+            (as_local, "pass --allow-local"),
+        ] {
+            let ran = run(&mut command);
+            assert!(ran.code != 0 && ran.err.contains(why), "{way:?}: {ran:?}");
+        }
+        assert_eq!(rig.origin.connections(), 0);
+    }
+}
+
+#[test]
+fn after_a_refusal_the_command_goes_on_to_another_host() {
+    if !has("curl") {
+        return;
+    }
+    let rig = Rig::new();
+    rig.write_rules("network_rule(host=\"localhost\", protocol=\"http\", decision=\"deny\")\n");
+    let script = format!("curl -qsi http://localhost:{}/; {}", rig.origin.port, Way::Http.curl(&rig.origin));
+    let ran = run(&mut rig.run(&["--answer", "session"], &script));
+    assert!(ran.out.starts_with("HTTP/1.1 403") && ran.out.contains("x-proxy-error: blocked-by-denylist"), "{ran:?}");
+    assert!(ran.code == 0 && ran.out.ends_with("hello\n") && rig.origin.connections() == 1, "{ran:?}");
+}
+
+#[test]
+fn the_proxy_variables_are_set_in_both_cases_and_the_exceptions_cleared() {
+    let rig = Rig::new();
+    let ran = run(rig.run(&[], "env").env("no_proxy", "*").env("NO_PROXY", "*").env("HTTPS_PROXY", "http://elsewhere"));
+    for (name, scheme) in [("http_proxy", "http"), ("https_proxy", "http"), ("all_proxy", "socks5h")] {
+        for name in [name.to_owned(), name.to_uppercase()] {
+            let value = ran.out.lines().find_map(|line| line.strip_prefix(&format!("{name}="))).unwrap();
+            assert!(value.starts_with(&format!("{scheme}://")) && value.contains("@127.0.0.1:"), "{name}={value}");
+        }
+    }
+    assert!(!ran.out.lines().any(|line| line.to_lowercase().starts_with("no_proxy=")));
+}
+
+#[test]
+fn signals_reach_the_command_and_its_status_is_ours() {
+    let rig = Rig::new();
+    assert_eq!(run(&mut rig.run(&[], "exit 7")).code, 7);
+    for (script, code) in
+        [("trap 'exit 9' TERM; echo ready; while :; do sleep 0.05; done", 9), ("echo; exec sleep 60", 143)]
+    {
+        let mut child = rig.run(&["--record", "story.toml"], script).stdout(Stdio::piped()).spawn().unwrap();
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+        kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGTERM).unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(code));
+        fs::remove_file(rig.dir.path().join("story.toml")).unwrap();
+    }
+}
+
+#[test]
+fn what_cannot_work_is_refused_before_the_command_starts() {
+    let rig = Rig::new();
+    let missing = run(permitsim(&rig.dir).args(["run", "--home", "home", "--", "./no-such-program"]));
+    assert!(missing.code == 2 && missing.err.contains("cannot start ./no-such-program"), "{missing:?}");
+    for place in ["missing/story.toml", ".", "/dev/null"] {
+        let ran = run(&mut rig.run(&["--record", place], "echo started"));
+        assert!(ran.code == 2 && ran.out.is_empty() && ran.err.contains("give --record another file"), "{ran:?}");
+    }
+    rig.write_rules("network_rule(host=\"a.example\", proto");
+    let ran = run(&mut rig.run(&[], "echo started"));
+    assert!(ran.code == 2 && ran.out.is_empty() && ran.err.contains("default.rules:1:"), "{ran:?}");
+}
+
+#[test]
+fn a_recording_is_private_holds_no_path_or_header_and_replays() {
+    if !has("curl") {
+        return;
+    }
+    let (rig, other) = (Rig::new(), Origin::start());
+    let mut script =
+        Way::ALL.map(|way| way.curl(&rig.origin) + " -H 'X-Secret: private-header' -d private-body").to_vec();
+    script.push(Way::Http.curl(&other) + " -X private-method");
+    let ran = run(&mut rig.run(&["--answer", "always", "--record", "story.toml"], &script.join(" && ")));
+    assert_eq!(ran.code, 0, "{ran:?}");
+
+    let (story, replayed) = rig.replay();
+    assert!(!story.contains("private") && !story.contains(rig.dir.path().to_str().unwrap()), "{story}");
+    assert_eq!((story.matches("allowed = ").count(), &replayed["prompts"]), (4, &3.into()), "{story}");
+    assert_eq!(rig.dir.path().join("story.toml").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
