@@ -3,9 +3,12 @@
 //! Data flows one way: a [`Scenario`] drives a simulated world, the engine runs in that world, and what the world sees
 //! goes to the [`Invariant`]s and to the [`Outcome`]. Start with [`Replay`].
 
+mod audit;
+mod census;
 #[doc(hidden)]
 pub mod cli;
 mod evidence;
+mod files;
 mod history;
 mod invariants;
 mod ledger;
@@ -29,3 +32,6 @@ pub use replay::Replay;
 pub use scenario::{Scenario, ScenarioError};
 pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
 use text::Text;
+
+/// SHA-256 of the source of the engine and the simulator, and of the built-in scenarios.
+const SOURCE_HASH: &str = env!("PERMITSIM_SOURCE_HASH");

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use permitsim_engine::semantics::Semantics;
 use serde::{Serialize, Serializer};
 
+use crate::census::Census;
 use crate::evidence::{self, Evidence};
+use crate::report::picture::Picture;
 use crate::report::timeline;
 use crate::run::Record;
 use crate::{Invariant, Replay};
@@ -40,6 +42,7 @@ pub struct Outcome {
     pub failure: Option<String>,
     /// How often each invariant's premise held.
     pub exercised: BTreeMap<Invariant, u64>,
+    census: Census,
     /// The command that shows this run again.
     pub repeat: String,
     #[serde(skip)]
@@ -79,6 +82,36 @@ pub struct Mismatch {
     pub seen: Vec<String>,
 }
 
+/// What `replay --json` prints.
+#[derive(Serialize)]
+pub(crate) struct Replays<'a> {
+    format: u32,
+    ok: bool,
+    source_hash: &'static str,
+    scenarios: Vec<Illustrated<'a>>,
+}
+
+#[derive(Serialize)]
+struct Illustrated<'a> {
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    picture: Option<Picture>,
+}
+
+impl<'a> Replays<'a> {
+    pub(crate) fn of(outcomes: &'a [Outcome]) -> Self {
+        let illustrate = |outcome: &'a Outcome| {
+            let shown = Some(outcome).filter(|outcome| !outcome.ok || !outcome.violations.is_empty());
+            Illustrated { outcome, text: shown.and_then(Outcome::text), picture: shown.map(Outcome::picture) }
+        };
+        let (ok, scenarios) = (outcomes.iter().all(Outcome::ok), outcomes.iter().map(illustrate).collect());
+        Self { format: crate::audit::RESULT_FORMAT, ok, source_hash: crate::SOURCE_HASH, scenarios }
+    }
+}
+
 pub(crate) fn hex<S: Serializer>(hash: &u64, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&format_args!("{hash:016x}"))
 }
@@ -91,9 +124,23 @@ impl Outcome {
 
     /// The run told event by event, for a person. It holds ANSI styles.
     pub fn timeline(&self) -> String {
+        timeline::render(self, &self.story())
+    }
+
+    pub(crate) fn picture(&self) -> Picture {
+        Picture::of(self, &self.story())
+    }
+
+    /// The scenario's file, unless it is too long to show.
+    pub(crate) fn text(&self) -> Option<&str> {
+        self.replay.scenario.source.text.as_deref()
+    }
+
+    /// The run again, with its lines. One that got stuck would only do so again.
+    fn story(&self) -> Record {
         let is_stuck =
             self.failure.is_some() && self.exercised.values().all(|count| *count == 0) && self.trace_hash == 0;
-        timeline::render(self, &if is_stuck { None } else { self.replay.narrate() }.unwrap_or_default())
+        if is_stuck { None } else { self.replay.narrate() }.unwrap_or_default()
     }
 
     pub(crate) fn judge(replay: Replay, record: Record, seeds_tried: u64) -> Self {
@@ -146,6 +193,7 @@ impl Outcome {
             differences,
             failure: record.failure,
             exercised: Invariant::ALL.iter().copied().zip(record.exercised).collect(),
+            census: record.census,
             repeat: repeat_command(&replay),
             replay,
         }
@@ -157,9 +205,7 @@ fn repeat_command(replay: &Replay) -> String {
     let path = if location.starts_with('-') { format!("./{location}") } else { location.to_owned() };
     let mut command = format!("permitsim replay {}", shlex::try_quote(&path).unwrap_or_default());
     if replay.is_what_if() {
-        let (preset, changed) = crate::report::nearest_preset(replay.semantics);
-        command += &format!(" --semantics {preset}");
-        command.extend(changed.iter().map(|(switch, value)| format!(" --set {switch}={value}")));
+        command += &crate::report::semantics_flags(replay.semantics);
     }
     command + &format!(" --seed {}", replay.seed)
 }

@@ -10,9 +10,9 @@ impl<T: Display> Display for Text<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut safe = String::new();
         for character in self.0.to_string().chars() {
-            let steers =
-                matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if character.is_control() || steers {
+            let steers = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            let is_no_character = matches!(character, '\u{fffe}' | '\u{ffff}');
+            if character.is_control() || steers || is_no_character {
                 write!(safe, "{}", character.escape_default())?;
             } else {
                 safe.push(character);

@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use crate::{Bounds, Explore, Scenario};
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use permitsim_engine::semantics::Semantics;
 
 use super::semantics::SemanticsArgs;
 use super::{Status, evaluator, output};
+use crate::search::Shard;
+use crate::{Bounds, Explore, Scenario, SeedRange};
 
 const DEFAULT_SEEDS: u64 = 10_000;
 /// More than any `--time` gets through, and exact as a JSON number.
@@ -78,7 +79,7 @@ fn shard(text: &str) -> anyhow::Result<(u64, u64)> {
     numbers.filter(|(k, n)| (1..=*n).contains(k)).context("write it as K/N with K from 1 to N, such as 2/8")
 }
 
-fn duration(text: &str) -> anyhow::Result<Duration> {
+pub(super) fn duration(text: &str) -> anyhow::Result<Duration> {
     humantime::parse_duration(text)
         .ok()
         .filter(|time| !time.is_zero())
@@ -104,8 +105,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     explore = explore.evaluator(evaluator::evaluator()).interrupt(on_ctrl_c()?);
     let cannot_write = |dir: &Path| format!("cannot write to {}; give --out another directory", dir.display());
     if let Some(dir) = &args.out {
-        std::fs::create_dir_all(dir).and_then(|()| tempfile::tempfile_in(dir)).with_context(|| cannot_write(dir))?;
-        ensure!(!dir.join("result.json").is_dir(), "{}: its result.json is a directory", cannot_write(dir));
+        output::prepare_folder(dir, &["result.json"]).with_context(|| cannot_write(dir))?;
     }
 
     let progress = planned.map_or_else(ProgressBar::no_length, ProgressBar::new);
@@ -115,6 +115,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     print_only_the_first_panic();
     let mut result = explore.run_with_progress(|runs| progress.set_position(runs));
     progress.finish_and_clear();
+    let whole = Some(SeedRange { first: args.first_seed, last: args.first_seed + (seed_count(args) - 1) });
+    result.shard = args.shard.map(|(number, of)| Shard { number, of, whole });
 
     let dir = args.out.as_deref().or((!result.ok()).then_some(Path::new("permitsim-out")));
     // The result is printed even if it cannot be saved: its JSON holds the scenarios too.
@@ -129,8 +131,12 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     saved.map(|()| if result.ok() { Status::Held } else { Status::Failed })
 }
 
+fn seed_count(args: &Args) -> u64 {
+    args.seeds.map_or(if args.time.is_some() { ENDLESS_SEEDS } else { DEFAULT_SEEDS }, NonZeroU64::get)
+}
+
 fn seeds(args: &Args) -> anyhow::Result<Range<u64>> {
-    let count = args.seeds.map_or(if args.time.is_some() { ENDLESS_SEEDS } else { DEFAULT_SEEDS }, NonZeroU64::get);
+    let count = seed_count(args);
     ensure!(args.first_seed.checked_add(count).is_some(), "the last seed would be past 2^64; lower --first-seed");
     let (k, n) = args.shard.unwrap_or((1, 1));
     ensure!(n <= count, "some of {n} shards would have no seeds; give --seeds at least {n}");
@@ -161,7 +167,7 @@ fn on_ctrl_c() -> anyhow::Result<Arc<AtomicBool>> {
 }
 
 /// A bug that panics does so in thousands of runs, and again while it is shrunk.
-fn print_only_the_first_panic() {
+pub(super) fn print_only_the_first_panic() {
     static FIRST: Once = Once::new();
     let print = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| FIRST.call_once(|| print(panic))));

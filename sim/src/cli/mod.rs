@@ -1,7 +1,9 @@
 //! The command line: one file for each subcommand, and what they share.
 
+mod audit;
 mod check;
 mod child;
+mod completions;
 mod evaluator;
 mod explain;
 mod explore;
@@ -31,6 +33,7 @@ struct Cli {
 enum Command {
     Replay(replay::Args),
     Explore(explore::Args),
+    Audit(audit::Args),
     /// Match a command against rule files, exactly as `codex execpolicy check` does
     Check(check::CheckArgs),
     Explain(explain::Args),
@@ -39,6 +42,7 @@ enum Command {
     Run(run::Args),
     Tap(tap::Args),
     Import(import::Args),
+    Completions(completions::Args),
     #[command(name = evaluator::SUBCOMMAND, hide = true)]
     Evaluate(evaluator::ChildArgs),
 }
@@ -59,12 +63,14 @@ pub fn main() -> ExitCode {
     let result: anyhow::Result<Status> = match Cli::parse().command {
         Command::Replay(args) => replay::run(&args),
         Command::Explore(args) => explore::run(&args),
+        Command::Audit(args) => audit::run(&args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(&args),
         Command::Rules(args) => rules::run(args),
         Command::Run(args) => run::run(&args),
         Command::Tap(args) => tap::run(&args),
         Command::Import(args) => import::run(&args),
+        Command::Completions(args) => completions::run(&args),
         Command::Evaluate(args) => evaluator::run(args),
     };
     match result {

@@ -1,8 +1,10 @@
 //! Writing to the terminal. Users' text goes through [`Text`], so that it cannot steer the terminal or forge a line.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use crate::Text;
+use anyhow::Context;
 use serde::Serialize;
 
 /// Buffered standard output, with colours only where they are wanted. Flush it before returning.
@@ -16,6 +18,12 @@ pub(super) fn json(document: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut out, document)?;
     writeln!(out)?;
     out.flush()
+}
+
+/// Makes a folder, and fails now if these files could not be written there later.
+pub(super) fn prepare_folder(dir: &Path, names: &[&str]) -> anyhow::Result<()> {
+    std::fs::create_dir_all(dir)?;
+    names.iter().try_for_each(|name| crate::files::check_place(&dir.join(name)).context(name.to_string()))
 }
 
 /// Prints an error and its causes on standard error.

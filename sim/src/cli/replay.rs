@@ -2,15 +2,19 @@
 
 use std::io::{self, Write};
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::{Outcome, Replay, Scenario, Text};
 use anstyle::AnsiColor;
+use anyhow::{Context, ensure};
+use askama::Template;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
-use serde::Serialize;
 
 use super::semantics::SemanticsArgs;
 use super::{Status, evaluator, output};
+use crate::files::{self, Readers};
+use crate::outcome::Replays;
+use crate::report::markup::ReplayPage;
+use crate::{Outcome, Replay, Scenario, Text};
 
 /// Replay scenarios on a simulated clock and disk, checking every invariant after every event
 #[derive(clap::Args)]
@@ -18,6 +22,7 @@ use super::{Status, evaluator, output};
   permitsim replay                                  all the built-in scenarios, a line each
   permitsim replay builtin:net_allow_unwritable     one of them, as a timeline
   permitsim replay story.toml --semantics strict    what would have happened?
+  permitsim replay story.toml --html story.html     as a picture, with a lane for each request
   permitsim replay scenarios/ --seeds 100           100 interleavings of each race")]
 pub(super) struct Args {
     /// Scenario files, directories of them, or builtin:NAME [default: all the built-in scenarios]
@@ -35,18 +40,22 @@ pub(super) struct Args {
     #[command(flatten)]
     semantics: SemanticsArgs,
 
+    /// Also draw each run as a picture, in this HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+
     /// Print one JSON document
     #[arg(long)]
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Document<'a> {
-    ok: bool,
-    scenarios: &'a [Outcome],
-}
-
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
+    let cannot_write = |path: &Path| format!("cannot write {}; give --html another file", path.display());
+    if let Some(page) = &args.html {
+        let is_scenario = page.extension().is_some_and(|end| end == "toml") || args.paths.contains(page);
+        ensure!(!is_scenario, "--html names the page to write, as in: permitsim replay story.toml --html story.html");
+        files::check_place(page).with_context(|| cannot_write(page))?;
+    }
     // All are read before any is run, so that a mistake in the last does not wait for the others.
     let mut scenarios = if args.paths.is_empty() { Scenario::builtin() } else { Vec::new() };
     for path in &args.paths {
@@ -61,9 +70,13 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         })
         .collect();
 
+    if let Some(page) = &args.html {
+        files::write(page, ReplayPage::of(&outcomes).render()?.as_bytes(), Readers::Anybody)
+            .with_context(|| cannot_write(page))?;
+    }
     let ok = outcomes.iter().all(Outcome::ok);
     if args.json {
-        output::json(&Document { ok, scenarios: &outcomes })?;
+        output::json(&Replays::of(&outcomes))?;
     } else {
         let mut out = output::stdout();
         match &outcomes[..] {

@@ -1,9 +1,7 @@
 //! `-r` and `--home`: which rule files a subcommand reads, and reading them.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::{env, str};
+use std::{env, io, str};
 
 use anyhow::{Context, ensure};
 use permitsim_engine::ports::real::System;
@@ -83,14 +81,10 @@ pub(super) fn on_system<T>(work: impl AsyncFnOnce(System) -> T) -> io::Result<T>
 
 /// Reads a file that the user named. Unlike a session's files it may be a pipe, as in `-r <(generate)`.
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, RuleError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|cause| RuleError::new(path, format_args!("cannot read it: {cause}")))?;
-    if bytes.len() > MAX_FILE_BYTES {
-        return Err(RuleError::new(path, format_args!("larger than {} MiB: split it", MAX_FILE_BYTES >> 20)));
-    }
-    Ok(bytes)
+    crate::files::read(path, MAX_FILE_BYTES).map_err(|cause| match cause.kind() {
+        io::ErrorKind::FileTooLarge => RuleError::new(path, format_args!("{cause}: split it")),
+        _ => RuleError::new(path, format_args!("cannot read it: {cause}")),
+    })
 }
 
 pub(super) fn evaluate(path: &Path, bytes: &[u8]) -> Result<RuleFile, RuleError> {

@@ -73,23 +73,24 @@ impl Rule {
         if let Self::Prefix(prefix, _) = self { Some(prefix) } else { None }
     }
 
-    /// [`Prefix::names`] for any of these allow amendments. They have no alternatives, so they can be looked up.
-    pub(crate) fn any_amendment_names(amendments: &BTreeSet<Self>, argv: &[String]) -> bool {
-        let Some((program, arguments)) = argv.split_first() else { return false };
-        let has_prefix = |program: &str| {
+    /// One of these allow amendments that [`Prefix::names`] the command. They have no alternatives, so they can be looked up.
+    pub(crate) fn amendment_naming<'a>(amendments: &'a BTreeSet<Self>, argv: &[String]) -> Option<&'a Self> {
+        let (program, arguments) = argv.split_first()?;
+        let with_prefix = |program: &str| {
             let mut positions = Vec::new();
             for word in [program].into_iter().chain(arguments.iter().map(String::as_str)) {
                 positions.push(vec![word.to_owned()]);
                 let so_far = Arc::new(Prefix { positions: positions.clone(), caseless: false });
-                match amendments.range(Self::Prefix(so_far, Decision::Allow)..).next().and_then(Self::prefix) {
-                    Some(next) if next.positions == positions => return true,
+                let rule = amendments.range(Self::Prefix(so_far, Decision::Allow)..).next();
+                match rule.and_then(Self::prefix) {
+                    Some(next) if next.positions == positions => return rule,
                     Some(next) if next.positions.starts_with(&positions) => {}
                     _ => break,
                 }
             }
-            false
+            None
         };
-        has_prefix(program) || program.contains('/') && has_prefix(basename(program))
+        with_prefix(program).or_else(|| program.contains('/').then(|| with_prefix(basename(program)))?)
     }
 
     /// Whether there can be no doubt that a rule file can hold it.
@@ -165,7 +166,7 @@ mod tests {
             let rules: BTreeSet<_> = chosen.map(|(_, line)| Rule::from(&Amendment::Prefix(line.clone()))).collect();
             for argv in &lines {
                 let scanned = rules.iter().filter_map(Rule::prefix).any(|prefix| prefix.names(argv));
-                assert_eq!(Rule::any_amendment_names(&rules, argv), scanned, "{argv:?} in {rules:?}");
+                assert_eq!(Rule::amendment_naming(&rules, argv).is_some(), scanned, "{argv:?} in {rules:?}");
             }
         }
     }

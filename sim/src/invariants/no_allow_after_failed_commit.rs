@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use permitsim_engine::rules::{CommitOutcome, Decision};
 
 use super::{Check, Tally};
+use crate::census::Split;
 use crate::history::{Entry, Observation, RequestNo, Rule};
 use crate::ledger::{Ground, Ledger};
 
@@ -16,10 +17,12 @@ pub(super) struct NoAllowAfterFailedCommit {
     unsaved: BTreeSet<Rule>,
     /// Allows whose only grounds include a commit that is still under way, by that commit.
     on_credit: BTreeMap<RequestNo, Vec<(RequestNo, Vec<Ground>)>>,
+    pub(super) split: Split,
 }
 
 impl Check for NoAllowAfterFailedCommit {
     fn observe(&mut self, entry: &Entry, ledger: &Ledger, tally: &mut Tally) {
+        self.split.observe(entry, ledger);
         for owner in &ledger.just_judged {
             let commit = ledger.requests[*owner].commit.as_ref().expect("it was judged");
             if commit.outcome != Some(CommitOutcome::Committed) && commit.rule.decision() == Decision::Allow {
@@ -30,8 +33,9 @@ impl Check for NoAllowAfterFailedCommit {
             }
         }
         let Observation::Delivered { request, got } = &entry.what else { return };
-        if !self.unsaved.is_empty() && ledger.could_allow(&self.unsaved, *request) {
+        if !self.unsaved.is_empty() && let Some(rule) = ledger.could_allow(&self.unsaved, *request) {
             tally.exercise();
+            self.split.count(*request, got, rule, ledger);
         }
         if got.is_allow() {
             self.weigh(*request, ledger.latest_support.grounds.clone(), ledger, tally);

@@ -1,6 +1,5 @@
 //! What an allowed command or patch could rest on.
 
-use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use permitsim_engine::EnvironmentId;
@@ -154,9 +153,4 @@ fn runs_by_default(facts: &RequestFacts, wish: &CommandWish, got: &Got) -> bool 
         ApprovalPolicy::Never => !left_sandbox,
         _ => !asks_for_more && !left_sandbox,
     }
-}
-
-/// Whether one of these amendments fits one of the command's segments.
-pub(super) fn names_a_segment(rules: &BTreeSet<Rule>, wish: &CommandWish) -> bool {
-    wish.segments().into_iter().flatten().any(|argv| Rule::any_amendment_names(rules, argv))
 }

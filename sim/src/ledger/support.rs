@@ -6,7 +6,6 @@ use permitsim_engine::network::Protocol;
 use permitsim_engine::review::{Answer, Asked};
 use permitsim_engine::rules::{CommitOutcome, Decision};
 
-use super::commands::names_a_segment;
 use super::domains::aliases;
 use super::{Ledger, Moment, RequestFacts};
 use crate::history::{Got, HostWish, RequestNo, Rule, SessionNo, Wish};
@@ -72,14 +71,16 @@ fn push(grounds: &mut Vec<Ground>, ground: Ground, requests: &[RequestFacts]) {
 }
 
 impl Ledger {
-    /// Whether one of these rules names what the request asks for.
-    pub(crate) fn could_allow(&self, rules: &BTreeSet<Rule>, request: RequestNo) -> bool {
+    /// One of these allow rules that names what the request asks for.
+    pub(crate) fn could_allow<'a>(&self, rules: &'a BTreeSet<Rule>, request: RequestNo) -> Option<&'a Rule> {
         match &self.requests[request].wish {
             Wish::Host(wish) => PROTOCOLS
                 .iter()
-                .any(|protocol| rules.contains(&Rule::Host(wish.host.clone(), *protocol, Decision::Allow))),
-            Wish::Command { command, .. } => names_a_segment(rules, command),
-            Wish::Patch { .. } => false,
+                .find_map(|protocol| rules.get(&Rule::Host(wish.host.clone(), *protocol, Decision::Allow))),
+            Wish::Command { command, .. } => {
+                command.segments()?.iter().find_map(|argv| Rule::amendment_naming(rules, argv))
+            }
+            Wish::Patch { .. } => None,
         }
     }
 

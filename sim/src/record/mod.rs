@@ -6,13 +6,14 @@ mod start_rules;
 mod tap;
 mod transcript;
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use import::{Import, Imported};
 pub use live::{Recorder, Recording};
 pub use tap::Tap;
 pub use transcript::Direction;
+
+use crate::files::{self, Readers};
 
 /// Why a recording could not be read or written. Displays as `FILE[:LINE]: what is wrong; what to do`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,23 +33,8 @@ impl RecordingError {
     }
 }
 
-/// The directory that a file is in.
-fn beside(path: &Path) -> PathBuf {
-    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new(".")).to_owned()
-}
-
 /// Writes a file whole or not at all, readable by its owner only.
 fn save(path: &Path, content: &[u8]) -> Result<(), RecordingError> {
-    let write = || -> io::Result<()> {
-        // The rename would put a file in the place of a device or a pipe.
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let mut file = tempfile::NamedTempFile::new_in(beside(path))?;
-        file.write_all(content)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().map_err(|error| RecordingError::about(path, format_args!("cannot write it: {error}; name another file")))
+    files::write(path, content, Readers::Owner)
+        .map_err(|error| RecordingError::about(path, format_args!("cannot write it: {error}; name another file")))
 }

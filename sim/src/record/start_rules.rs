@@ -3,13 +3,13 @@
 //! `rules/default.rules` is kept as `start.rules`, or as `NAME.start.rules` where several transcripts share a
 //! directory. Any other rule file is kept under its own name, in a directory named like that file plus `.d`.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use permitsim_engine::rules::MAX_FILE_BYTES;
 
-use super::{RecordingError, beside, save};
+use super::{RecordingError, save};
+use crate::files::{self, beside};
 
 /// The contents of a `rules` directory.
 #[derive(Default)]
@@ -85,12 +85,6 @@ fn read_dir(dir: &Path) -> Result<Vec<(String, Vec<u8>)>, RecordingError> {
 
 /// The bytes as they are: a damaged file is part of the story.
 fn read_file(path: &Path) -> Result<Vec<u8>, RecordingError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| RecordingError::about(path, format_args!("cannot read it: {error}; check the path")))?;
-    if bytes.len() > MAX_FILE_BYTES {
-        return Err(RecordingError::about(path, format_args!("larger than {} MiB; split it", MAX_FILE_BYTES >> 20)));
-    }
-    Ok(bytes)
+    files::read(path, MAX_FILE_BYTES)
+        .map_err(|error| RecordingError::about(path, format_args!("cannot read it: {error}; check the path")))
 }

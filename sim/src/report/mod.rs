@@ -1,7 +1,9 @@
 //! Telling people what a run did.
 
 mod exploration;
+pub(crate) mod markup;
 mod narrative;
+pub(crate) mod picture;
 pub(crate) mod timeline;
 
 use anstyle::{AnsiColor, Style};
@@ -26,6 +28,13 @@ pub(crate) fn describe_semantics(semantics: Semantics) -> String {
     let (preset, changed) = nearest_preset(semantics);
     let changed: Vec<_> = changed.iter().map(|(switch, value)| format!("{switch}={value}")).collect();
     if changed.is_empty() { preset.to_owned() } else { format!("{preset} with {}", changed.join(", ")) }
+}
+
+/// The flags that ask for these semantics, each after a space.
+pub(crate) fn semantics_flags(semantics: Semantics) -> String {
+    let (preset, changed) = nearest_preset(semantics);
+    let settings = changed.iter().map(|(switch, value)| format!(" --set {switch}={value}"));
+    [format!(" --semantics {preset}")].into_iter().chain(settings).collect()
 }
 
 /// As in `1 prompt` and `2 prompts`.

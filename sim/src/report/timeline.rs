@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use std::time::Duration;
 
 use super::narrative::{Narrator, Sentence};
+use super::picture::{Lane, Lanes, lanes_of_entry, lanes_of_step};
 use super::{BAD, FAINT, GOOD, NOTABLE, count, describe_semantics};
 use crate::evidence::{Citation, Evidence};
 use crate::history::Line;
@@ -13,8 +14,8 @@ use crate::scenario::inline;
 use crate::{Outcome, Text};
 
 /// A row of the table. The line is that of the step that is taken at this point.
-enum Row {
-    Told { line: Option<usize>, at: Duration, sentence: Sentence },
+pub(super) enum Row {
+    Told { line: Option<usize>, at: Duration, sentence: Sentence, lanes: Lanes, violates: bool },
     Marked(anstyle::Style, String),
 }
 
@@ -47,7 +48,7 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
     let mut shown = None;
     for row in rows {
         match row {
-            Row::Told { line, at, sentence: Sentence { who, text, style } } => {
+            Row::Told { line, at, sentence: Sentence { who, text, style }, .. } => {
                 let line = line.map_or(String::new(), |line| line.to_string());
                 let at = time(&if shown.replace(at) == Some(at) {
                     String::new()
@@ -61,7 +62,7 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
                     Text::brief(&text, LONGEST_ROW)
                 )?;
             }
-            Row::Marked(style, text) => writeln!(out, "{style}{}{style:#}", Text(text))?,
+            Row::Marked(style, text) => writeln!(out, "{style}>>>>  {}{style:#}", Text(text))?,
         }
     }
 
@@ -79,7 +80,7 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
     writeln!(out, "repeat with: {}", Text(&outcome.repeat))
 }
 
-fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
+pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
     let scenario = &outcome.replay.scenario;
     let mut narrator = Narrator::new(&record.names, scenario.script.home().display().to_string());
     let (unmet_style, unmet, unmet_word) = if outcome.replay.is_what_if() {
@@ -89,14 +90,20 @@ fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
     };
     let unmet_row = |unmet: &crate::Mismatch| {
         let place = unmet.line.map_or(String::new(), |line| format!(" at line {line}"));
-        Row::Marked(unmet_style, format!(">>>>  {unmet_word}{place}: {}", unmet.message))
+        Row::Marked(unmet_style, format!("{unmet_word}{place}: {}", unmet.message))
     };
     let aside = |who: &str, text: String| Some(Sentence { who: who.to_owned(), text, style: FAINT });
 
     let mut rows = Vec::new();
     let (mut line, mut at) = (None, Duration::ZERO);
     let mut wind_down = None;
+    let mut was_told = false;
     for item in &record.lines {
+        let lanes = match item {
+            Line::Step { step, .. } => lanes_of_step(step),
+            Line::Seen(entry) => lanes_of_entry(entry),
+            _ => (Lane::World, None),
+        };
         let sentence = match item {
             Line::Step { offset, step } => {
                 line = Some(scenario.source.line(*offset));
@@ -118,6 +125,9 @@ fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
                 None
             }
             Line::Violation(index) => {
+                if let Some(Row::Told { violates, .. }) = rows.last_mut() {
+                    *violates = was_told;
+                }
                 rows.extend(outcome.violations.get(*index).map(|found| {
                     let (style, expected) = if found.expected { (NOTABLE, " (expected)") } else { (BAD, "") };
                     let evidence = match found.evidence {
@@ -126,7 +136,7 @@ fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
                         None => String::new(),
                     };
                     let (invariant, message) = (found.invariant, &found.message);
-                    Row::Marked(style, format!(">>>>  VIOLATION{expected} of {invariant}: {message}{evidence}"))
+                    Row::Marked(style, format!("VIOLATION{expected} of {invariant}: {message}{evidence}"))
                 }));
                 None
             }
@@ -136,12 +146,14 @@ fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
             }
         };
         // The wind-down is mentioned only if it has anything to do.
-        for sentence in sentence.map(|sentence| wind_down.take().into_iter().chain([sentence])).into_iter().flatten() {
-            rows.push(Row::Told { line: line.take(), at, sentence });
+        was_told = sentence.is_some();
+        let ending = wind_down.take_if(|_| was_told).map(|sentence| (sentence, (Lane::World, None)));
+        for (sentence, lanes) in ending.into_iter().chain(sentence.map(|sentence| (sentence, lanes))) {
+            rows.push(Row::Told { line: line.take(), at, sentence, lanes, violates: false });
         }
     }
     rows.extend(unmet.iter().filter(|unmet| unmet.line.is_none()).map(unmet_row));
-    rows.extend(outcome.failure.iter().map(|failure| Row::Marked(BAD, format!(">>>>  FAILURE: {failure}"))));
+    rows.extend(outcome.failure.iter().map(|failure| Row::Marked(BAD, format!("FAILURE: {failure}"))));
     rows
 }
 

@@ -25,6 +25,7 @@ use permitsim_engine::semantics::Semantics;
 pub(crate) use race::Field;
 
 use crate::Invariant;
+use crate::census::{Census, Counter};
 use crate::history::{CallNo, Entry, Line, Names, Observation, RequestNo, SessionNo};
 use crate::invariants::Checkers;
 use crate::ledger::Ledger;
@@ -70,6 +71,7 @@ pub(crate) struct Record {
     /// A panic, or tasks that never come to rest. The run stopped there.
     pub(crate) failure: Option<String>,
     pub(crate) exercised: [u64; Invariant::ALL.len()],
+    pub(crate) census: Census,
     /// By request: how many reviews it had.
     pub(crate) reviews: Vec<u32>,
     pub(crate) names: Names,
@@ -93,6 +95,7 @@ pub(crate) struct Run<'a> {
     executor: Executor<tasks::Task>,
     pub(crate) ledger: Ledger,
     checkers: Checkers,
+    counter: Counter,
     hasher: foldhash::quality::FoldHasher<'static>,
     detail: Detail,
     scribe: Option<scribe::Scribe>,
@@ -144,6 +147,7 @@ impl<'a> Run<'a> {
         record.transcript = run.scribe.take().unwrap_or_default().steps;
         record.trace_hash = run.hasher.finish();
         record.exercised = run.checkers.exercised();
+        record.census = std::mem::take(&mut run.counter).finish(run.checkers.failed_commit_cases());
         record.reviews = run.ledger.requests.iter().map(|facts| facts.reviews).collect();
         record.names = std::mem::take(&mut run.ledger.names);
         let dropped = panic::catch_unwind(AssertUnwindSafe(|| run.tear_down()));
@@ -163,6 +167,7 @@ impl<'a> Run<'a> {
             executor: Executor::new(),
             ledger: Ledger::new(script, semantics),
             checkers: Checkers::default(),
+            counter: Counter::default(),
             hasher: foldhash::quality::FixedState::with_seed(0).build_hasher(),
             detail,
             scribe: (detail == Detail::Story).then(Default::default),
@@ -276,6 +281,7 @@ impl<'a> Run<'a> {
                 _ => {}
             }
             ledger.record(&entry);
+            self.counter.observe(&entry, ledger);
             let known = record.violations.len();
             self.checkers.observe(&entry, ledger, |invariant, how| record.violations.push((invariant, *offset, how)));
             if *detail != Detail::Findings {

@@ -1,8 +1,7 @@
 //! From a file to a [`Scenario`], or to an error that says where and what next.
 
-use std::io::Read;
 use std::path::Path;
-use std::{fmt, fs};
+use std::{fmt, io};
 
 use serde::Deserialize;
 use toml::de::{DeTable, Deserializer};
@@ -10,6 +9,7 @@ use toml::de::{DeTable, Deserializer};
 use super::limits::{self, MAX_BYTES};
 use super::{FORMAT, Scenario, Script, validate};
 
+const LONGEST_SHOWN: usize = 256 << 10;
 const SMALLEST: &str = "a scenario starts with `format = 1`, and has a list of `steps`";
 
 /// Why a scenario cannot be used. Displays as `FILE:LINE:COLUMN: what is wrong; what to do`.
@@ -79,13 +79,19 @@ pub(super) fn suggest(given: &str, known: &[&str], lead: &str) -> String {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Source {
     pub(super) location: String,
+    /// Unless it is too long to show.
+    pub(crate) text: Option<String>,
     line_starts: Vec<usize>,
 }
 
 impl Source {
     fn new(location: &str, text: &str) -> Self {
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(end, _)| end + 1)).collect();
-        Self { location: location.to_owned(), line_starts }
+        Self {
+            location: location.to_owned(),
+            text: (text.len() <= LONGEST_SHOWN).then(|| text.to_owned()),
+            line_starts,
+        }
     }
 
     pub(super) fn stem(&self) -> &str {
@@ -120,14 +126,11 @@ impl Scenario {
     /// Reads a scenario file.
     pub fn read(path: &Path) -> Result<Self, ScenarioError> {
         let location = path.display().to_string();
-        let mut bytes = Vec::new();
-        fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| ScenarioError::about(&location, format_args!("{error}; check the path")))?;
-        if bytes.len() > MAX_BYTES {
-            let message = format!("larger than the limit of {} MiB; split the scenario", MAX_BYTES >> 20);
-            return Err(ScenarioError::about(location, message));
-        }
+        let bytes = crate::files::read(path, MAX_BYTES).map_err(|error| {
+            let cure =
+                if error.kind() == io::ErrorKind::FileTooLarge { "split the scenario" } else { "check the path" };
+            ScenarioError::about(&location, format_args!("{error}; {cure}"))
+        })?;
         match std::str::from_utf8(&bytes) {
             Ok(text) => Self::parse(&location, text),
             Err(error) => {

@@ -6,14 +6,14 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::scenario::{Errno, Fault, Op, Span};
 use crate::world::disk::Unsynced;
 use crate::world::{Chooser, Mover, PortCall};
 
 /// How far an exhaustive search goes. The default is one fault and two preemptions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Bounds {
     /// Faults in one run. A dropped request, a cancelled call, a crash and a power loss each count as one.

@@ -19,6 +19,7 @@ pub use enumerator::Bounds;
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
+pub(crate) use result::Shard;
 pub use result::{Coverage, Exploration, Failure, Finding, SeedRange};
 
 use crate::Scenario;

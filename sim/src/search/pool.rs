@@ -12,6 +12,7 @@ use permitsim_engine::ports::RuleEvaluator;
 
 use super::{Exploration, Explore};
 use crate::Invariant;
+use crate::census::Census;
 use crate::history::Line;
 use crate::run::{Detail, Record};
 use crate::scenario::Script;
@@ -85,6 +86,7 @@ pub(super) struct Tally<C> {
     pub(super) events: u64,
     pub(super) digest: u64,
     pub(super) exercised: [u64; Invariant::ALL.len()],
+    pub(super) census: Census,
     pub(super) troubles: BTreeMap<Trouble, Suspects<C>>,
     pub(super) differences: BTreeSet<String>,
     in_hand: Option<C>,
@@ -92,8 +94,19 @@ pub(super) struct Tally<C> {
 
 impl<C: Ord + Clone> Tally<C> {
     fn new() -> Self {
-        let (exercised, troubles, differences) = Default::default();
-        Self { runs: 0, rechecked: 0, steps: 0, events: 0, digest: 0, exercised, troubles, differences, in_hand: None }
+        let (exercised, census, troubles, differences) = Default::default();
+        Self {
+            runs: 0,
+            rechecked: 0,
+            steps: 0,
+            events: 0,
+            digest: 0,
+            exercised,
+            census,
+            troubles,
+            differences,
+            in_hand: None,
+        }
     }
 
     fn add(&mut self, runs: u64, steps: u64, events: u64, digest: u64, exercised: &[u64]) {
@@ -104,6 +117,7 @@ impl<C: Ord + Clone> Tally<C> {
 
     fn count(&mut self, case: &C, record: Record) {
         self.add(1, record.steps, record.events, record.trace_hash, &record.exercised);
+        self.census += &record.census;
         self.differences.extend(record.differences);
         let broken = record.violations.into_iter().map(|(invariant, _, how)| (Trouble::Broke(invariant), how));
         let unmet = record.mismatches.into_iter().map(|(_, how)| (Trouble::Unmet, how));
@@ -124,6 +138,7 @@ impl<C: Ord + Clone> Tally<C> {
 
     fn absorb(&mut self, other: &mut Self) {
         self.add(other.runs, other.steps, other.events, other.digest, &other.exercised);
+        self.census += &other.census;
         self.rechecked += other.rechecked;
         self.differences.append(&mut other.differences);
         for (trouble, Suspects { runs, cases }) in std::mem::take(&mut other.troubles) {

@@ -1,17 +1,20 @@
 //! What a search found, and how hard it tried.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use permitsim_engine::semantics::Semantics;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::pool::{Search, Suspects, Tally, Trouble};
 use super::shrink::{Shrinker, polish, with_short_names};
 use super::{Bounds, Explore, Space};
+use crate::census::Census;
+use crate::files::{self, Readers};
 use crate::outcome::hex;
+use crate::report::picture::Picture;
 use crate::run::Detail;
 use crate::scenario::Script;
 use crate::{Invariant, Replay, Scenario, watchdog};
@@ -31,6 +34,7 @@ pub struct Exploration {
     pub semantics: Semantics,
     /// The seeds that finished. Empty for an exhaustive search.
     pub seeds: Vec<SeedRange>,
+    pub(crate) shard: Option<Shard>,
     /// The name of the scenario, for an exhaustive search.
     pub scenario: Option<String>,
     /// Its bounds.
@@ -54,6 +58,7 @@ pub struct Exploration {
     pub digest: u64,
     /// Every invariant.
     pub invariants: Vec<Coverage>,
+    census: Census,
     /// One for each invariant that was broken.
     pub violations: Vec<Finding>,
     /// All else that went wrong.
@@ -62,8 +67,17 @@ pub struct Exploration {
     pub differences: Vec<String>,
 }
 
+/// One of the equal parts of a larger piece of work, counted from 1.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Shard {
+    pub(crate) number: u64,
+    pub(crate) of: u64,
+    /// The seeds of all the parts together, if it is a search.
+    pub(crate) whole: Option<SeedRange>,
+}
+
 /// Consecutive seeds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SeedRange {
     /// The first.
@@ -73,7 +87,7 @@ pub struct SeedRange {
 }
 
 /// How hard one invariant was tested.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Coverage {
     /// Which.
@@ -113,6 +127,7 @@ pub struct Failure {
     pub scenario: Option<PathBuf>,
     /// The scenario, if a run could be written down.
     pub text: Option<String>,
+    picture: Option<Picture>,
     #[serde(skip)]
     pub(super) hung: bool,
 }
@@ -121,11 +136,12 @@ impl Exploration {
     pub(super) fn new<S: Search>(explore: &Explore, search: &Arc<S>, tally: Tally<S::Case>) -> Self {
         let coverage = Invariant::ALL.iter().zip(tally.exercised);
         let mut result = Self {
-            format: 1,
+            format: crate::audit::RESULT_FORMAT,
             ok: tally.runs > 0 && tally.troubles.is_empty(),
-            source_hash: env!("PERMITSIM_SOURCE_HASH").to_owned(),
+            source_hash: crate::SOURCE_HASH.to_owned(),
             semantics: explore.semantics,
             seeds: Vec::new(),
+            shard: None,
             scenario: None,
             bounds: None,
             unvisited: None,
@@ -137,6 +153,7 @@ impl Exploration {
             events: tally.events,
             digest: tally.digest,
             invariants: coverage.map(|(name, exercised)| Coverage { name: *name, exercised }).collect(),
+            census: tally.census,
             violations: Vec::new(),
             failures: Vec::new(),
             differences: tally.differences.into_iter().collect(),
@@ -174,19 +191,11 @@ impl Exploration {
         for (what, failure) in violations.chain(failures) {
             let Some(text) = &failure.text else { continue };
             let path = dir.join(format!("{what}-{}.toml", self.scenario.clone().unwrap_or(failure.seed.to_string())));
-            persist(&path, text.as_bytes())?;
+            files::write(&path, text.as_bytes(), Readers::Anybody)?;
             failure.scenario = Some(path);
         }
-        persist(&dir.join("result.json"), &serde_json::to_vec_pretty(self)?)
+        files::write(&dir.join("result.json"), &serde_json::to_vec_pretty(self)?, Readers::Anybody)
     }
-}
-
-fn persist(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(path.parent().unwrap_or(path))?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
 }
 
 /// Each suspect as it was seen, with no scenario.
@@ -200,6 +209,7 @@ fn failures<S: Search>(trouble: Trouble, suspects: &Suspects<S::Case>) -> Vec<Fa
         reproduces: false,
         scenario: None,
         text: None,
+        picture: None,
         hung: trouble == Trouble::Hung,
     };
     suspects.cases.iter().map(failure).collect()
@@ -245,5 +255,8 @@ fn shortest<S: Search>(
             break;
         }
     }
+    // From the finished text, so that its line numbers are those of the file.
+    let scenario = best.text.as_ref().and_then(|text| Scenario::parse("", text).ok());
+    best.picture = scenario.map(|scenario| Replay::new(&scenario).evaluator(explore.evaluator.clone()).run().picture());
     best
 }

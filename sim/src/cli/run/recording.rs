@@ -4,19 +4,14 @@ use std::path::Path;
 
 use crate::record::Recorder;
 use crate::{Replay, Scenario};
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 use crate::cli::{evaluator, output};
 
 /// A run can be long, and may not be repeatable.
 pub(super) fn check_place(path: &Path) -> anyhow::Result<()> {
-    let tried = || {
-        let names_a_file = !path.as_os_str().as_encoded_bytes().ends_with(b"/");
-        ensure!(path.metadata().map_or(names_a_file, |found| found.is_file()), "it is not a regular file");
-        let absolute = std::path::absolute(path)?;
-        Ok(tempfile::tempfile_in(absolute.parent().unwrap_or(&absolute)).map(drop)?)
-    };
-    tried().with_context(|| format!("cannot write {}; give --record another file", path.display()))
+    crate::files::check_place(path)
+        .with_context(|| format!("cannot write {}; give --record another file", path.display()))
 }
 
 pub(super) fn save(recorder: &Recorder, path: &Path) -> anyhow::Result<()> {

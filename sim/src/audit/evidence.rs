@@ -1,0 +1,338 @@
+//! Merging results. No run is counted twice, and whatever went wrong is kept even where its runs are not counted.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{bail, ensure};
+use permitsim_engine::semantics::Semantics;
+use serde::Serialize;
+
+use super::results::{Finding, FuzzTarget, Model, Net, PlantedBug, Replayed, Results, Search};
+use super::shards::{self, Missing};
+use crate::census::Census;
+use crate::report::picture::Picture;
+use crate::report::{describe_semantics, semantics_flags};
+use crate::{Bounds, Invariant, Scenario, SeedRange};
+
+/// A way of checking.
+#[derive(
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::EnumString, strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum Layer {
+    Scenarios,
+    Search,
+    Turmoil,
+    Exhaustive,
+    Loom,
+    Fuzz,
+}
+
+/// Something that happened, with what shows it.
+#[derive(Clone, Serialize)]
+pub(super) struct Exhibit {
+    pub(super) message: String,
+    pub(super) source: String,
+    pub(super) command: Option<String>,
+    /// The scenario.
+    pub(super) text: Option<String>,
+    #[serde(skip)]
+    pub(super) picture: Option<Picture>,
+}
+
+/// A scenario that expects these invariants to break, and in which they did.
+#[derive(Serialize)]
+pub(super) struct Proof {
+    pub(super) name: String,
+    pub(super) semantics: String,
+    pub(super) invariants: BTreeSet<Invariant>,
+    #[serde(flatten)]
+    pub(super) exhibit: Exhibit,
+}
+
+#[derive(Serialize)]
+pub(super) struct Searched {
+    pub(super) layer: Layer,
+    pub(super) file: String,
+    pub(super) seeds: Vec<SeedRange>,
+    pub(super) scenario: Option<String>,
+    pub(super) bounds: Option<Bounds>,
+    pub(super) runs: u64,
+    pub(super) events: u64,
+    pub(super) complete: bool,
+    /// Not if a larger search had some of the same runs.
+    pub(super) counted: bool,
+    pub(super) commands: Vec<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Evidence {
+    pub(super) source_hash: String,
+    pub(super) commits: BTreeSet<String>,
+    pub(super) semantics: Semantics,
+    /// Has the layers that ran something.
+    pub(super) counts: BTreeMap<Layer, BTreeMap<Invariant, u64>>,
+    pub(super) census: Census,
+    pub(super) violations: Vec<(Invariant, Exhibit)>,
+    /// All else that went wrong.
+    pub(super) problems: Vec<Exhibit>,
+    pub(super) missing_shards: Vec<Missing>,
+    pub(super) searches: Vec<Searched>,
+    pub(super) scenarios_counted: u64,
+    pub(super) scenarios_under_other_semantics: u64,
+    pub(super) proofs: Vec<Proof>,
+    pub(super) models: Vec<Model>,
+    pub(super) fuzz_targets: Vec<FuzzTarget>,
+    pub(super) planted_bugs: Vec<PlantedBug>,
+    pub(super) untried_bugs: BTreeSet<String>,
+}
+
+impl Evidence {
+    /// `asked` applies the command line's flags to the semantics that the results have.
+    pub(crate) fn merge(mut all: Vec<Results>, asked: impl Fn(Semantics) -> Semantics) -> anyhow::Result<Self> {
+        all.sort_by(|a, b| a.file.cmp(&b.file));
+        let (source_hash, semantics) = (one_build(&all)?, one_semantics(&all, asked)?);
+        let mut evidence = Self { source_hash, semantics, missing_shards: shards::missing(&all), ..Self::default() };
+        evidence.commits = all.iter().filter_map(|results| results.commit.clone()).collect();
+        all.iter().for_each(|results| evidence.add_problems(results));
+        evidence.add_searches(&all);
+        evidence.add_scenarios(&all);
+        evidence.add_other_layers(&all);
+        Ok(evidence)
+    }
+
+    fn count(&mut self, layer: Layer, counts: impl IntoIterator<Item = (Invariant, u64)>) {
+        let totals = self.counts.entry(layer).or_default();
+        for (invariant, count) in counts {
+            let total = totals.entry(invariant).or_default();
+            *total = total.saturating_add(count);
+        }
+    }
+
+    /// The same thing, found twice, is shown once.
+    fn exhibit(&mut self, invariant: Option<Invariant>, new: Exhibit) {
+        let is_same = |old: &Exhibit| (&old.message, &old.text) == (&new.message, &new.text);
+        match invariant {
+            Some(invariant) if self.violations.iter().any(|(other, old)| *other == invariant && is_same(old)) => {}
+            Some(invariant) => self.violations.push((invariant, new)),
+            None if self.problems.iter().any(is_same) => {}
+            None => self.problems.push(new),
+        }
+    }
+
+    fn remark(&mut self, invariant: Option<Invariant>, message: String, results: &Results) {
+        self.exhibit(
+            invariant,
+            Exhibit { message, source: results.file.clone(), command: None, text: None, picture: None },
+        );
+    }
+
+    /// A result that says it failed is never green, whether or not it says why.
+    fn add_problems(&mut self, results: &Results) {
+        let survivors = results
+            .mutants
+            .iter()
+            .filter(|bug| !bug.caught)
+            .map(|bug| format!("the planted bug {} survived", bug.name));
+        let fuzzers = results
+            .targets
+            .iter()
+            .filter(|target| !target.ok)
+            .map(|target| format!("the fuzzer {} failed", target.name));
+        let mut problems = results.problems.clone();
+        if problems.is_empty() {
+            problems.extend(survivors.chain(fuzzers));
+        }
+        let has_finding = |search: &Search| !search.violations.is_empty() || !search.failures.is_empty();
+        let is_explained = !problems.is_empty()
+            || results.searches.iter().any(has_finding)
+            || results.scenarios.iter().any(|run| !run.ok)
+            || results.models.iter().any(|model| !model.ok);
+        if !is_explained && (!results.ok || results.searches.iter().any(|search| !search.ok)) {
+            problems.push(format!("{} says that it failed, or ran nothing", results.file));
+        }
+        problems.into_iter().for_each(|message| self.remark(None, message, results));
+        for model in results.models.iter().filter(|model| !model.ok) {
+            self.remark(Some(model.invariant), format!("the loom model {} failed", model.name), results);
+        }
+    }
+
+    /// A result has no count for each seed. So of two searches that share any run, only the larger is counted.
+    fn add_searches(&mut self, all: &[Results]) {
+        let mut searches: Vec<_> =
+            all.iter().flat_map(|results| results.searches.iter().map(|search| (&results.file, search))).collect();
+        searches.sort_by_key(|(_, search)| Reverse(search.runs));
+        let (mut seeds, mut scenarios) = (BTreeMap::new(), BTreeSet::new());
+        for (file, search) in searches {
+            let layer = match (&search.scenario, search.net) {
+                (Some(_), _) => Layer::Exhaustive,
+                (None, Net::Direct) => Layer::Search,
+                (None, Net::Turmoil) => Layer::Turmoil,
+            };
+            let is_new = |range: &SeedRange| {
+                seeds.range((layer, 0)..=(layer, range.last)).next_back().is_none_or(|(_, last)| *last < range.first)
+            };
+            let counted = search.seeds.iter().all(is_new) && search.scenario.iter().all(|name| scenarios.insert(name));
+            if counted && search.runs > 0 {
+                seeds.extend(search.seeds.iter().map(|range| ((layer, range.first), range.last)));
+                self.count(layer, search.invariants.iter().map(|coverage| (coverage.name, coverage.exercised)));
+                self.census += &search.census;
+            }
+            search.violations.iter().chain(&search.failures).for_each(|found| self.add_finding(file, search, found));
+            let Search { runs, events, complete, bounds, .. } = *search;
+            let (file, seeds, scenario) = (file.clone(), search.seeds.clone(), search.scenario.clone());
+            let commands = commands(search, &seeds);
+            self.searches.push(Searched {
+                layer,
+                file,
+                seeds,
+                scenario,
+                bounds,
+                runs,
+                events,
+                complete,
+                counted,
+                commands,
+            });
+        }
+        self.searches.sort_by_key(|search| {
+            (search.layer, search.seeds.first().map(|range| range.first), search.scenario.clone())
+        });
+    }
+
+    fn add_finding(&mut self, file: &str, search: &Search, found: &Finding) {
+        let seed = found.seed.map(|seed| SeedRange { first: seed, last: seed });
+        let (message, text, picture) = (found.message.clone(), found.text.clone(), found.picture.clone());
+        let command = commands(search, seed.as_slice()).pop();
+        self.exhibit(found.invariant, Exhibit { message, source: file.to_owned(), command, text, picture });
+    }
+
+    fn add_scenarios(&mut self, all: &[Results]) {
+        let mut seen = BTreeSet::new();
+        for (file, run) in all.iter().flat_map(|results| results.scenarios.iter().map(|run| (&results.file, run))) {
+            let is_new = seen.insert((&run.name, &run.trace_hash, describe_semantics(run.semantics)));
+            let exhibit = |message: &str| Exhibit {
+                message: message.to_owned(),
+                source: file.clone(),
+                command: Some(run.repeat.clone()),
+                text: run.text.clone(),
+                picture: run.picture.clone(),
+            };
+            let is_audited = run.semantics == self.semantics;
+            // Under the audited semantics a violation refutes its claim, even if its author foresaw it.
+            for found in run.violations.iter().filter(|_| is_audited) {
+                self.exhibit(Some(found.invariant), exhibit(&found.message));
+            }
+            let unexplained =
+                Some("it failed").filter(|_| !run.ok && run.violations.iter().all(|found| found.expected));
+            let trouble = run.failure.as_deref().or(run.first_divergence.as_ref().map(|unmet| &*unmet.message));
+            if let Some(trouble) = trouble.or(unexplained) {
+                self.exhibit(None, exhibit(&format!("the scenario {}: {trouble}", run.name)));
+            }
+            match expected(run) {
+                _ if !is_new => {}
+                invariants if !invariants.is_empty() => {
+                    let (name, semantics) = (run.name.clone(), describe_semantics(run.semantics));
+                    self.proofs.push(Proof {
+                        name,
+                        semantics,
+                        invariants,
+                        exhibit: exhibit(&run.violations[0].message),
+                    });
+                }
+                _ if is_audited => {
+                    self.scenarios_counted += 1;
+                    self.count(Layer::Scenarios, run.exercised.clone());
+                    self.census += &run.census;
+                }
+                _ => self.scenarios_under_other_semantics += 1,
+            }
+        }
+    }
+
+    /// Of two results for one name, a failure is kept, and else the larger.
+    fn add_other_layers(&mut self, all: &[Results]) {
+        fn greatest<'a, T: Clone + 'a, R: Ord>(
+            items: impl Iterator<Item = &'a T>,
+            key: impl Fn(&T) -> (String, R),
+        ) -> Vec<T> {
+            let mut items: Vec<_> = items.cloned().collect();
+            items.sort_by_cached_key(|item| (key(item).0, Reverse(key(item).1)));
+            items.dedup_by_key(|item| key(item).0);
+            items
+        }
+        let models =
+            greatest(all.iter().flat_map(|one| &one.models), |it| (it.name.clone(), (!it.ok, it.interleavings)));
+        let targets = greatest(all.iter().flat_map(|one| &one.targets), |it| (it.name.clone(), (!it.ok, it.runs)));
+        models.iter().for_each(|model| self.count(Layer::Loom, [(model.invariant, model.interleavings)]));
+        for target in targets.iter().filter(|target| target.runs > 0) {
+            self.count(Layer::Fuzz, target.invariants.iter().map(|coverage| (coverage.name, coverage.exercised)));
+        }
+        self.planted_bugs = greatest(all.iter().flat_map(|one| &one.mutants), |bug| (bug.name.clone(), !bug.caught));
+        for bug in &mut self.planted_bugs {
+            let model = models.iter().find(|model| Some(&model.name) == bug.test.as_ref());
+            bug.invariant = bug.invariant.or(model.map(|model| model.invariant));
+        }
+        self.untried_bugs = all.iter().flat_map(|results| results.untried.iter().cloned()).collect();
+        self.planted_bugs.iter().for_each(|bug| _ = self.untried_bugs.remove(&bug.name));
+        (self.models, self.fuzz_targets) = (models, targets);
+    }
+}
+
+fn expected(run: &Replayed) -> BTreeSet<Invariant> {
+    run.violations.iter().filter(|found| found.expected).map(|found| found.invariant).collect()
+}
+
+/// What runs that search again, on these seeds if it has any.
+fn commands(search: &Search, seeds: &[SeedRange]) -> Vec<String> {
+    let semantics = semantics_flags(search.semantics);
+    if let (Some(name), Some(Bounds { faults, preemptions })) = (&search.scenario, search.bounds) {
+        let builtin = format!("builtin:{name}");
+        let place = if Scenario::read_all(builtin.as_ref()).is_ok() { builtin } else { format!("./{name}.toml") };
+        let place = shlex::try_quote(&place).unwrap_or_default();
+        return vec![format!(
+            "permitsim explore --exhaustive {place} --faults {faults} --preemptions {preemptions}{semantics}"
+        )];
+    }
+    let net = if search.net == Net::Turmoil { " --net turmoil" } else { "" };
+    let command = |SeedRange { first, last }: &SeedRange| {
+        format!("permitsim explore --first-seed {first} --seeds {}{net}{semantics}", u128::from(last - first) + 1)
+    };
+    seeds.iter().map(command).collect()
+}
+
+fn one_build(all: &[Results]) -> anyhow::Result<String> {
+    let first = &all[0];
+    if let Some(other) = all.iter().find(|other| other.source_hash != first.source_hash) {
+        bail!(
+            "{} has source hash {}, and {} has {}; an audit is of one build, so make the results again with one",
+            first.file,
+            first.source_hash,
+            other.file,
+            other.source_hash
+        );
+    }
+    Ok(first.source_hash.clone())
+}
+
+/// Loom, the fuzzers and the planted bugs run under `strict`. A file of scenarios may well hold several semantics, and
+/// then has no say.
+fn one_semantics(all: &[Results], asked: impl Fn(Semantics) -> Semantics) -> anyhow::Result<Semantics> {
+    let mut had = Vec::new();
+    for results in all {
+        let is_strict = !(results.models.is_empty() && results.targets.is_empty() && results.mutants.is_empty());
+        let scenarios = results.scenarios.iter().filter(|run| expected(run).is_empty()).map(|run| run.semantics);
+        let of_scenarios = scenarios.clone().next().filter(|first| scenarios.clone().all(|other| other == *first));
+        let own = results.searches.iter().map(|search| search.semantics).chain(of_scenarios);
+        had.extend(own.chain(is_strict.then_some(Semantics::STRICT)).map(|semantics| (&results.file, semantics)));
+    }
+    let Some(&(file, first)) = had.first() else { return Ok(asked(Semantics::STRICT)) };
+    let described = describe_semantics(first);
+    if let Some((other_file, other)) = had.iter().find(|(_, other)| *other != first) {
+        let other = describe_semantics(*other);
+        bail!("{file} has semantics {described}, and {other_file} has {other}; audit each semantics apart");
+    }
+    ensure!(asked(first) == first, "{file} has semantics {described}, and the flags ask for others; leave them out");
+    Ok(first)
+}

@@ -1,0 +1,48 @@
+//! What an audit runs when it is given no results. They pass through JSON, so that they are read like any others.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use permitsim_engine::ports::RuleEvaluator;
+use permitsim_engine::semantics::Semantics;
+use serde::Serialize;
+
+use super::Results;
+use crate::outcome::Replays;
+use crate::{Bounds, Explore, Replay, Scenario};
+
+const SEEDS: u64 = 20_000;
+/// With a second preemption the exhaustive scenarios would take the whole minute.
+const BOUNDS: Bounds = Bounds { faults: 1, preemptions: 1 };
+
+/// The work is fixed, so that a report repeats. `time` only cuts it short, as on a slow machine or a debug build.
+pub(crate) fn perform(
+    semantics: Semantics,
+    evaluator: &Arc<dyn RuleEvaluator>,
+    time: Duration,
+    mut progress: impl FnMut(&str, u64),
+) -> anyhow::Result<Vec<Results>> {
+    let began = Instant::now();
+    let replay = |scenario| Replay::new(scenario).evaluator(evaluator.clone()).run();
+    let outcomes: Vec<_> = Scenario::builtin().iter().map(replay).collect();
+    let mut all = vec![read_back("the built-in scenarios", &Replays::of(&outcomes))?];
+
+    let mut searches = vec![("the search".to_owned(), Explore::seeds(0..SEEDS))];
+    for scenario in Scenario::read_all("builtin:exhaustive".as_ref())? {
+        searches
+            .push((format!("the exhaustive search of {}", scenario.name()), Explore::exhaustive(&scenario, BOUNDS)));
+    }
+    for (name, explore) in searches {
+        let share = time.saturating_sub(began.elapsed()) / 2;
+        let explore = explore.semantics(semantics).evaluator(evaluator.clone()).time(share.max(LEAST_TIME));
+        all.push(read_back(&name, &explore.run_with_progress(|runs| progress(&name, runs)))?);
+    }
+    Ok(all)
+}
+
+/// A search that makes no run fails.
+const LEAST_TIME: Duration = Duration::from_millis(500);
+
+fn read_back(name: &str, result: &impl Serialize) -> anyhow::Result<Results> {
+    Results::parse(name, &serde_json::to_string(result)?)
+}

@@ -1,0 +1,93 @@
+//! `permitsim audit`: gathers evidence, and writes the report.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use indicatif::{HumanCount, ProgressBar};
+use permitsim_engine::semantics::Semantics;
+
+use super::semantics::SemanticsArgs;
+use super::{Status, evaluator, explore, output};
+use crate::Text;
+use crate::audit::pages::FILES;
+use crate::audit::{Audit, Evidence, Results, own_runs};
+use crate::files::{self, Readers};
+use crate::report::semantics_flags;
+
+/// Report how hard each invariant was tested, and what breaks it
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  permitsim audit                                   run the checks, in under a minute
+  permitsim audit --semantics codex --out codex     what does Codex's behaviour break?
+  permitsim audit shard-*.json                      merge the results of `explore --json`
+  permitsim audit target/nightly/*.json             the nightly's, with loom, fuzzers and planted bugs
+
+It exits 1 unless every invariant held.")]
+pub(super) struct Args {
+    /// Results of `explore --json`, `replay --json` or the nightly [default: run the scenarios and searches now]
+    #[arg(value_name = "RESULT.json")]
+    results: Vec<PathBuf>,
+
+    /// Where index.html, audit.json and junit.xml go
+    #[arg(long, value_name = "DIR", default_value = "permitsim-audit")]
+    out: PathBuf,
+
+    /// Cut its own searches short after about this long
+    #[arg(long, value_name = "DURATION", value_parser = explore::duration, default_value = "50s", conflicts_with = "results")]
+    time: Duration,
+
+    #[command(flatten)]
+    semantics: SemanticsArgs,
+
+    /// Print audit.json
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
+    let cannot_write = || format!("cannot write to {}; give --out another directory", args.out.display());
+    let prepare = || output::prepare_folder(&args.out, &FILES).with_context(cannot_write);
+    let semantics = args.semantics.over(Semantics::STRICT);
+    let results = if args.results.is_empty() {
+        prepare()?;
+        explore::print_only_the_first_panic();
+        let bar = ProgressBar::new_spinner();
+        let progress = |name: &str, runs| bar.set_message(format!("{name}: {} runs", HumanCount(runs)));
+        let results = own_runs::perform(semantics, &evaluator::evaluator(), args.time, progress);
+        bar.finish_and_clear();
+        results?
+    } else {
+        args.results.iter().map(|path| Results::read(path)).collect::<Result<_, _>>()?
+    };
+    let evidence = Evidence::merge(results, |found| args.semantics.over(found))?;
+    let audit = Audit::of(evidence, command(args, semantics));
+
+    prepare()?;
+    for (name, content) in FILES.iter().zip(audit.files()?) {
+        files::write(&args.out.join(name), content.as_bytes(), Readers::Anybody).with_context(cannot_write)?;
+    }
+    if args.json {
+        output::json(&audit)?;
+    } else {
+        let mut out = output::stdout();
+        writeln!(out, "{}the report is {}", audit.summary()?, Text(args.out.join("index.html").display()))?;
+        out.flush()?;
+    }
+    Ok(if audit.ok { Status::Held } else { Status::Failed })
+}
+
+/// The one that makes this report again.
+fn command(args: &Args, semantics: Semantics) -> String {
+    let mut command = "permitsim audit".to_owned();
+    if semantics != Semantics::STRICT {
+        command += &semantics_flags(semantics);
+    }
+    if !args.results.is_empty() {
+        let paths: Vec<_> = args.results.iter().map(|path| path.to_string_lossy()).collect();
+        command += if paths.iter().any(|path| path.starts_with('-')) { " -- " } else { " " };
+        command += &shlex::try_join(paths.iter().map(|path| &**path)).unwrap_or_default();
+    }
+    command
+}
