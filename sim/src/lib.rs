@@ -1,7 +1,15 @@
 //! Replays and checks the approval engine on a simulated clock and disk.
 //!
 //! Data flows one way: a [`Scenario`] drives a simulated world, the engine runs in that world, and what the world sees
-//! goes to the [`Invariant`]s and to the [`Outcome`]. Start with [`Replay`].
+//! goes to the [`Invariant`]s and to the [`Outcome`].
+//!
+//! | To | Use |
+//! |---|---|
+//! | Run scenario files from a `#[test]` | [`assert_passes`] |
+//! | Run one with other semantics or seeds, and look at its outcome | [`Replay`] |
+//! | Search for violations | [`Explore`] |
+//! | Record a program that embeds the engine's proxy | [`record::Recorder`] |
+//! | Check a file system port of your own | [`assert_fs_contract`] |
 
 mod audit;
 mod census;
@@ -9,6 +17,7 @@ mod census;
 pub mod cli;
 mod evidence;
 mod files;
+mod fs_contract;
 mod history;
 mod invariants;
 mod ledger;
@@ -26,9 +35,10 @@ mod watchdog;
 mod world;
 
 pub use evidence::Evidence;
+pub use fs_contract::assert_fs_contract;
 pub use invariants::Invariant;
 pub use outcome::{Mismatch, Outcome, Violation};
-pub use replay::Replay;
+pub use replay::{Replay, assert_passes};
 pub use scenario::{Scenario, ScenarioError};
 pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
 use text::Text;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +15,27 @@ use crate::scenario::{Located, Name, Reply, Step, With};
 use crate::watchdog::{self, Pulse};
 use crate::world::Seeded;
 use crate::{Outcome, Scenario};
+
+/// Replays a scenario file, every one below a directory, or `builtin:NAME`, each under 20 seeds. For a `#[test]`.
+///
+/// # Panics
+/// If one cannot be read, or with its timeline if one fails.
+///
+/// ```
+/// permitsim::assert_passes("builtin:net_allow_unwritable_strict"); // Or "tests/scenarios".
+/// ```
+#[track_caller]
+pub fn assert_passes(path: impl AsRef<Path>) {
+    const SEEDS: NonZeroU64 = NonZeroU64::new(20).unwrap();
+    let scenarios = match Scenario::read_all(path.as_ref()) {
+        Ok(scenarios) => scenarios,
+        Err(error) => panic!("{}", crate::Text(error)),
+    };
+    for scenario in &scenarios {
+        let outcome = Replay::new(scenario).seeds(SEEDS).run();
+        assert!(outcome.ok(), "{}", anstream::adapter::strip_str(&outcome.timeline()));
+    }
+}
 
 /// How to run a scenario.
 ///
@@ -156,7 +178,6 @@ impl Replay {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
     use std::sync::atomic::{AtomicU32, Ordering};
 
     use permitsim_engine::ports::BoxFuture;

@@ -221,7 +221,8 @@ impl Evidence {
             };
             let is_audited = run.semantics == self.semantics;
             // Under the audited semantics a violation refutes its claim, even if its author foresaw it.
-            for found in run.violations.iter().filter(|_| is_audited) {
+            let mut broken = BTreeSet::new();
+            for found in run.violations.iter().filter(|found| is_audited && broken.insert(found.invariant)) {
                 self.exhibit(Some(found.invariant), exhibit(&found.message));
             }
             let unexplained =

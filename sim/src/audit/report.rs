@@ -34,6 +34,7 @@ pub(super) struct Claim {
     pub(super) exercised: u64,
     /// `None` for a layer that was not run.
     pub(super) layers: BTreeMap<Layer, Option<u64>>,
+    /// The shortest first.
     pub(super) violations: Vec<Exhibit>,
 }
 
@@ -116,7 +117,16 @@ impl Audit {
             self.searches.iter().filter(|search| search.complete).map(|search| &search.scenario).collect();
         let unfinished = self.searches.iter().filter(|search| !finished.contains(&search.scenario));
         let unfinished: BTreeSet<_> = unfinished.filter_map(|search| search.scenario.as_deref()).collect();
-        caveats.extend(unfinished.iter().map(|name| format!("The exhaustive search of {name} did not finish.")));
+        let unfinished = Vec::from_iter(unfinished).join(", ");
+        caveats.extend(
+            (!unfinished.is_empty()).then(|| format!("Exhaustive searches that did not finish: {unfinished}.")),
+        );
+        let stopped =
+            self.searches.iter().filter(|search| !search.complete && search.scenario.is_none()).count() as u64;
+        caveats.extend(
+            (stopped > 0)
+                .then(|| format!("Stopped before the last seed, as by a time limit: {}.", count(stopped, "search"))),
+        );
         let repeats = self.searches.iter().filter(|search| !search.counted && search.scenario.is_none());
         caveats.extend(repeats.map(|search| format!("Not counted: {} repeats seeds of another result.", search.file)));
         let cells = self.matrix.values().flat_map(BTreeMap::values);
@@ -133,7 +143,8 @@ fn claim(name: Invariant, evidence: &Evidence) -> Claim {
     let premises = layers.iter().filter(|(layer, _)| **layer != Layer::Loom).filter_map(|(_, count)| *count);
     let exercised = total(premises);
     let violations = evidence.violations.iter().filter(|(broken, _)| *broken == name);
-    let violations: Vec<_> = violations.map(|(_, exhibit)| exhibit.clone()).collect();
+    let mut violations: Vec<_> = violations.map(|(_, exhibit)| exhibit.clone()).collect();
+    violations.sort_by_key(|found| found.text.as_ref().map_or(usize::MAX, |text| text.lines().count()));
     let status = match (violations.len(), exercised) {
         (1.., _) => Status::Violated,
         (0, 0) => Status::NotExercised,

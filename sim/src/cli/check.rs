@@ -10,8 +10,12 @@ use serde::Serialize;
 use super::sources::{self, Here};
 use super::{Status, output};
 
+/// Match a command against rule files, exactly as `codex execpolicy check` does
 #[derive(clap::Args)]
-pub(super) struct CheckArgs {
+#[command(after_help = "Examples:
+  permitsim check -r team.rules -- git push origin main
+  permitsim check -r team.rules -r mine.rules --pretty --resolve-host-executables -- /usr/bin/git status")]
+pub(super) struct Args {
     /// A rule file. Repeat the flag for several
     #[arg(short, long = "rules", value_name = "FILE", required = true)]
     rules: Vec<PathBuf>,
@@ -50,7 +54,7 @@ enum Match<'a> {
     },
 }
 
-pub(super) fn run(args: CheckArgs) -> anyhow::Result<Status> {
+pub(super) fn run(args: Args) -> anyhow::Result<Status> {
     let policy = match sources::load(&args.rules) {
         Ok(policy) => policy,
         // Codex exits 1 here, where our other subcommands exit 2.

@@ -23,7 +23,17 @@ use clap::{Parser, Subcommand};
 
 /// Replays and checks an AI agent's approval engine on a simulated clock and disk.
 #[derive(Parser)]
-#[command(name = "permitsim", version)]
+#[command(
+    name = "permitsim",
+    version,
+    after_help = "Examples:
+  permitsim replay builtin:net_allow_unwritable    one recorded session, event by event
+  permitsim audit                                  check every invariant, and write a report
+  permitsim explain -- bash -lc 'make test'        will this prompt, and why?
+  permitsim help replay                            a command's flags and examples
+
+Exit status: 0 if all held, 1 for a violation, mismatch or lint error, 2 for bad usage or input."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -34,11 +44,9 @@ enum Command {
     Replay(replay::Args),
     Explore(explore::Args),
     Audit(audit::Args),
-    /// Match a command against rule files, exactly as `codex execpolicy check` does
-    Check(check::CheckArgs),
+    Check(check::Args),
     Explain(explain::Args),
-    /// List, lint, revoke and repair rules
-    Rules(rules::RulesArgs),
+    Rules(rules::Args),
     Run(run::Args),
     Tap(tap::Args),
     Import(import::Args),

@@ -24,8 +24,9 @@ use super::{Status, output};
 
 /// Record the messages between a client and `codex app-server`, passing every byte through unchanged
 #[derive(clap::Args)]
-#[command(after_help = "Give the client this as its server command:
+#[command(after_help = "Examples, to give the client as its server command:
   permitsim tap --out session.jsonl -- codex app-server
+  env CODEX_HOME=/srv/codex permitsim tap --out other.jsonl -- codex app-server
 
 The transcript holds the whole conversation, so only you can read it. The rule files of $CODEX_HOME (default
 ~/.codex) are copied beside it, for `permitsim import`. The exit status is the server's.")]

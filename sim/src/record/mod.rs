@@ -10,8 +10,8 @@ use std::path::Path;
 
 pub use import::{Import, Imported};
 pub use live::{Recorder, Recording};
-pub use tap::Tap;
-pub use transcript::Direction;
+pub(crate) use tap::Tap;
+pub(crate) use transcript::Direction;
 
 use crate::files::{self, Readers};
 

@@ -19,7 +19,7 @@ const LONGEST_LINE: usize = 64 << 20;
 /// A transcript that is being written. Give it each piece of either stream before passing that piece on: a reply can
 /// then never be recorded ahead of what it answers.
 #[derive(Debug)]
-pub struct Tap {
+pub(crate) struct Tap {
     path: PathBuf,
     file: File,
     began: Instant,
@@ -37,7 +37,7 @@ struct Line {
 impl Tap {
     /// Creates the transcript, readable by its owner only. An earlier one of that name is moved aside, since a client
     /// that restarts its server repeats the command.
-    pub fn create(path: &Path) -> Result<Self, RecordingError> {
+    pub(crate) fn create(path: &Path) -> Result<Self, RecordingError> {
         let create = || -> io::Result<Self> {
             let is_taken = path.metadata().is_ok_and(|earlier| earlier.is_file() && earlier.len() > 0);
             let set_aside = is_taken.then(|| set_aside(path)).transpose()?;
@@ -52,17 +52,17 @@ impl Tap {
     }
 
     /// Where the earlier transcript of this name is now, if there was one.
-    pub fn set_aside(&self) -> Option<&Path> {
+    pub(crate) fn set_aside(&self) -> Option<&Path> {
         self.set_aside.as_deref()
     }
 
     /// Copies the rule files of Codex's home folder to where `import` looks for them. Call it before the server starts.
-    pub fn keep_rules(&self, codex_home: &Path) -> Result<(), RecordingError> {
+    pub(crate) fn keep_rules(&self, codex_home: &Path) -> Result<(), RecordingError> {
         if self.path.is_file() { StartRules::of_home(codex_home)?.keep_beside(&self.path) } else { Ok(()) }
     }
 
     /// Takes the next piece of a stream, and writes the lines that it completes. An empty piece is the stream's end.
-    pub fn record(&mut self, direction: Direction, piece: &[u8]) -> Result<(), RecordingError> {
+    pub(crate) fn record(&mut self, direction: Direction, piece: &[u8]) -> Result<(), RecordingError> {
         let mut lines = Vec::new();
         for part in if piece.is_empty() { b"\n" } else { piece }.split_inclusive(|byte| *byte == b'\n') {
             let line = &mut self.unfinished[direction as usize];

@@ -22,7 +22,7 @@ const SHAPE: &str =
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Direction {
+pub(crate) enum Direction {
     /// From the client to the server.
     In,
     /// From the server to the client.

@@ -17,8 +17,13 @@ use serde::Serialize;
 use super::Status;
 use super::sources::SourceArgs;
 
+/// List, lint, revoke and repair rules
 #[derive(clap::Args)]
-pub(super) struct RulesArgs {
+#[command(after_help = "Examples:
+  permitsim rules list --home ~/.codex
+  permitsim rules lint -r team.rules
+  permitsim help rules revoke")]
+pub(super) struct Args {
     #[command(subcommand)]
     command: Command,
 }
@@ -26,12 +31,25 @@ pub(super) struct RulesArgs {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Show each rule with its file, line and real scope
+    #[command(after_help = "Examples:
+  permitsim rules list                     those that `permitsim run` has saved
+  permitsim rules list --home ~/.codex     Codex's")]
     List(Common),
     /// Find files that do not load, and rules that do less or more than they seem to
+    #[command(after_help = "Examples:
+  permitsim rules lint --home ~/.codex
+  permitsim rules lint -r team.rules --deny-warnings    for CI")]
     Lint(lint::LintArgs),
     /// Remove rules, and keep every other byte
+    #[command(after_help = "Examples:
+  permitsim rules revoke --host example.com
+  permitsim rules revoke -r team.rules --dry-run -- git push
+  permitsim rules revoke -r team.rules --at team.rules:3")]
     Revoke(revoke::RevokeArgs),
     /// Remove torn lines and a byte order mark, and keep every other byte
+    #[command(after_help = "Examples:
+  permitsim rules repair --home ~/.codex --dry-run
+  permitsim rules repair -r team.rules")]
     Repair(change::ChangeArgs),
 }
 
@@ -54,7 +72,7 @@ impl Common {
     }
 }
 
-pub(super) fn run(args: RulesArgs) -> anyhow::Result<Status> {
+pub(super) fn run(args: Args) -> anyhow::Result<Status> {
     match args.command {
         Command::List(args) => list::run(&args),
         Command::Lint(args) => lint::run(&args),

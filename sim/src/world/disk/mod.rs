@@ -1,8 +1,6 @@
 //! A disk with a page cache. What a process sees and what is durable are kept apart: a crash keeps the cache, and a
 //! power loss keeps any part of it.
 
-#[cfg(test)]
-mod contract;
 mod edit;
 mod inode;
 mod power;

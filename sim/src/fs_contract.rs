@@ -2,42 +2,32 @@
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::pin::pin;
-use std::sync::Arc;
+use std::time::Duration;
 
-use futures_lite::future::{block_on, poll_once};
-use permitsim_engine::ports::real::System;
-use permitsim_engine::ports::{File, FileKind, Fs};
-use permitsim_engine::rules::LiteralEvaluator;
+use futures_lite::future::{poll_once, yield_now};
+use permitsim_engine::ports::{FileKind, Fs};
 
-use crate::history::SessionNo;
-use crate::scenario::Script;
-use crate::world::{Machine, Seeded, World};
-
-#[test]
-fn the_simulated_disk_keeps_the_contract() {
-    let script = Script::default();
-    let world = World::new(&script, Arc::new(LiteralEvaluator), Box::new(Seeded::new(0)));
-    let machine = Machine { world: world.clone(), session: SessionNo(0), name: "main".into() };
-    let symlink = |link: &Path, to: &str| world.lock().disk.symlink(link.to_str().unwrap(), to).unwrap();
-    block_on(contract(&machine, &script.home(), &symlink));
-}
-
-#[tokio::test]
-async fn real_files_keep_the_contract() {
-    let scratch = tempfile::tempdir().unwrap();
-    let symlink = |link: &Path, to: &str| std::os::unix::fs::symlink(to, link).unwrap();
-    contract(&System::current(), &scratch.path().canonicalize().unwrap(), &symlink).await;
-}
-
-type MakeSymlink<'a> = &'a dyn Fn(&Path, &str);
-
-/// `root` is an empty directory whose path holds no symlink.
-async fn contract(fs: &dyn Fs, root: &Path, symlink: MakeSymlink<'_>) {
+/// Checks that an [`Fs`] behaves as the engine expects, and as the simulated disk does. It cannot test a power loss.
+///
+/// `root` is an empty directory whose path holds no symlink. `symlink(link, target)` makes one, which the port cannot.
+///
+/// # Panics
+/// At the first difference.
+///
+/// ```
+/// # #[tokio::main]
+/// # async fn main() -> std::io::Result<()> {
+/// let (fs, scratch) = (permitsim_engine::ports::real::System::current(), tempfile::tempdir()?);
+/// let symlink = |link: &std::path::Path, target: &str| std::os::unix::fs::symlink(target, link).unwrap();
+/// permitsim::assert_fs_contract(&fs, &scratch.path().canonicalize()?, symlink).await;
+/// # Ok(())
+/// # }
+/// ```
+pub async fn assert_fs_contract(fs: &dyn Fs, root: &Path, symlink: impl Fn(&Path, &str)) {
     directories(fs, &root.join("directories")).await;
     contents(fs, root).await;
     renames(fs, root).await;
-    symlinks(fs, root, symlink).await;
+    symlinks(fs, root, &symlink).await;
     locks(fs, &root.join("locked")).await;
 }
 
@@ -106,7 +96,7 @@ async fn renames(fs: &dyn Fs, root: &Path) {
     assert_eq!(new.read(9).await.unwrap(), b"new");
 }
 
-async fn symlinks(fs: &dyn Fs, root: &Path, symlink: MakeSymlink<'_>) {
+async fn symlinks(fs: &dyn Fs, root: &Path, symlink: &impl Fn(&Path, &str)) {
     let (link, real) = (root.join("links/link"), root.join("real"));
     fs.create_dir(&root.join("links")).await.unwrap();
     symlink(&link, "../real");
@@ -124,31 +114,63 @@ async fn symlinks(fs: &dyn Fs, root: &Path, symlink: MakeSymlink<'_>) {
     assert_eq!(fs.read(&real, 9).await.unwrap(), b"through");
 }
 
-/// A free lock is had within a few polls on either implementation.
-async fn gets_lock(file: &dyn File) -> bool {
-    let mut attempt = pin!(file.lock());
-    for _ in 0..5 {
+/// Whether it ends within about so many milliseconds. This needs no timer, so it works on any executor.
+async fn succeeds_within(milliseconds: u32, mut attempt: impl Future<Output = io::Result<()>> + Unpin) -> bool {
+    for _ in 0..milliseconds {
         if let Some(result) = poll_once(&mut attempt).await {
             return result.is_ok();
         }
+        std::thread::sleep(Duration::from_millis(1));
+        yield_now().await;
     }
     false
 }
 
 async fn locks(fs: &dyn Fs, path: &Path) {
+    const AT_LAST: u32 = 30_000;
+    const SOON: u32 = 50;
     let (holder, rival) = (fs.open(path).await.unwrap(), fs.open(path).await.unwrap());
-    assert!(gets_lock(&*holder).await);
-    assert!(gets_lock(&*holder).await, "a holder may lock again");
-    assert!(!gets_lock(&*rival).await);
+    assert!(succeeds_within(AT_LAST, holder.lock()).await);
+    assert!(succeeds_within(AT_LAST, holder.lock()).await, "a holder may lock again");
+    assert!(!succeeds_within(SOON, rival.lock()).await, "a lock has one holder");
     rival.append(b"the lock is advisory").await.unwrap();
 
     fs.remove(path).await.unwrap();
-    assert!(gets_lock(&*fs.open(path).await.unwrap()).await, "a lock belongs to the file, not to its name");
+    let namesake = fs.open(path).await.unwrap();
+    assert!(succeeds_within(AT_LAST, namesake.lock()).await, "a lock belongs to the file, not to its name");
 
-    let mut waiting = pin!(rival.lock());
-    for _ in 0..5 {
-        assert!(poll_once(&mut waiting).await.is_none());
-    }
+    let mut waiting = rival.lock();
+    assert!(!succeeds_within(SOON, &mut waiting).await);
     drop(holder);
-    waiting.await.unwrap();
+    assert!(succeeds_within(AT_LAST, waiting).await, "closing a file unlocks it");
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use futures_lite::future::block_on;
+    use permitsim_engine::ports::real::System;
+    use permitsim_engine::rules::LiteralEvaluator;
+
+    use super::*;
+    use crate::history::SessionNo;
+    use crate::scenario::Script;
+    use crate::world::{Machine, Seeded, World};
+
+    #[test]
+    fn the_simulated_disk_keeps_the_contract() {
+        let script = Script::default();
+        let world = World::new(&script, Arc::new(LiteralEvaluator), Box::new(Seeded::new(0)));
+        let machine = Machine { world: world.clone(), session: SessionNo(0), name: "main".into() };
+        let symlink = |link: &Path, to: &str| world.lock().disk.symlink(link.to_str().unwrap(), to).unwrap();
+        block_on(assert_fs_contract(&machine, &script.home(), symlink));
+    }
+
+    #[tokio::test]
+    async fn real_files_keep_the_contract() {
+        let scratch = tempfile::tempdir().unwrap();
+        let symlink = |link: &Path, to: &str| std::os::unix::fs::symlink(to, link).unwrap();
+        assert_fs_contract(&System::current(), &scratch.path().canonicalize().unwrap(), symlink).await;
+    }
 }
