@@ -26,6 +26,6 @@ pub use evidence::Evidence;
 pub use invariants::Invariant;
 pub use outcome::{Mismatch, Outcome, Violation};
 pub use replay::Replay;
-pub use scenario::{Scenario, ScenarioError};
+pub use scenario::{Net, Scenario, ScenarioError};
 pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
 use text::Text;

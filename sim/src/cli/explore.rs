@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use crate::{Bounds, Explore, Scenario};
+use crate::{Bounds, Explore, Net, Scenario};
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use permitsim_engine::semantics::Semantics;
@@ -26,6 +26,7 @@ const MOST_JOBS: usize = 1024;
 #[command(after_help = "Examples:
   permitsim explore                                     10,000 generated workloads
   permitsim explore --set commit=live-first             what does that switch break?
+  permitsim explore --net turmoil                       the same workloads, through the real proxy
   permitsim explore --time 10m --shard 2/8 --json       one machine's part of a nightly search
   permitsim explore --exhaustive builtin:allow_amendment_with_waiters")]
 pub(super) struct Args {
@@ -40,6 +41,10 @@ pub(super) struct Args {
     /// Run only the Kth of N equal parts of the seeds, K from 1
     #[arg(long, value_name = "K/N", value_parser = shard)]
     shard: Option<(u64, u64)>,
+
+    /// How requests reach the engine: direct, or turmoil for the real proxy with clients and origins [default: direct]
+    #[arg(long, value_name = "TIER", value_parser = net, conflicts_with = "exhaustive")]
+    net: Option<Net>,
 
     /// Visit every schedule, fault, cancellation and crash of this scenario, within the bounds
     #[arg(long, value_name = "FILE", conflicts_with_all = ["seeds", "first_seed", "shard"])]
@@ -78,6 +83,10 @@ fn shard(text: &str) -> anyhow::Result<(u64, u64)> {
     numbers.filter(|(k, n)| (1..=*n).contains(k)).context("write it as K/N with K from 1 to N, such as 2/8")
 }
 
+fn net(text: &str) -> anyhow::Result<Net> {
+    text.parse().ok().context("write direct or turmoil")
+}
+
 fn duration(text: &str) -> anyhow::Result<Duration> {
     humantime::parse_duration(text)
         .ok()
@@ -99,6 +108,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
             (Explore::seeds(seeds).semantics(args.semantics.over(Semantics::STRICT)), planned)
         }
     };
+    explore = args.net.into_iter().fold(explore, Explore::net);
     explore = args.jobs.into_iter().fold(explore, Explore::jobs);
     explore = args.time.into_iter().fold(explore, Explore::time);
     explore = explore.evaluator(evaluator::evaluator()).interrupt(on_ctrl_c()?);

@@ -4,6 +4,7 @@
 //! so, and are there to be held against the rest.
 
 mod rule;
+mod wire;
 
 pub(crate) use rule::{OwnPolicy, Rule};
 use std::fmt;
@@ -11,9 +12,10 @@ use std::net::IpAddr;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::time::Duration;
+pub(crate) use wire::{Change, Response, Wire};
 
 use permitsim_engine::command::{CommandRequest, PatchRequest};
-use permitsim_engine::network::{Consent, Host, Protocol, Refusal};
+use permitsim_engine::network::{Consent, Host, Protocol, Refusal, Verdict};
 use permitsim_engine::permissions::Profile;
 use permitsim_engine::review::{Answer, Asked};
 use permitsim_engine::rules::{Amendment, CommitOutcome};
@@ -66,6 +68,8 @@ numbers! {
     RequestNo
     /// Calls in the order of their registration.
     CallNo
+    /// On turmoil, network requests in the order of their sending. One gets its [`RequestNo`] if it arrives.
+    ClientNo
 }
 
 /// Who is moving.
@@ -79,6 +83,12 @@ pub(crate) enum Actor {
     Start(SessionNo),
     Refresh(SessionNo),
     Finish(CallNo),
+    /// The task in which a session's proxy accepts connections.
+    Listener(SessionNo),
+    /// The proxy's task for the connection that this client opened. Once a request has arrived, it acts as that.
+    Connection(ClientNo),
+    /// Turmoil's links, clients and origins, which move together.
+    Network,
 }
 
 impl Actor {
@@ -288,6 +298,8 @@ pub(crate) enum Observation {
     End {
         leftovers: Vec<String>,
     },
+
+    Wire(Wire),
 }
 
 /// What a request asks for.
@@ -365,6 +377,15 @@ impl Got {
     /// Whether its approval let it through. The lists and name lookup still have their say after that.
     pub(crate) fn was_approved(&self) -> bool {
         matches!(self, Self::Connected(_) | Self::Refused(Refusal::DenyList | Refusal::Local))
+    }
+}
+
+impl From<Verdict> for Got {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Allowed(allowed) => Self::Connected(allowed.consent),
+            Verdict::Refused(refusal) => Self::Refused(refusal),
+        }
     }
 }
 
@@ -455,6 +476,7 @@ pub(crate) struct Names {
     pub(crate) sessions: Vec<Arc<str>>,
     pub(crate) requests: Vec<Arc<str>>,
     pub(crate) calls: Vec<Arc<str>>,
+    pub(crate) clients: Vec<Arc<str>>,
 }
 
 impl Names {
@@ -467,6 +489,9 @@ impl Names {
             Actor::Start(session) => format!("load:{}", self.sessions[session]),
             Actor::Refresh(session) => format!("rebuild:{}", self.sessions[session]),
             Actor::Finish(call) => format!("finisher:{}", self.calls[call]),
+            Actor::Listener(session) => format!("listener:{}", self.sessions[session]),
+            Actor::Connection(client) => self.clients[client].to_string(),
+            Actor::Network => "net".to_owned(),
         }
     }
 }

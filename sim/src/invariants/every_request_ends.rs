@@ -30,6 +30,11 @@ impl Check for EveryRequestEnds {
                         tally.exercise();
                     }
                 }
+                for (facts, name) in ledger.wire.clients.iter().zip(&ledger.names.clients) {
+                    if facts.heard.is_none() && !ledger.wire.may_have_lost(facts) {
+                        tally.violate(format_args!("the client of {name} is still waiting"));
+                    }
+                }
                 leftovers.iter().for_each(|leftover| tally.violate(format_args!("{leftover}")));
             }
             _ => {}

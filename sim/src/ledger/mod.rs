@@ -8,6 +8,7 @@ mod commit;
 mod domains;
 mod facts;
 mod support;
+mod wire;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use permitsim_engine::rules::{Amendment, CommitOutcome, Decision};
 use permitsim_engine::semantics::Semantics;
 use permitsim_engine::{EnvironmentId, SessionConfig};
 pub(crate) use support::{Ground, Support};
+pub(crate) use wire::ClientFacts;
 
 use crate::history::{
     CallNo, Cause, Entry, Health, HostWish, Names, Observation, OwnPolicy, RequestNo, Role, Rule, SessionNo, Wish,
@@ -36,6 +38,7 @@ pub(crate) struct Ledger {
     pub(crate) sessions: Vec<SessionFacts>,
     pub(crate) requests: Vec<RequestFacts>,
     pub(crate) calls: Vec<CallFacts>,
+    pub(crate) wire: wire::WireFacts,
     /// The commits whose outcome the latest entry settled.
     pub(crate) just_judged: Vec<RequestNo>,
     /// The grounds for the request that was allowed last, as they stood at that moment.
@@ -73,6 +76,7 @@ impl Ledger {
             sessions: Vec::with_capacity(8),
             requests: Vec::with_capacity(32),
             calls: Vec::new(),
+            wire: wire::WireFacts::default(),
             just_judged: Vec::new(),
             latest_support: Support::default(),
             config: Arc::new(script.session_config(semantics)),
@@ -161,6 +165,7 @@ impl Ledger {
                     self.latest_support = self.support(request, got);
                 }
                 self.end_request(request, End::Got(got.clone()));
+                self.wire.note_end(request, entry.at);
             }
             Observation::Abandoned { request, .. } => {
                 let facts = &self.requests[request];
@@ -195,6 +200,7 @@ impl Ledger {
                 self.appear(file, rule, entry.actor.request(), cause)
             }
             Observation::Vanished { ref file, ref rule, .. } => self.vanish(file, rule),
+            Observation::Wire(ref what) => self.wire.record(what, entry.at, self.now, &self.requests),
             _ => {}
         }
     }

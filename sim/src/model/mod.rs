@@ -8,6 +8,7 @@ mod commands;
 mod hosts;
 mod lists;
 mod loading;
+mod proxy;
 mod saving;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -18,7 +19,7 @@ use permitsim_engine::permissions::ApprovalPolicy;
 use permitsim_engine::review::{Answer, Asked};
 use permitsim_engine::semantics::Amendments;
 
-use crate::history::{Actor, CallNo, Entry, Got, Observation, RequestNo, Rule, SessionNo, Wish};
+use crate::history::{Actor, CallNo, ClientNo, Entry, Got, Observation, RequestNo, Rule, SessionNo, Wish};
 use crate::ledger::{Approval, Key, Ledger};
 use crate::scenario::Op;
 
@@ -102,6 +103,8 @@ pub(crate) struct Model {
     requests_of_calls: Vec<Vec<RequestNo>>,
     /// Those that may have something to do before the engine rests.
     stirred: Vec<RequestNo>,
+    /// The clients that may have left a request behind.
+    leaving: Vec<ClientNo>,
 }
 
 /// The model's opinion of one entry.
@@ -173,14 +176,16 @@ impl Model {
                 let made = if got.is_allow() { Move::Allow { sandboxed } } else { Move::Deny };
                 return self.judge(request, made, entry.at, ledger);
             }
-            O::Abandoned { request, .. } => {
+            O::Abandoned { request, how } => {
                 // A commit takes over the approval, and settles it itself.
                 if self.requests[request].saving.is_none() {
                     self.settle(request, Stage::Denied, ledger);
                 }
                 self.requests[request].stage = Stage::Ended;
+                return proxy::judge_departure(request, how, ledger);
             }
             O::CommitEnded { request } => return self.end_commit(request, ledger),
+            O::Wire(ref what) => return self.follow_wire(what, entry.at, ledger),
             O::Idle => return self.rest(entry.at, ledger),
             _ => {}
         }
@@ -347,7 +352,7 @@ impl Model {
                 return objection(request, Move::Wait, due, ledger);
             }
         }
-        Opinion::None
+        if self.leaving.is_empty() { Opinion::None } else { self.find_lingering(ledger).unwrap_or(Opinion::None) }
     }
 }
 

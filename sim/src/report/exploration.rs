@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{BAD, GOOD, NOTABLE, count, describe_semantics};
-use crate::{Exploration, Failure, Text};
+use crate::{Exploration, Failure, Net, Text};
 
 impl Exploration {
     /// What was searched, how often each invariant was exercised, and what was found. It holds ANSI styles.
@@ -24,6 +24,9 @@ impl Exploration {
                     self.seeds.iter().map(|range| format!("{} to {}", range.first, range.last)).collect();
                 write!(out, "seeds {}", if ranges.is_empty() { "none".to_owned() } else { ranges.join(", ") })?;
             }
+        }
+        if self.net != Net::Direct {
+            write!(out, "; on {}", self.net)?;
         }
         writeln!(out, "; semantics {}", describe_semantics(self.semantics))?;
         let [runs, steps, events] =

@@ -9,7 +9,8 @@ use permitsim_engine::rules::{Action, CommitOutcome};
 
 use super::{FAINT, GOOD, NOTABLE, count};
 use crate::history::{
-    Actor, CallNo, Cause, Departure, Entry, Health, Names, Observation, PortResult, RequestNo, Role, Rule, Wish,
+    Actor, CallNo, Cause, Change, ClientNo, Departure, Entry, Health, Names, Observation, PortResult, RequestNo,
+    Response, Role, Rule, Wire, Wish,
 };
 use crate::scenario::{Content, Fault, Op, Step, inline};
 
@@ -63,6 +64,8 @@ impl<'a> Narrator<'a> {
             Step::Fault(fault) => say("fault", describe_fault(fault)),
             Step::Hold(hold) => say("hold", format!("will park a coming {} call", hold.op)),
             Step::Release(op) => say("hold", format!("lets the {op} call go on")),
+            Step::Disconnect(name) if self.names.clients.contains(name) => say(name, "its client hangs up"),
+            Step::Reset(name) => say(name, "its client resets its connection"),
             Step::Cancel(call) => say(format_args!("call {call}"), "is stopped from outside"),
             Step::Expect(expect) => {
                 let text = inline(expect);
@@ -74,7 +77,7 @@ impl<'a> Narrator<'a> {
 
     pub(super) fn entry(&mut self, entry: &Entry) -> Option<Sentence> {
         use Observation as O;
-        let Names { sessions, requests, calls } = self.names;
+        let Names { sessions, requests, calls, .. } = self.names;
         let call_named = |call: CallNo| format!("call {}", calls[call]);
         match entry.what {
             O::Starting { session, parent: Some(parent) } => {
@@ -193,7 +196,43 @@ impl<'a> Narrator<'a> {
                 let how = if health == Health::Unparsable { "does not parse" } else { "cannot be read as text" };
                 styled(NOTABLE, "disk", format!("{} now {how}", self.path(file)))
             }
+            O::Wire(ref what) => self.wire(what),
             _ => None,
+        }
+    }
+
+    fn wire(&self, what: &Wire) -> Option<Sentence> {
+        let name = |client: &ClientNo| &self.names.clients[*client];
+        match what {
+            Wire::Sent { client, reuses: None, .. } => styled(FAINT, name(client), "its client connects to the proxy"),
+            Wire::Sent { client, reuses: Some(earlier), .. } => {
+                styled(FAINT, name(client), format!("is sent on the connection of {}", name(earlier)))
+            }
+            Wire::Dialed { client, origin } => {
+                styled(FAINT, "proxy", format!("for {}: connects to {origin}", name(client)))
+            }
+            Wire::Received { client, origin } => {
+                say("origin", format!("{origin} receives the bytes of {}", name(client)))
+            }
+            Wire::Heard { client, response: Response::Origin } => say(name(client), "its client hears from the origin"),
+            Wire::Heard { client, response: Response::Closed } => {
+                say(name(client), "its connection ends with no response")
+            }
+            Wire::Heard { client, response } => {
+                say(name(client), format!("its client hears {response} from the proxy"))
+            }
+            Wire::Left { client, how } if *how != Departure::Disconnected => say(name(client), "loses its credentials"),
+            Wire::Changed { link, how } => {
+                let how = match how {
+                    Change::Slowed(latency) => &format!("takes {latency:?} each way"),
+                    Change::Held => "is held",
+                    Change::Partitioned => "is partitioned",
+                    Change::Healed => "is healed",
+                    Change::Reset => "has its connections reset",
+                };
+                styled(NOTABLE, "net", format!("the link to {link} {how}"))
+            }
+            Wire::Arrived { .. } | Wire::Resolved { .. } | Wire::Left { .. } => None,
         }
     }
 

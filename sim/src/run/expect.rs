@@ -45,6 +45,7 @@ impl Run<'_> {
         self.scribe.iter_mut().for_each(|scribe| scribe.take(step));
         let mut unmet = Unmet::default();
         self.expect_of_requests(expect, &mut unmet);
+        unmet.0.extend(self.expect_of_clients(expect));
         self.expect_of_calls(expect, &mut unmet);
         self.expect_of_sessions(expect, &mut unmet);
         self.expect_of_files(expect, &mut unmet);
@@ -61,21 +62,25 @@ impl Run<'_> {
     }
 
     fn expect_of_requests(&self, expect: &Expect, unmet: &mut Unmet) {
+        let without_clients = |list: &Option<Names>| {
+            Some(Names(names(list).iter().filter(|name| self.client_facts(name).is_none()).cloned().collect()))
+        };
+        let [allowed, denied, pending] = [&expect.allowed, &expect.denied, &expect.pending].map(without_clients);
         let mut each = |list: &Option<Names>, wanted: &str, holds: fn(&RequestFacts) -> bool| {
             for name in names(list).iter().filter(|name| !self.facts_of(name).is_some_and(holds)) {
                 let found = self.facts_of(name).map_or("was never made".to_owned(), describe_request);
                 unmet.0.push(format!("expected {name} to be {wanted}, but it {found}"));
             }
         };
-        each(&expect.allowed, "allowed", |facts| matches!(&facts.end, Some(End::Got(got)) if got.is_allow()));
-        each(&expect.denied, "denied", |facts| matches!(&facts.end, Some(End::Got(got)) if !got.is_allow()));
+        each(&allowed, "allowed", |facts| matches!(&facts.end, Some(End::Got(got)) if got.is_allow()));
+        each(&denied, "denied", |facts| matches!(&facts.end, Some(End::Got(got)) if !got.is_allow()));
         each(&expect.sandboxed, "run in the sandbox", |facts| {
             facts.end == Some(End::Got(Got::Runs { sandboxed: true }))
         });
         each(&expect.unsandboxed, "run outside the sandbox", |facts| {
             facts.end == Some(End::Got(Got::Runs { sandboxed: false }))
         });
-        each(&expect.pending, "pending", |facts| facts.end.is_none());
+        each(&pending, "pending", |facts| facts.end.is_none());
         each(&expect.owner, "an owner", |facts| matches!(facts.role, Some(Role::Owner(_))));
         each(&expect.waiter, "a waiter", |facts| matches!(facts.role, Some(Role::Waiter(_))));
         each(&expect.queued, "queued", |facts| facts.queued);
@@ -199,7 +204,7 @@ impl Run<'_> {
     }
 }
 
-fn describe_request(facts: &RequestFacts) -> String {
+pub(super) fn describe_request(facts: &RequestFacts) -> String {
     let role = match facts.role {
         Some(Role::Owner(_)) => " (as an owner)",
         Some(Role::Waiter(_)) => " (as a waiter)",

@@ -4,12 +4,14 @@ mod answer;
 mod calls;
 mod commands;
 mod expect;
+mod expect_clients;
 mod outside;
 mod race;
 mod scribe;
 mod sessions;
 mod steps;
 mod tasks;
+mod turmoil;
 mod wind_down;
 
 use std::collections::BTreeMap;
@@ -28,7 +30,7 @@ use crate::Invariant;
 use crate::history::{CallNo, Entry, Line, Names, Observation, RequestNo, SessionNo};
 use crate::invariants::Checkers;
 use crate::ledger::Ledger;
-use crate::scenario::{Located, Name, Script, Step};
+use crate::scenario::{Located, Name, Net, Script, Step};
 use crate::watchdog::Pulse;
 use crate::world::disk::Handle;
 use crate::world::{Chooser, Executor, TaskNo, World};
@@ -91,6 +93,7 @@ pub(crate) struct Run<'a> {
     evaluator: Arc<dyn RuleEvaluator>,
     world: World,
     executor: Executor<tasks::Task>,
+    turmoil: Option<Box<turmoil::Turmoil>>,
     pub(crate) ledger: Ledger,
     checkers: Checkers,
     hasher: foldhash::quality::FoldHasher<'static>,
@@ -156,9 +159,11 @@ impl<'a> Run<'a> {
     }
 
     fn new(script: &'a Script, Setup { semantics, evaluator, chooser, pulse, detail }: Setup) -> Self {
+        let world = World::new(script, evaluator.clone(), chooser);
         Self {
             script,
-            world: World::new(script, evaluator.clone(), chooser),
+            turmoil: (script.net == Net::Turmoil).then(|| Box::new(turmoil::Turmoil::new(&world))),
+            world,
             evaluator,
             executor: Executor::new(),
             ledger: Ledger::new(script, semantics),
@@ -197,8 +202,17 @@ impl<'a> Run<'a> {
             _ if !self.open_step(step.offset) => {}
             Step::Expect(expect) => self.expect(expect, step),
             _ => {
-                if let Err(why) = self.try_step(step, steps::Pace::Alone) {
-                    self.cannot_take(step, &why);
+                let take = |run: &mut Self| {
+                    if let Err(why) = run.try_step(step, steps::Pace::Alone) {
+                        run.cannot_take(step, &why);
+                    }
+                    run.run_tasks();
+                };
+                // While time passes the network moves, which it cannot do from inside a host.
+                if let Step::Advance(_) = step.value {
+                    take(self)
+                } else {
+                    self.on_host(take)
                 }
                 self.settle();
                 self.rest();

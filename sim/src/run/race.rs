@@ -2,7 +2,7 @@
 
 use super::steps::Pace;
 use super::{Detail, Run};
-use crate::history::Line;
+use crate::history::{Actor, Line};
 use crate::scenario::schedule::{abbreviate, member_names, split_count};
 use crate::scenario::{Located, Race, Step};
 use crate::world::{Mover, TaskNo};
@@ -40,6 +40,10 @@ impl Run<'_> {
                 movers.push(Mover::Task(task.actor));
                 tasks.push(number);
             });
+            if self.network_can_move() {
+                movers.push(Mover::Task(Actor::Network));
+            }
+            let unprompted = movers.len();
             movers.extend(waiting.iter().copied().filter(|index| self.can_take(&members[*index])).map(Mover::Member));
             if movers.is_empty() {
                 break;
@@ -61,12 +65,16 @@ impl Run<'_> {
             };
             if let Some(scribe) = &mut self.scribe {
                 moves.push(name(&movers[choice]));
-                let task = moves.last().filter(|_| choice < tasks.len()).cloned();
-                scribe.note_move(task, choice > 0 && !tasks.is_empty());
+                let task = moves.last().filter(|_| choice < unprompted).cloned();
+                scribe.note_move(task, choice > 0 && unprompted > 0);
             }
             let step = match movers[choice] {
+                Mover::Task(Actor::Network) => {
+                    self.move_network(|_| ());
+                    continue;
+                }
                 Mover::Task(_) => {
-                    self.poll(tasks[choice]);
+                    self.on_host(|run| run.poll(tasks[choice]));
                     continue;
                 }
                 Mover::Member(index) => {
@@ -77,7 +85,7 @@ impl Run<'_> {
             };
             self.offset = Some(step.offset);
             // In a race, a step that finds its chance gone has simply lost.
-            let _ = self.try_step(step, Pace::InRace);
+            self.on_host(|run| drop(run.try_step(step, Pace::InRace)));
         }
         for step in waiting.iter().map(|index| &members[*index]).filter(|_| narrates) {
             let why = self.obstacle(step).unwrap_or_default();

@@ -60,7 +60,8 @@ impl Run<'_> {
         let session = SessionNo::next_in(&self.sessions);
         let machine = Arc::new(Machine { world: self.world.clone(), session, name: name.value.clone() });
         let mut ports = Ports::new(machine.clone(), machine.clone());
-        (ports.evaluator, ports.events) = (self.evaluator.clone(), machine);
+        (ports.evaluator, ports.events) = (self.evaluator.clone(), machine.clone());
+        self.turmoil.iter().for_each(|turmoil| turmoil.plug_in(&machine, &mut ports));
         self.ledger.names.sessions.push(name.value.clone());
         self.session_named.insert(name.clone(), session);
         self.sessions.push(Running {
@@ -87,6 +88,7 @@ impl Run<'_> {
     pub(super) fn conclude_start(&mut self, session: SessionNo, result: Result<Session, StartError>) {
         match result {
             Ok(handle) => {
+                self.turmoil.iter_mut().for_each(|turmoil| turmoil.start_proxy(session, &handle));
                 self.sessions[session].phase = Phase::Up(handle);
                 self.look_into_memory(session, true);
                 self.world.observe(Observation::Started { session });
@@ -145,6 +147,7 @@ impl Run<'_> {
             drop(self.executor.remove(task));
         }
         for member in family {
+            self.turmoil.iter_mut().for_each(|turmoil| drop(turmoil.proxies.remove(&member)));
             let running = &mut self.sessions[member];
             (running.phase, running.snapshot, running.remembered) = (Phase::Crashed, None, BTreeSet::new());
             std::mem::take(&mut running.calls).into_iter().for_each(|call| self.calls[call].release());

@@ -21,6 +21,11 @@ const NO_SESSION: &str = "its session is not running";
 impl Run<'_> {
     /// What keeps a step from being taken now.
     pub(crate) fn obstacle(&self, step: &Step) -> Option<&'static str> {
+        if self.turmoil.is_some()
+            && let Some(obstacle) = self.obstacle_of_client(step)
+        {
+            return obstacle;
+        }
         let is_up = |name| self.is_up(name);
         let call = step.call().map(|name| self.call_named.get(name));
         let request = step.request().map(|name| self.request_named.get(name));
@@ -81,7 +86,7 @@ impl Run<'_> {
     }
 
     /// The session that a step acts in. A request that names none goes to the latest namesake of its call's.
-    fn session_of(&self, step: &Step) -> Option<SessionNo> {
+    pub(super) fn session_of(&self, step: &Step) -> Option<SessionNo> {
         let call = step.call().and_then(|name| self.call_named.get(name));
         let of_call = call.map(|call| &self.sessions[self.ledger.calls[*call].session].name);
         self.session_meant(step.session()?.as_ref().or(of_call))
@@ -104,6 +109,9 @@ impl Run<'_> {
     }
 
     fn take(&mut self, step: &Located<Step>, pace: Pace) -> Result<(), String> {
+        if self.turmoil.is_some() && self.take_on_network(step) {
+            return Ok(());
+        }
         let call = step.call().map(|name| self.call_named[name]);
         let request = step.request().map(|name| self.request_named[name]);
         match (&step.value, self.session_of(step), call, request) {
@@ -181,7 +189,11 @@ impl Run<'_> {
             Step::EnvironmentPolicy(policy) => return self.set_policy(session, &handle, policy),
             Step::Request(step) => {
                 let (wish, request) = self.network_request(step);
-                self.make_request(&step.id, session, Wish::Host(wish), Body::Admission(handle.admit(request)));
+                if self.turmoil.is_some() {
+                    self.send(step, session, wish, request);
+                } else {
+                    self.make_request(&step.id, session, Wish::Host(wish), Body::Admission(handle.admit(request)));
+                }
             }
             _ => unreachable!("{step} acts in no session"),
         }
@@ -203,11 +215,16 @@ impl Run<'_> {
     }
 
     pub(super) fn make_request(&mut self, id: &Name, session: SessionNo, wish: Wish, body: Body) {
+        let request = self.name_request(id);
+        self.world.observe(Observation::Requested { request, session, wish });
+        self.launch(Actor::Request(request), session, body);
+    }
+
+    pub(super) fn name_request(&mut self, id: &Name) -> RequestNo {
         let request = RequestNo::next_in(&self.request_tasks);
         self.request_named.insert(id.clone(), request);
         self.ledger.names.requests.push(id.value.clone());
-        self.world.observe(Observation::Requested { request, session, wish });
-        self.launch(Actor::Request(request), session, body);
+        request
     }
 
     /// Alone, time stops at each timer until the engine is idle. In a race it jumps, and the timers join the race.
@@ -218,13 +235,18 @@ impl Run<'_> {
     }
 
     pub(crate) fn time_to_next_timer(&self) -> Option<Duration> {
-        let clock = &self.world.lock().clock;
-        clock.next_deadline().map(|deadline| deadline - clock.now())
+        self.next_timer().map(|deadline| deadline.saturating_sub(self.world.lock().clock.now()))
+    }
+
+    /// The arrival of a segment on a slow link is one too.
+    fn next_timer(&self) -> Option<Duration> {
+        let arrival = self.turmoil.as_ref().and_then(|turmoil| turmoil.network.next_arrival());
+        self.world.lock().clock.next_deadline().into_iter().chain(arrival).min()
     }
 
     /// Says whether there was one, no later than `limit`.
     pub(super) fn run_to_next_timer(&mut self, limit: Duration) -> bool {
-        let next = self.world.lock().clock.next_deadline();
+        let next = self.next_timer();
         let Some(deadline) = next.filter(|deadline| *deadline <= limit && self.record.failure.is_none()) else {
             return false;
         };

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use permitsim_engine::command::Permit;
-use permitsim_engine::network::{Admission, Verdict};
+use permitsim_engine::network::Admission;
 use permitsim_engine::permissions::Profile;
 use permitsim_engine::ports::BoxFuture;
 use permitsim_engine::{Rejection, Session, StartError};
@@ -31,7 +31,8 @@ pub(super) enum Body {
 pub(super) enum Done {
     Got(Got),
     Permitted(Box<Permit>),
-    Committed,
+    /// A task that the engine started has ended.
+    Spawned,
     Started(Result<Session, StartError>),
     Refreshed(Profile),
     Finished(Result<(), Rejection>),
@@ -48,10 +49,7 @@ impl Future for Task {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Done> {
         match &mut self.body {
-            Body::Admission(admission) => Pin::new(admission).poll(context).map(|verdict| match verdict {
-                Verdict::Allowed(allowed) => Done::Got(Got::Connected(allowed.consent)),
-                Verdict::Refused(refusal) => Done::Got(Got::Refused(refusal)),
-            }),
+            Body::Admission(admission) => Pin::new(admission).poll(context).map(|verdict| Done::Got(verdict.into())),
             Body::Other(work) => work.as_mut().poll(context),
         }
     }
@@ -67,8 +65,18 @@ impl Run<'_> {
         self.poll(task);
     }
 
-    /// Runs the ready tasks, in the order in which they became so, until there is none.
+    /// Runs until nothing can move. The network moves only when no task is ready.
     pub(super) fn settle(&mut self) {
+        if self.executor.first_ready().is_some() {
+            self.on_host(Self::run_tasks);
+        }
+        while self.network_can_move() && self.record.failure.is_none() {
+            self.move_network(Self::run_tasks);
+        }
+    }
+
+    /// Runs the ready tasks, in the order in which they became so, until there is none.
+    pub(super) fn run_tasks(&mut self) {
         while let Some(task) = self.executor.first_ready().filter(|_| self.record.failure.is_none()) {
             self.poll(task);
         }
@@ -88,7 +96,9 @@ impl Run<'_> {
             self.stirred.push(session);
         }
         self.act_as(actor, |run| {
-            if let Poll::Ready(done) = run.executor.poll(task) {
+            let polled =
+                if let Actor::Connection(_) = actor { run.poll_connection(task) } else { run.executor.poll(task) };
+            if let Poll::Ready(done) = polled {
                 run.conclude(actor, session, done);
             }
         });
@@ -121,7 +131,7 @@ impl Run<'_> {
         for (actor, session, work) in spawned {
             let body = Body::of(async {
                 work.await;
-                Done::Committed
+                Done::Spawned
             });
             self.executor.spawn(Task { actor, session, body });
         }
@@ -138,7 +148,8 @@ impl Run<'_> {
                 self.permits.insert(request, permit);
                 Observation::Delivered { request, got }
             }
-            (Done::Committed, Actor::Commit(request)) => Observation::CommitEnded { request },
+            (Done::Spawned, Actor::Commit(request)) => Observation::CommitEnded { request },
+            (Done::Spawned, Actor::Listener(_) | Actor::Connection(_)) => return,
             (Done::Refreshed(profile), _) => Observation::Refreshed { session, profile },
             (Done::Finished(result), Actor::Finish(call)) => {
                 Observation::Finished { call, rejection: result.err().map(|rejection| rejection.to_string()) }

@@ -22,11 +22,12 @@ impl Run<'_> {
         self.narrate(|| Line::WindDown);
         self.world.lock().traps.release(None);
         self.locks.clear();
+        self.heal_links();
         self.settle();
         while self.record.failure.is_none() && (self.decline_reviews() || self.run_to_next_timer(Duration::MAX)) {}
         for call in (0..self.calls.len() as u32).map(CallNo) {
             if self.calls[call].handle.is_some() && self.ledger.calls[call].result.is_none() {
-                self.finish(call, false);
+                self.on_host(|run| run.finish(call, false));
             }
         }
         self.rest();
@@ -46,7 +47,12 @@ impl Run<'_> {
 
     fn leftovers(&self) -> Vec<String> {
         let names = &self.ledger.names;
-        let stuck = self.executor.alive().filter(|(_, task)| !matches!(task.actor, Actor::Request(_)));
+        let wire = &self.ledger.wire;
+        let stuck = self.executor.alive().filter(|(_, task)| match task.actor {
+            Actor::Request(_) | Actor::Listener(_) => false,
+            Actor::Connection(client) => !wire.may_have_lost(&wire.clients[client]),
+            _ => true,
+        });
         let mut leftovers: Vec<_> = stuck.map(|(_, task)| format!("task {} is stuck", names.of(task.actor))).collect();
         for session in (0..self.sessions.len() as u32).map(SessionNo) {
             let Some(left) = self.handle(session).map(|handle| handle.outstanding()) else { continue };

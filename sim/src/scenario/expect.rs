@@ -1,5 +1,6 @@
 //! What a scenario can expect. Every field is optional, and all that are given must hold.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use permitsim_engine::network::Reason;
@@ -27,6 +28,14 @@ pub(crate) struct Expect {
     pub(crate) owner: Option<Names>,
     pub(crate) waiter: Option<Names>,
     pub(crate) queued: Option<Names>,
+
+    /// By request: the address and port that received its bytes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) reached: BTreeMap<Name, String>,
+    pub(crate) unreached: Option<Names>,
+    /// By request: what its client heard.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) heard: BTreeMap<Name, String>,
 
     /// How many prompts the user has been shown since the start.
     pub(crate) prompts: Option<usize>,
@@ -65,7 +74,17 @@ impl Expect {
     pub(crate) fn requests(&self) -> impl Iterator<Item = &Name> {
         let lists = [&self.allowed, &self.denied, &self.pending, &self.owner, &self.waiter, &self.queued, &self.open];
         let single = self.review.iter().map(|review| &review.of).chain(self.commit.iter().map(|commit| &commit.of));
-        lists.into_iter().chain([&self.sandboxed, &self.unsandboxed]).flat_map(names).chain(single)
+        lists
+            .into_iter()
+            .chain([&self.sandboxed, &self.unsandboxed])
+            .flat_map(names)
+            .chain(single)
+            .chain(self.of_clients())
+    }
+
+    /// The requests of which it expects something that only turmoil can show.
+    pub(crate) fn of_clients(&self) -> impl Iterator<Item = &Name> {
+        self.reached.keys().chain(self.heard.keys()).chain(names(&self.unreached))
     }
 
     pub(crate) fn calls(&self) -> impl Iterator<Item = &Name> {

@@ -6,6 +6,8 @@ use super::read::Mistake;
 
 pub(super) const MAX_BYTES: usize = 64 << 20;
 pub(crate) const MAX_STEPS: usize = 100_000;
+/// Each session and each connection takes a port, and turmoil goes through all connections to find a free one.
+pub(super) const MAX_TURMOIL_STEPS: usize = 10_000;
 pub(crate) const MAX_RACE_STEPS: usize = 1_000;
 /// Keys and values. Well above what the most steps need; without it, 64 MiB of `1,` would take gigabytes.
 const MAX_VALUES: usize = 3_000_000;

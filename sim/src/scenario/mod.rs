@@ -7,6 +7,7 @@ mod expect;
 mod fault;
 mod limits;
 mod name;
+mod net;
 mod print;
 mod read;
 pub(crate) mod schedule;
@@ -24,6 +25,8 @@ pub(crate) use expect::*;
 pub(crate) use fault::*;
 pub(crate) use limits::{MAX_RACE_STEPS, MAX_STEPS};
 pub(crate) use name::{Located, Name};
+pub use net::Net;
+pub(crate) use net::{Latency, Link};
 use permitsim_engine::SessionConfig;
 use permitsim_engine::network::NetworkConfig;
 use permitsim_engine::rules::ManagedRules;
@@ -83,6 +86,8 @@ pub(crate) struct Script {
     /// The recordings that it was imported from. Each violation is then called observed or modelled.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) transcripts: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) net: Net,
     pub(crate) home: Option<PathBuf>,
     pub(crate) system: Option<PathBuf>,
     #[serde(skip_serializing_if = "is_default")]

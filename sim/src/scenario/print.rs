@@ -41,7 +41,7 @@ impl Script {
             let defaults = toml::Table::try_from(NetworkConfig::default()).expect("scenarios hold only what TOML can");
             network.retain(|key, value| defaults.get(key) != Some(value));
         }
-        let leading = ["format", "title", "semantics", "set", "violations"].map(|key| head.remove_entry(key));
+        let leading = ["format", "title", "semantics", "set", "violations", "net"].map(|key| head.remove_entry(key));
         for (key, value) in leading.into_iter().flatten().chain(head) {
             writeln!(f, "{key} = {}", inline(&value))?;
         }

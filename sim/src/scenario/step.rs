@@ -13,7 +13,8 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    Command, EnvironmentPolicy, Expect, Fault, Hold, Located, Name, Op, Patch, PowerLoss, SandboxDenial, is_default,
+    Command, EnvironmentPolicy, Expect, Fault, Hold, Latency, Link, Located, Name, Op, Patch, PowerLoss, SandboxDenial,
+    is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -54,6 +55,13 @@ pub(crate) enum Step {
     Hold(Box<Hold>),
     Release(Located<Op>),
     Dns(Dns),
+
+    Reset(Name),
+    Latency(Latency),
+    HoldLink(Link),
+    Partition(Link),
+    Heal(Link),
+    ResetLink(Link),
 
     Write(Content),
     Append(Content),
@@ -112,7 +120,7 @@ impl Step {
         match self {
             Self::Answer(reply) => Some(&reply.to),
             Self::SandboxDenial(denial) => Some(&denial.of),
-            Self::Drop(name) | Self::Disconnect(name) | Self::Withdraw(name) => Some(name),
+            Self::Drop(name) | Self::Disconnect(name) | Self::Withdraw(name) | Self::Reset(name) => Some(name),
             _ => None,
         }
     }
@@ -203,6 +211,8 @@ pub(crate) struct Request {
     pub(crate) call: Option<Name>,
     pub(crate) environment: Option<EnvironmentId>,
     pub(crate) session: Option<Name>,
+    /// The request whose kept-alive connection it is sent on.
+    pub(crate) reuses: Option<Name>,
 }
 
 impl Request {

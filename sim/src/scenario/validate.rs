@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use permitsim_engine::semantics::Semantics;
 
-use super::limits::{MAX_RACE_STEPS, MAX_STEPS, too_many_steps};
+use super::limits::{MAX_RACE_STEPS, MAX_STEPS, MAX_TURMOIL_STEPS, too_many_steps};
 use super::read::{Mistake, suggest};
 use super::schedule::{member_names, split_count};
-use super::{Expect, Fault, Located, Name, Op, Race, Reply, Script, Start, Step, With, names};
+use super::{Expect, Fault, Located, Name, Net, Op, Race, Reply, Script, Start, Step, With, names};
 
 /// Also puts in the `start` that a scenario may leave out.
 pub(super) fn check(mut script: Script) -> Result<(Script, Semantics), Mistake> {
@@ -37,6 +37,7 @@ pub(super) fn check(mut script: Script) -> Result<(Script, Semantics), Mistake> 
         // The members of a race may refer to each other in any order.
         members.iter().try_for_each(|member| known.declare(member))?;
         members.iter().try_for_each(|member| known.check(member))?;
+        members.iter().try_for_each(|member| check_tier(script.net, member, known.steps))?;
         if let Step::Race(Race { schedule: Some(schedule), .. }) = &step.value {
             known.check_schedule(schedule, members, step.offset)?;
         }
@@ -60,6 +61,14 @@ fn semantics(script: &Script) -> Result<Semantics, Mistake> {
         semantics.set(switch, value).map_err(|error| Mistake::reworded(at.offset, &error.to_string()))?;
     }
     Ok(semantics)
+}
+
+fn check_tier(net: Net, step: &Located<Step>, steps: usize) -> Result<(), Mistake> {
+    if net == Net::Turmoil && steps > MAX_TURMOIL_STEPS {
+        let message = format!("this is past the limit of {MAX_TURMOIL_STEPS} steps on turmoil; split the scenario");
+        return Err(Mistake::at(step.offset, message));
+    }
+    net.objection(step).map_or(Ok(()), |objection| Err(Mistake::at(step.offset, objection)))
 }
 
 fn check_race(members: &[Located<Step>], offset: usize) -> Result<&[Located<Step>], Mistake> {
@@ -109,6 +118,7 @@ impl Known {
         refer("call", step.call(), &self.calls)?;
         let complaint = match &step.value {
             Step::Start(start) => return refer("session", &start.parent, &self.sessions),
+            Step::Request(request) => return refer("request", &request.reuses, &self.requests),
             Step::Copy(copy) => return refer("session", [&copy.from, &copy.to], &self.sessions),
             Step::Release(op) if !self.holds.contains(op) => {
                 return Err(Mistake::at(
@@ -195,6 +205,7 @@ fn check_expect(expect: &Expect) -> Option<&'static str> {
         rejected,
         &expect.sandboxed,
         &expect.unsandboxed,
+        &expect.unreached,
     ];
     let only_cites = Expect { seen: expect.seen.clone(), ..Expect::default() };
     if *expect == only_cites || lists.iter().any(|list| list.is_some() && names(list).is_empty()) {

@@ -170,6 +170,7 @@ impl Search for Exhaustive {
     fn describe(&self, result: &mut Exploration) {
         let frontier = self.frontier();
         result.scenario = Some(self.scenario.name().to_owned());
+        result.net = self.scenario.script.net;
         result.bounds = Some(self.bounds);
         result.unvisited = Some((frontier.unvisited.len() + frontier.under_way) as u64);
         result.complete = result.unvisited == Some(0);

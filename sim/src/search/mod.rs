@@ -21,7 +21,7 @@ use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 pub use result::{Coverage, Exploration, Failure, Finding, SeedRange};
 
-use crate::Scenario;
+use crate::{Net, Scenario};
 
 /// A search.
 ///
@@ -37,6 +37,7 @@ use crate::Scenario;
 pub struct Explore {
     space: Space,
     semantics: Semantics,
+    net: Net,
     jobs: NonZeroUsize,
     time: Option<Duration>,
     interrupt: Arc<AtomicBool>,
@@ -62,12 +63,25 @@ impl Explore {
 
     fn new(space: Space, semantics: Semantics) -> Self {
         let jobs = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-        Self { space, semantics, jobs, time: None, interrupt: Arc::default(), evaluator: Arc::new(StarlarkEvaluator) }
+        Self {
+            space,
+            semantics,
+            net: Net::Direct,
+            jobs,
+            time: None,
+            interrupt: Arc::default(),
+            evaluator: Arc::new(StarlarkEvaluator),
+        }
     }
 
     /// Runs under these semantics.
     pub fn semantics(self, semantics: Semantics) -> Self {
         Self { semantics, ..self }
+    }
+
+    /// Runs the generated workloads on this tier. An exhaustive search keeps to its scenario's.
+    pub fn net(self, net: Net) -> Self {
+        Self { net, ..self }
     }
 
     /// How many threads search; by default, one for each core. The result does not depend on it.
@@ -98,7 +112,7 @@ impl Explore {
     /// The same, and tells `progress` the number of runs so far about ten times a second.
     pub fn run_with_progress(self, progress: impl FnMut(u64)) -> Exploration {
         match &self.space {
-            Space::Seeds(seeds) => self.conduct(random::Random::new(seeds.clone(), self.semantics), progress),
+            Space::Seeds(seeds) => self.conduct(random::Random::new(seeds.clone(), self.semantics, self.net), progress),
             Space::Within(scenario, bounds) => {
                 self.conduct(exhaustive::Exhaustive::new(scenario, *bounds, &self), progress)
             }

@@ -13,7 +13,7 @@ use super::scheduler::Scheduler;
 use super::workload::{Vocabulary, Workload};
 use super::{Exploration, SeedRange};
 use crate::run::{Detail, Record, Run, Setup};
-use crate::scenario::Script;
+use crate::scenario::{Net, Script};
 use crate::watchdog::Pulse;
 use crate::world::Seeded;
 
@@ -21,11 +21,12 @@ pub(super) struct Random {
     seeds: Range<u64>,
     next: AtomicU64,
     semantics: Semantics,
+    net: Net,
 }
 
 impl Random {
-    pub(super) fn new(seeds: Range<u64>, semantics: Semantics) -> Self {
-        Self { next: AtomicU64::new(seeds.start), seeds, semantics }
+    pub(super) fn new(seeds: Range<u64>, semantics: Semantics, net: Net) -> Self {
+        Self { next: AtomicU64::new(seeds.start), seeds, semantics, net }
     }
 }
 
@@ -51,7 +52,7 @@ impl Search for Random {
     ) -> (Record, Arc<Script>) {
         let mut dice = Seeded::new(*seed);
         let chooser = Box::new(Scheduler::new(dice.bits()));
-        let (workload, script) = Workload::new(dice, words);
+        let (workload, script) = Workload::new(dice, words, self.net, *seed);
         let setup =
             Setup { semantics: self.semantics, evaluator: evaluator.clone(), chooser, pulse: pulse.clone(), detail };
         let mut record = Run::perform(&script, setup, |run| workload.drive(run));

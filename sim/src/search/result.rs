@@ -14,7 +14,7 @@ use super::{Bounds, Explore, Space};
 use crate::outcome::hex;
 use crate::run::Detail;
 use crate::scenario::Script;
-use crate::{Invariant, Replay, Scenario, watchdog};
+use crate::{Invariant, Net, Replay, Scenario, watchdog};
 
 /// A scenario this short is not worth trying to beat.
 const SHORT_ENOUGH: usize = 4;
@@ -29,6 +29,8 @@ pub struct Exploration {
     pub source_hash: String,
     /// The switches that it ran under.
     pub semantics: Semantics,
+    /// The tier that it ran on.
+    pub net: Net,
     /// The seeds that finished. Empty for an exhaustive search.
     pub seeds: Vec<SeedRange>,
     /// The name of the scenario, for an exhaustive search.
@@ -125,6 +127,7 @@ impl Exploration {
             ok: tally.runs > 0 && tally.troubles.is_empty(),
             source_hash: env!("PERMITSIM_SOURCE_HASH").to_owned(),
             semantics: explore.semantics,
+            net: explore.net,
             seeds: Vec::new(),
             scenario: None,
             bounds: None,

@@ -21,7 +21,8 @@ use crate::world::Seeded;
 const MOST_RUNS: u32 = 20_000;
 
 /// Words, and plainer ones to try in their place.
-const PLAINER: [(&str, &str); 7] = [
+const PLAINER: [(&str, &str); 8] = [
+    ("reset", "disconnect"),
     ("disconnect", "drop"),
     ("withdraw", "drop"),
     ("append", "write"),

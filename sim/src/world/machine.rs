@@ -134,7 +134,7 @@ impl Reviewer for Machine {
 }
 
 impl Machine {
-    fn of_request(&self, what: impl FnOnce(crate::history::RequestNo) -> Observation) {
+    pub(super) fn of_request(&self, what: impl FnOnce(crate::history::RequestNo) -> Observation) {
         let mut state = self.world.lock();
         if let Some(request) = state.actor.request() {
             state.observe(what(request));

@@ -9,6 +9,7 @@ pub(crate) mod disk;
 mod executor;
 mod files;
 mod machine;
+pub(crate) mod net;
 mod survey;
 mod traps;
 

@@ -36,6 +36,7 @@ impl<'a> Teller<'a> {
             call,
             environment: None,
             session: self.session(thread),
+            reuses: None,
         };
         self.infer(Step::Request(Box::new(request)), &[inferred]);
         ExpectedReview {

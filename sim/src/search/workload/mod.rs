@@ -5,6 +5,7 @@ mod edits;
 mod requests;
 mod swarm;
 mod vocabulary;
+mod weather;
 
 use std::time::Duration;
 
@@ -14,8 +15,8 @@ pub(super) use vocabulary::Vocabulary;
 use crate::history::{CallNo, RequestNo};
 use crate::run::{Field, Run};
 use crate::scenario::{
-    AtPath, Call, CopyApprovals, Dns, Finish, Hold, InSession, Located, Name, Op, PowerLoss, Race, Refresh, Script,
-    Span, Start, Step, TurnSettings,
+    AtPath, Call, CopyApprovals, Dns, Finish, Hold, InSession, Located, Name, Net, Op, PowerLoss, Race, Refresh,
+    Script, Span, Start, Step, TurnSettings,
 };
 use crate::world::Seeded;
 
@@ -28,14 +29,17 @@ pub(super) struct Workload<'a> {
     calls: usize,
     /// Calls for which a hold has been set.
     held: Vec<Op>,
+    weather: Option<weather::Weather>,
 }
 
 impl<'a> Workload<'a> {
     /// The workload, and the settings to run it with.
-    pub(super) fn new(mut dice: Seeded, words: &'a Vocabulary) -> (Self, Script) {
+    pub(super) fn new(mut dice: Seeded, words: &'a Vocabulary, net: Net, seed: u64) -> (Self, Script) {
         let swarm = Swarm::new(&mut dice);
-        let script = swarm.script(&mut dice, words);
-        (Self { dice, swarm, words, requests: 0, calls: 0, held: Vec::new() }, script)
+        let mut script = swarm.script(&mut dice, words);
+        script.net = net;
+        let weather = if net == Net::Turmoil { weather::Weather::new(seed) } else { None };
+        (Self { dice, swarm, words, requests: 0, calls: 0, held: Vec::new(), weather }, script)
     }
 
     pub(super) fn drive(mut self, run: &mut Run<'_>) {
@@ -47,10 +51,9 @@ impl<'a> Workload<'a> {
         for _ in 0..4 * left {
             let Some(step) = self.next(run).filter(|step| run.obstacle(step).is_none()) else { continue };
             left = left.saturating_sub(step.members().count());
-            match step {
-                // Its answers were drawn before their reviews opened, so they need not fit.
-                Step::Race(race) => drop(run.step_in_any_order(Field::of(&race), 0)),
-                step => run.step(&Located::made(step)),
+            match &mut self.weather {
+                Some(weather) => weather.take(step, run),
+                None => take(step, run),
             }
             if left == 0 {
                 break;
@@ -184,6 +187,14 @@ impl<'a> Workload<'a> {
         let names = &run.ledger.names.calls;
         let back = 1 + self.dice.below(names.len().min(3));
         Some(Name::made(names[CallNo(names.len().checked_sub(back)? as u32)].clone()))
+    }
+}
+
+fn take(step: Step, run: &mut Run<'_>) {
+    match step {
+        // Its answers were drawn before their reviews opened, so they need not fit.
+        Step::Race(race) => drop(run.step_in_any_order(Field::of(&race), 0)),
+        step => run.step(&Located::made(step)),
     }
 }
 
