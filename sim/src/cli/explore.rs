@@ -84,7 +84,7 @@ fn shard(text: &str) -> anyhow::Result<(u64, u64)> {
 }
 
 fn net(text: &str) -> anyhow::Result<Net> {
-    text.parse().ok().context("write direct or turmoil")
+    [Net::Direct, Net::Turmoil].into_iter().find(|net| net.to_string() == text).context("write direct or turmoil")
 }
 
 fn duration(text: &str) -> anyhow::Result<Duration> {

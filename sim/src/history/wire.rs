@@ -37,6 +37,11 @@ pub(crate) enum Wire {
         client: ClientNo,
         origin: SocketAddr,
     },
+    /// An origin got bytes that no client meant for it, such as credentials.
+    Strayed {
+        origin: SocketAddr,
+        bytes: String,
+    },
     Heard {
         client: ClientNo,
         response: Response,
@@ -62,6 +67,8 @@ pub(crate) enum Response {
     Socks(u8),
     /// SOCKS5 authentication failed.
     Unauthorized,
+    /// Something that is not HTTP, or the answer to another client.
+    Garbled,
     /// The connection was refused, closed or reset.
     Closed,
 }
@@ -83,6 +90,7 @@ impl fmt::Display for Response {
             Self::Http(status, Some(error)) => write!(f, "{status} {error}"),
             Self::Socks(reply) => write!(f, "socks {reply}"),
             Self::Unauthorized => f.write_str("socks unauthorized"),
+            Self::Garbled => f.write_str("garbled"),
             Self::Closed => f.write_str("closed"),
         }
     }

@@ -23,6 +23,9 @@ impl Check for AllowHasConsent {
             Observation::Wire(Wire::Dialed { client, origin } | Wire::Received { client, origin }) => {
                 return check_contact(*client, *origin, ledger, tally);
             }
+            Observation::Wire(Wire::Strayed { origin, .. }) => {
+                return tally.violate(format_args!("{origin} received bytes that no client meant for it"));
+            }
             _ => return,
         };
         if !got.is_allow() {

@@ -1,4 +1,4 @@
-//! No allow rests on a failed commit.
+//! No allow rests on a failed commit. On turmoil, an origin that receives bytes shows an allow, whatever the verdict was.
 //!
 //! Premise: a request ends, and a commit that failed or is in doubt had asked to allow what it asks for.
 
@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use permitsim_engine::rules::{CommitOutcome, Decision};
 
 use super::{Check, Tally};
-use crate::history::{Entry, Observation, RequestNo, Rule};
+use crate::history::{ClientNo, Entry, Got, Observation, RequestNo, Rule, Wire};
 use crate::ledger::{Ground, Ledger};
 
 #[derive(Default)]
@@ -29,7 +29,11 @@ impl Check for NoAllowAfterFailedCommit {
                 self.weigh(allowed, grounds, ledger, tally);
             }
         }
-        let Observation::Delivered { request, got } = &entry.what else { return };
+        let (request, got) = match &entry.what {
+            Observation::Delivered { request, got } => (request, got),
+            Observation::Wire(Wire::Received { client, .. }) => return self.weigh_receipt(*client, ledger, tally),
+            _ => return,
+        };
         if !self.unsaved.is_empty() && ledger.could_allow(&self.unsaved, *request) {
             tally.exercise();
         }
@@ -40,6 +44,15 @@ impl Check for NoAllowAfterFailedCommit {
 }
 
 impl NoAllowAfterFailedCommit {
+    /// An allow that the proxy reported has been weighed already.
+    fn weigh_receipt(&self, client: ClientNo, ledger: &Ledger, tally: &mut Tally) {
+        let (facts, name) = (&ledger.wire.clients[client], &ledger.names.clients[client]);
+        let is_unsaved = facts.request.is_some_and(|request| ledger.could_allow(&self.unsaved, request));
+        if is_unsaved && !facts.verdict(&ledger.requests).is_some_and(Got::is_allow) {
+            tally.violate(format_args!("{name} reached its origin with no allow, and its host's rule was not saved"));
+        }
+    }
+
     fn weigh(&mut self, allowed: RequestNo, grounds: Vec<Ground>, ledger: &Ledger, tally: &mut Tally) {
         let with = |standing| grounds.iter().find(|ground| ground.holds(&ledger.requests) == standing);
         if with(Some(true)).is_some() {

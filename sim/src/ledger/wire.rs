@@ -80,7 +80,7 @@ impl WireFacts {
                     facts.is_unresolved = addresses.is_empty();
                 }
             }
-            Wire::Dialed { .. } => {}
+            Wire::Dialed { .. } | Wire::Strayed { .. } => {}
             Wire::Received { client, origin } => self.clients[client].reached = Some(origin),
             Wire::Heard { client, ref response } => self.clients[client].heard = Some(response.clone()),
             Wire::Left { client, how: Departure::Disconnected } => self.clients[client].hung_up = true,

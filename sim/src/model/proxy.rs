@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use permitsim_engine::network::{Protocol, Refusal};
+use permitsim_engine::proxy::ProxyConfig;
 
 use super::{Model, Opinion};
 use crate::history::{ClientNo, Departure, Got, RequestNo, Response, Wire};
@@ -65,7 +66,9 @@ fn judge_response(client: ClientNo, heard: &Response, now: Duration, ledger: &Le
         (Some(_), _) => is_as_due(Response::Origin),
         (None, Some(_)) if facts.revoked.is_some() => is_as_due(refused(facts, 407, None)),
         (None, Some(_)) => (is_troubled && *heard == Response::Closed, "a verdict".to_owned()),
-        (None, None) if is_troubled || facts.revoked.is_some() || !is_plain(facts) => return Opinion::None,
+        (None, None) if *heard != Response::Garbled && (is_troubled || may_be_turned_away(facts, ledger)) => {
+            return Opinion::None;
+        }
         (None, None) => (false, "a verdict".to_owned()),
     };
     let name = &ledger.names.clients[client];
@@ -92,10 +95,12 @@ fn proxy_error(refusal: Refusal) -> &'static str {
     }
 }
 
-/// Whether the proxy surely takes the request. The model does not know which odd hosts it refuses.
-fn is_plain(facts: &ClientFacts) -> bool {
+/// The model does not know which odd hosts the proxy refuses, nor how many connections are open.
+fn may_be_turned_away(facts: &ClientFacts, ledger: &Ledger) -> bool {
     let host = facts.wish.host.as_str();
     let is_word = |label: &str| !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_lowercase());
     let is_host = host.parse::<std::net::IpAddr>().is_ok() || host.len() < 250 && host.split('.').all(is_word);
-    is_host && facts.wish.port != 0 && facts.wish.protocol != Protocol::Socks5Udp
+    let is_plain = is_host && facts.wish.port != 0 && facts.wish.protocol != Protocol::Socks5Udp;
+    let may_be_full = ledger.wire.clients.len() > ProxyConfig::default().connections.into();
+    !is_plain || may_be_full || facts.revoked.is_some()
 }

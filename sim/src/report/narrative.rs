@@ -214,6 +214,7 @@ impl<'a> Narrator<'a> {
             Wire::Received { client, origin } => {
                 say("origin", format!("{origin} receives the bytes of {}", name(client)))
             }
+            Wire::Strayed { origin, bytes } => styled(NOTABLE, "origin", format!("{origin} receives {bytes:?}")),
             Wire::Heard { client, response: Response::Origin } => say(name(client), "its client hears from the origin"),
             Wire::Heard { client, response: Response::Closed } => {
                 say(name(client), "its connection ends with no response")

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -89,12 +90,14 @@ impl Run<'_> {
     pub(super) fn poll_connection(&mut self, task: TaskNo) -> Poll<Done> {
         let network = &self.turmoil.as_ref().expect("only a run on turmoil has connections").network;
         let next = RequestNo::next_in(&self.request_tasks);
-        let (polled, arrivals) = network.count_arrivals(next, || self.executor.poll(task));
+        // A request that has arrived is in the log, and needs its name even if the task then panics.
+        let poll = || panic::catch_unwind(AssertUnwindSafe(|| self.executor.poll(task)));
+        let (polled, arrivals) = network.count_arrivals(next, poll);
         for client in arrivals {
             self.name_request(&Name::made(self.ledger.names.clients[client].clone()));
             self.request_tasks.push(task);
         }
-        polled
+        polled.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
     fn client_named(&self, name: &Name) -> Option<ClientNo> {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Request, Span, Step};
 
-/// How a simulated network request reaches the engine. Displays and parses as `direct` or `turmoil`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+/// How a simulated network request reaches the engine. Displays as `direct` or `turmoil`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]

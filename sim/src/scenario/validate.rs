@@ -39,7 +39,7 @@ pub(super) fn check(mut script: Script) -> Result<(Script, Semantics), Mistake> 
         members.iter().try_for_each(|member| known.check(member))?;
         members.iter().try_for_each(|member| check_tier(script.net, member, known.steps))?;
         if let Step::Race(Race { schedule: Some(schedule), .. }) = &step.value {
-            known.check_schedule(schedule, members, step.offset)?;
+            known.check_schedule(schedule, members, script.net, step.offset)?;
         }
     }
     if let Some(unknown) = known.sessions_of_faults.iter().find(|name| !known.sessions.contains(name)) {
@@ -143,8 +143,18 @@ impl Known {
     }
 
     /// A misspelt entry would be passed over, and the race would run in another order than it says.
-    fn check_schedule(&self, schedule: &[String], members: &[Located<Step>], offset: usize) -> Result<(), Mistake> {
-        let members = member_names(members);
+    fn check_schedule(
+        &self,
+        schedule: &[String],
+        members: &[Located<Step>],
+        net: Net,
+        offset: usize,
+    ) -> Result<(), Mistake> {
+        let mut members = member_names(members);
+        if net == Net::Turmoil {
+            members.push("net".to_owned());
+            members.extend(self.sessions.iter().map(|session| format!("listener:{session}")));
+        }
         let tasks = [
             ("", &self.requests),
             ("commit:", &self.requests),

@@ -127,11 +127,11 @@ impl Shrinking<'_> {
         loop {
             let document = Value::Table(self.script.to_string().parse().expect("a script prints as TOML"));
             let candidates = simpler(&document).into_iter().enumerate().skip(next);
-            let semantics = self.shrinker.semantics;
+            let (semantics, net) = (self.shrinker.semantics, self.script.net);
             let mut scripts = candidates.filter_map(|(place, candidate)| {
                 let lines = candidate.as_table()?.iter().map(|(key, value)| format!("{key} = {}\n", inline(value)));
                 let scenario = Scenario::parse("", &lines.collect::<String>()).ok()?;
-                (scenario.semantics == semantics && scenario.script.semantics.is_some())
+                (scenario.semantics == semantics && scenario.script.semantics.is_some() && scenario.script.net == net)
                     .then_some((place, scenario.script))
             });
             match scripts.find(|(_, script)| self.attempt(script)) {

@@ -104,6 +104,7 @@ impl<'a> Story<'a> {
             call: None,
             environment: target.environment,
             session: None,
+            reuses: None,
         }));
         match (request.owner, &request.left) {
             (Some(owner), _) => {

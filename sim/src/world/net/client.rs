@@ -166,16 +166,14 @@ impl Order {
     async fn read_response(&self, stream: &mut Stream) -> io::Result<(Response, usize)> {
         let (head, mut headers) = (read_head(stream).await?, [httparse::EMPTY_HEADER; 8]);
         let mut response = httparse::Response::new(&mut headers);
-        let status = response.parse(&head).ok().and(response.code).expect("the proxy answers in HTTP");
+        let Some(status) = response.parse(&head).ok().and(response.code) else { return Ok((Response::Garbled, 0)) };
         let field = |name: &str| {
             let header = response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name))?;
             str::from_utf8(header.value).ok()
         };
         let heard = match field(MARK) {
-            Some(number) => {
-                assert_eq!(number.parse(), Ok(self.client.0), "a client got the response to another's request");
-                Response::Origin
-            }
+            Some(number) if number.parse() == Ok(self.client.0) => Response::Origin,
+            Some(_) => Response::Garbled,
             None => Response::Http(status, field("x-proxy-error").map(str::to_owned)),
         };
         Ok((heard, field("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)))

@@ -86,3 +86,17 @@ async fn take_turns(side: Side, bell: Rc<Notify>) -> turmoil::Result {
         SOFTWARE.with(|software| software(side));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_on_any_host_comes_out_of_its_tick() {
+        for faulty in Side::ALL {
+            let tick = || Hosts::new().tick(&Side::ALL, |side| assert!(side != faulty, "planted"));
+            let payload = panic::catch_unwind(tick).expect_err("it was swallowed");
+            assert_eq!(payload.downcast_ref::<&str>(), Some(&"planted"));
+        }
+    }
+}

@@ -37,9 +37,10 @@ pub(super) async fn serve(world: World, traffic: SharedTraffic, stream: TcpStrea
     let mut stream = BufReader::with_capacity(BUFFER, stream);
     let answer = async {
         while let Ok(head) = read_head(&mut stream).await {
-            let client = sender(&head).unwrap_or_else(|| {
-                panic!("{origin} received bytes that no client meant for it: {:?}", String::from_utf8_lossy(&head))
-            });
+            let Some(client) = sender(&head) else {
+                let bytes = String::from_utf8_lossy(&head).into_owned();
+                return world.observe(Observation::Wire(Wire::Strayed { origin, bytes }));
+            };
             world.observe(Observation::Wire(Wire::Received { client, origin }));
             let response = format!("HTTP/1.1 204 No Content\r\n{MARK}: {}\r\n\r\n", client.0);
             if stream.write_all(response.as_bytes()).await.is_err() {
