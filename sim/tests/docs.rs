@@ -9,6 +9,7 @@ use permitsim::Invariant;
 
 const README: &str = include_str!("../../README.md");
 const SCENARIOS: &str = include_str!("../../docs/scenarios.md");
+const TURMOIL: &str = include_str!("../../docs/turmoil.md");
 const INVARIANTS: &str = include_str!("../../docs/invariants.md");
 
 /// The contents of the page's code blocks in that language.
@@ -34,7 +35,7 @@ fn quoted_timelines_are_printed() {
 #[test]
 fn the_example_scenarios_pass() {
     let dir = tempfile::tempdir().unwrap();
-    for (number, example) in blocks(SCENARIOS, "toml").enumerate() {
+    for (number, example) in blocks(SCENARIOS, "toml").chain(blocks(TURMOIL, "toml")).enumerate() {
         fs::write(dir.path().join(format!("example_{number}.toml")), example).unwrap();
     }
     let ran = run(permitsim(&dir).args(["replay", ".", "--seeds", "50"]));
