@@ -80,9 +80,9 @@ def time_flag(seconds: float) -> list[str]:
     return ["--time", f"{max(1, round(seconds))}s"]
 
 
-def search(job: Job) -> None:
+def search(job: Job, *flags: str) -> None:
     seeds = ["--first-seed", str(job.night * SEEDS_A_NIGHT), "--seeds", str(SEEDS_A_NIGHT)]
-    result = explore(job, "random", *seeds, "--shard", "{}/{}".format(*job.shard), *time_flag(job.seconds))
+    result = explore(job, "random", *seeds, "--shard", "{}/{}".format(*job.shard), *time_flag(job.seconds), *flags)
     job.problems += [f"{one['name']} was never exercised" for one in result["invariants"] if one["exercised"] == 0]
 
 
@@ -133,6 +133,7 @@ PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
     "loom": (loom, 1),
     "mutants": (mutants, 5),
     "exhaustive": (exhaustive, 2),
+    "turmoil": (lambda job: search(job, "--net", "turmoil"), 2),
     "search": (search, 4),
 }
 

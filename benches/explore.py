@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What `permitsim explore` costs: instructions a step and where they go, speed, scaling over jobs, and memory.
+"""What `permitsim explore` costs: instructions a step and where they go, speed, scaling over jobs, memory, and turmoil.
 
 Needs valgrind, GNU time and two idle cores. Exits 0 if every target is met, and 1 if one is missed.
 """
@@ -21,7 +21,9 @@ from measuring import add_binary_option, measure, require
 MAX_INSTRUCTIONS: int = 30_000
 MAX_JOBS_RATIO: float = 1.1
 MAX_MEMORY_RATIO: float = 1.2
+MIN_TIER_RATIO: float = 10
 SEEDS: int = 50_000
+TIER_SEEDS: int = 3_000
 
 # A function's own instructions go to the first part whose pattern its name fits.
 PARTS: dict[str, str] = {
@@ -85,6 +87,17 @@ def memory(explore: list[str]) -> bool:
     return judge(f"memory of 200,000 runs ({many:.1f} MiB) over that of 20,000 ({few:.1f} MiB)", many / few, MAX_MEMORY_RATIO)
 
 
+def tiers(explore: list[str]) -> bool:
+    """The same seeds on both, in turns, so that a busy spell of the machine falls on both."""
+    command = [*explore, "--seeds", str(TIER_SEEDS), "--jobs", "1", "--net"]
+    pairs = [[TIER_SEEDS * 1000 / measure([*command, net]).cpu_ms for net in ("direct", "turmoil")] for _ in range(3)]
+    direct, turmoil = (statistics.median(rates) for rates in zip(*pairs))
+    ratio = statistics.median(pair[0] / pair[1] for pair in pairs)
+    missed = "" if ratio >= MIN_TIER_RATIO else f"  MISSED: at least {MIN_TIER_RATIO:g}"
+    print(f"runs a second, direct ({direct:,.0f}) over turmoil ({turmoil:,.0f}): {ratio:.1f}{missed}")
+    return not missed
+
+
 def exhaustive(explore: list[str]) -> None:
     for path in sorted((Path(__file__).parent.parent / "scenarios/exhaustive").glob("*.toml")):
         began = time.perf_counter()
@@ -95,11 +108,12 @@ def exhaustive(explore: list[str]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_binary_option(parser)
-    explore = [str(parser.parse_args().permitsim), "explore"]
+    measures = {take.__name__: take for take in (instructions, speed, memory, tiers, exhaustive)}
+    parser.add_argument("--only", choices=measures, action="append", help="take this measure alone; may be repeated")
+    args = parser.parse_args()
     require("valgrind", "time")
-    met = [instructions(explore), speed(explore), memory(explore)]
-    exhaustive(explore)
-    return int(not all(met))
+    met = [measures[name]([str(args.permitsim), "explore"]) for name in args.only or measures]
+    return int(False in met)
 
 
 if __name__ == "__main__":

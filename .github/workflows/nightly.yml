@@ -23,6 +23,8 @@ jobs:
           - { part: search, shard: 2, of: 4 }
           - { part: search, shard: 3, of: 4 }
           - { part: search, shard: 4, of: 4 }
+          - { part: turmoil, shard: 1, of: 2 }
+          - { part: turmoil, shard: 2, of: 2 }
           - { part: exhaustive, shard: 1, of: 1 }
           - { part: loom, shard: 1, of: 1 }
           - { part: mutants, shard: 1, of: 1 }

@@ -28,9 +28,11 @@ BATCH_ENDS: tuple[int, ...] = (200, 1_000, 3_000, 8_000)
 
 class Layer(StrEnum):
     SEARCH = "search"
+    TURMOIL = "turmoil"
     LOOM = "loom"
 
 
+SEARCH_FLAGS: dict[Layer, list[str]] = {Layer.SEARCH: [], Layer.TURMOIL: ["--net", "turmoil"]}
 TEST_FILES: dict[Layer, str] = {Layer.LOOM: "models"}
 
 
@@ -106,10 +108,10 @@ def build_binary(tree: Path) -> Path:
     return build(tree, "build", "--bin", "permitsim")
 
 
-def explore(binary: Path, first: int, end: int) -> dict[str, Any]:
+def explore(binary: Path, first: int, end: int, *flags: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as out:
         seeds = ["--first-seed", str(first), "--seeds", str(end - first)]
-        ran = subprocess.run([binary, "explore", "--json", "--out", out, *seeds], capture_output=True, text=True)
+        ran = subprocess.run([binary, "explore", "--json", "--out", out, *seeds, *flags], capture_output=True, text=True)
     if ran.returncode not in (0, 1):
         give_up(f"{ran.stderr}\n`explore` exited with {ran.returncode}")
     result: dict[str, Any] = json.loads(ran.stdout)
@@ -119,7 +121,7 @@ def explore(binary: Path, first: int, end: int) -> dict[str, Any]:
 def hunt(mutant: Mutant, binary: Path, seeds: int) -> Verdict:
     verdict = Verdict(mutant.patch.stem, mutant.mistake, mutant.layer, invariant=mutant.breaks)
     for end in [end for end in BATCH_ENDS if end < seeds] + [seeds]:
-        result = explore(binary, verdict.runs or 0, end)
+        result = explore(binary, verdict.runs or 0, end, *SEARCH_FLAGS[mutant.layer])
         found = {one["invariant"]: one for one in result["violations"]}
         wanted = found.pop(mutant.breaks, None)
         verdict.runs, verdict.also_fired = end, sorted({*verdict.also_fired, *found})
@@ -181,6 +183,9 @@ def main() -> int:
     clean = explore(unpatched, 0, BATCH_ENDS[0])
     if not clean["ok"]:
         give_up("the search fails with no bug planted; run `permitsim explore`")
+    on_turmoil = any(mutant.layer == Layer.TURMOIL for mutant in mutants)
+    if on_turmoil and not explore(unpatched, 0, BATCH_ENDS[0], *SEARCH_FLAGS[Layer.TURMOIL])["ok"]:
+        give_up("the search on turmoil fails with no bug planted; run `permitsim explore --net turmoil`")
     programs = {layer: build_tests(layer, tree) for layer in {mutant.layer for mutant in mutants} & TEST_FILES.keys()}
     for mutant in mutants:
         if mutant.layer in programs and "ok. 1 passed" not in test(mutant, programs[mutant.layer], tree).stdout:
