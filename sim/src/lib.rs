@@ -39,7 +39,7 @@ pub use fs_contract::assert_fs_contract;
 pub use invariants::Invariant;
 pub use outcome::{Mismatch, Outcome, Violation};
 pub use replay::{Replay, assert_passes};
-pub use scenario::{Scenario, ScenarioError};
+pub use scenario::{Net, Scenario, ScenarioError};
 pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
 use text::Text;
 

@@ -7,12 +7,12 @@ use anyhow::{bail, ensure};
 use permitsim_engine::semantics::Semantics;
 use serde::Serialize;
 
-use super::results::{Finding, FuzzTarget, Model, Net, PlantedBug, Replayed, Results, Search};
+use super::results::{Finding, FuzzTarget, Model, PlantedBug, Replayed, Results, Search};
 use super::shards::{self, Missing};
 use crate::census::Census;
 use crate::report::picture::Picture;
 use crate::report::{describe_semantics, semantics_flags};
-use crate::{Bounds, Invariant, Scenario, SeedRange};
+use crate::{Bounds, Invariant, Net, Scenario, SeedRange};
 
 /// A way of checking.
 #[derive(

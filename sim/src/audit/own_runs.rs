@@ -9,11 +9,14 @@ use serde::Serialize;
 
 use super::Results;
 use crate::outcome::Replays;
-use crate::{Bounds, Explore, Replay, Scenario};
+use crate::{Bounds, Explore, Net, Replay, Scenario};
 
 const SEEDS: u64 = 20_000;
+const SEEDS_ON_TURMOIL: u64 = 1_000;
 /// With a second preemption the exhaustive scenarios would take the whole minute.
 const BOUNDS: Bounds = Bounds { faults: 1, preemptions: 1 };
+/// A search that makes no run fails.
+const LEAST_TIME: Duration = Duration::from_millis(500);
 
 /// The work is fixed, so that a report repeats. `time` only cuts it short, as on a slow machine or a debug build.
 pub(crate) fn perform(
@@ -27,7 +30,10 @@ pub(crate) fn perform(
     let outcomes: Vec<_> = Scenario::builtin().iter().map(replay).collect();
     let mut all = vec![read_back("the built-in scenarios", &Replays::of(&outcomes))?];
 
-    let mut searches = vec![("the search".to_owned(), Explore::seeds(0..SEEDS))];
+    let mut searches = vec![
+        ("the search".to_owned(), Explore::seeds(0..SEEDS)),
+        ("the search on turmoil".to_owned(), Explore::seeds(0..SEEDS_ON_TURMOIL).net(Net::Turmoil)),
+    ];
     for scenario in Scenario::read_all("builtin:exhaustive".as_ref())? {
         searches
             .push((format!("the exhaustive search of {}", scenario.name()), Explore::exhaustive(&scenario, BOUNDS)));
@@ -39,9 +45,6 @@ pub(crate) fn perform(
     }
     Ok(all)
 }
-
-/// A search that makes no run fails.
-const LEAST_TIME: Duration = Duration::from_millis(500);
 
 fn read_back(name: &str, result: &impl Serialize) -> anyhow::Result<Results> {
     Results::parse(name, &serde_json::to_string(result)?)

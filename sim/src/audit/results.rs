@@ -14,7 +14,7 @@ use super::RESULT_FORMAT;
 use crate::census::Census;
 use crate::report::picture::Picture;
 use crate::search::Shard;
-use crate::{Bounds, Coverage, Invariant, SeedRange, files};
+use crate::{Bounds, Coverage, Invariant, Net, SeedRange, files};
 
 const MAX_BYTES: usize = 256 << 20;
 const SOURCES: &str = "give results of `permitsim explore --json`, `permitsim replay --json` or the nightly";
@@ -51,7 +51,6 @@ pub(super) struct Search {
     pub(super) ok: bool,
     pub(super) source_hash: String,
     pub(super) semantics: Semantics,
-    #[serde(default)]
     pub(super) net: Net,
     pub(super) seeds: Vec<SeedRange>,
     pub(super) shard: Option<Shard>,
@@ -64,14 +63,6 @@ pub(super) struct Search {
     pub(super) census: Census,
     pub(super) violations: Vec<Finding>,
     pub(super) failures: Vec<Finding>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Net {
-    #[default]
-    Direct,
-    Turmoil,
 }
 
 /// A violation, or with no invariant another failure.

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::results::{Net, Results};
+use super::results::Results;
+use crate::Net;
 
 /// Consecutive shards, so that a result which is one of a billion takes no more room than one of two.
 #[derive(Serialize)]

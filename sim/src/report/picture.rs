@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::timeline::{self, Row};
 use super::{BAD, FAINT, GOOD, NOTABLE, count};
-use crate::history::{Actor, Entry, Observation, RequestNo};
+use crate::history::{Actor, ClientNo, Entry, Observation, RequestNo, Wire};
 use crate::run::Record;
 use crate::scenario::{Op, Step};
 use crate::{Outcome, Text};
@@ -25,9 +25,12 @@ const LONGEST_TEXT: usize = 600;
 pub(super) enum Lane {
     /// Sessions, calls, the clock, and whatever else has no lane of its own.
     World,
+    /// On turmoil, a network request has the lane of its client.
+    Client(ClientNo),
     Request(RequestNo),
     Reviewer,
     Disk,
+    Origins,
 }
 
 /// Where an event happens, and whom else it concerns.
@@ -66,6 +69,12 @@ pub(super) fn lanes_of_entry(entry: &Entry) -> Lanes {
         O::Port { op: Op::Lookup, .. } | O::Parked { op: Op::Lookup, .. } => (Lane::World, actor),
         O::Port { .. } | O::Parked { .. } | O::Contended { .. } => (Lane::Disk, actor),
         O::Appeared { .. } | O::Vanished { .. } | O::Reads { .. } | O::PowerLost { .. } => (Lane::Disk, None),
+        O::Wire(Wire::Sent { client, .. } | Wire::Heard { client, .. } | Wire::Left { client, .. }) => {
+            (Lane::Client(client), None)
+        }
+        O::Wire(Wire::Dialed { client, .. } | Wire::Received { client, .. }) => {
+            (Lane::Origins, Some(Lane::Client(client)))
+        }
         _ => (Lane::World, None),
     }
 }
@@ -120,8 +129,13 @@ impl Picture {
         let end = (mark + EVENTS_AFTER_THE_MARK).max(MOST_EVENTS).min(rows.len());
         let shown = end.saturating_sub(MOST_EVENTS)..end;
 
+        let clients: BTreeMap<_, _> = record.names.clients.iter().zip((0..).map(ClientNo)).collect();
+        let merged = |lane| match lane {
+            Lane::Request(request) => clients.get(&record.names.requests[request]).copied().map_or(lane, Lane::Client),
+            _ => lane,
+        };
         let lanes_of = |row: &Row| match row {
-            Row::Told { lanes: (own, other), .. } => [Some(*own), *other].into_iter().flatten().collect(),
+            Row::Told { lanes: (own, other), .. } => [Some(*own), *other].into_iter().flatten().map(merged).collect(),
             Row::Marked(..) => Vec::new(),
         };
         let used = rows[shown.clone()].iter().flat_map(lanes_of).chain([Lane::World, Lane::Reviewer, Lane::Disk]);
@@ -130,11 +144,13 @@ impl Picture {
         let heading = |lane: &Lane| {
             let name = match lane {
                 Lane::World => "sessions",
+                Lane::Client(client) => &record.names.clients[*client],
                 Lane::Request(request) => &record.names.requests[*request],
                 Lane::Reviewer => "reviewer",
                 Lane::Disk => "disk",
+                Lane::Origins => "origins",
             };
-            Heading { name: name.to_owned(), is_request: matches!(lane, Lane::Request(_)) }
+            Heading { name: name.to_owned(), is_request: matches!(lane, Lane::Client(_) | Lane::Request(_)) }
         };
 
         let event = |row: &Row| {

@@ -17,7 +17,7 @@ use crate::outcome::hex;
 use crate::report::picture::Picture;
 use crate::run::Detail;
 use crate::scenario::Script;
-use crate::{Invariant, Replay, Scenario, watchdog};
+use crate::{Invariant, Net, Replay, Scenario, watchdog};
 
 /// A scenario this short is not worth trying to beat.
 const SHORT_ENOUGH: usize = 4;
@@ -32,6 +32,8 @@ pub struct Exploration {
     pub source_hash: String,
     /// The switches that it ran under.
     pub semantics: Semantics,
+    /// The tier that it ran on.
+    pub net: Net,
     /// The seeds that finished. Empty for an exhaustive search.
     pub seeds: Vec<SeedRange>,
     pub(crate) shard: Option<Shard>,
@@ -140,6 +142,7 @@ impl Exploration {
             ok: tally.runs > 0 && tally.troubles.is_empty(),
             source_hash: crate::SOURCE_HASH.to_owned(),
             semantics: explore.semantics,
+            net: explore.net,
             seeds: Vec::new(),
             shard: None,
             scenario: None,
