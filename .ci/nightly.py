@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,7 @@ class Job:
     shard: tuple[int, int]
     seconds: float
     reproducers: Path
+    corpus: Path
     evidence: Json = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
@@ -118,6 +120,17 @@ def loom(job: Job) -> None:
             job.problems.append(f"{name} failed ({log})")
 
 
+def fuzz(job: Job) -> None:
+    if not shutil.which("cargo-fuzz") and subprocess.run(["cargo", "install", "--locked", "cargo-fuzz"]).returncode:
+        raise Broken("cargo-fuzz could not be installed")
+    names = job.share_of(sorted(path.stem for path in ROOT.glob("fuzz/fuzz_targets/*.rs")))
+    each = str(max(1, round(job.seconds / len(names))))
+    targets = ask(ROOT / "fuzz/run.py", "--time", each, "--out", job.reproducers, "--corpus", job.corpus, *names)["targets"]
+    job.evidence["targets"] = targets
+    job.problems += [f"{one['name']} failed ({', '.join(one['reproducers'])})" for one in targets if not one["ok"]]
+    job.problems += [f"nothing ran in {name}" for name in set(names) - {one["name"] for one in targets if one["runs"]}]
+
+
 def mutants(job: Job) -> None:
     """Each night begins at another patch, so that a budget too short for all still gets round to each."""
     names = job.share_of(sorted(path.stem for path in ROOT.glob("sim/mutants/*.patch")))
@@ -133,6 +146,7 @@ PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
     "loom": (loom, 1),
     "mutants": (mutants, 5),
     "exhaustive": (exhaustive, 2),
+    "fuzz": (fuzz, 6),
     "turmoil": (lambda job: search(job, "--net", "turmoil"), 2),
     "search": (search, 4),
 }
@@ -157,6 +171,7 @@ def options() -> argparse.Namespace:
     parser.add_argument("--shard", type=shard, default="1/1", metavar="K/N", help="this machine's share of each part")
     parser.add_argument("--night", type=int, default=int(time.time()) // 86400, help="picks the seeds (default: by date)")
     parser.add_argument("--out", type=Path, default=ROOT / "target/nightly", help="default: target/nightly")
+    parser.add_argument("--corpus", type=Path, default=ROOT / "target/corpus", help="default: target/corpus")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}; there are {', '.join(PARTS)}")
@@ -178,7 +193,7 @@ def main() -> int:
         name = "{}-{}-of-{}".format(part, *args.shard)
         result = args.out.resolve() / f"{name}.json"
         seconds = left * weight / sum(PARTS[later][1] for later in parts[done:])
-        job = Job(permitsim, args.night, args.shard, seconds, result.parent / "reproducers" / name)
+        job = Job(permitsim, args.night, args.shard, seconds, result.parent / "reproducers" / name, args.corpus.resolve())
         # An earlier night's result must not stand in for one that is cut short.
         result.unlink(missing_ok=True)
         job.reproducers.mkdir(parents=True, exist_ok=True)

@@ -25,15 +25,29 @@ jobs:
           - { part: search, shard: 4, of: 4 }
           - { part: turmoil, shard: 1, of: 2 }
           - { part: turmoil, shard: 2, of: 2 }
+          - { part: fuzz, shard: 1, of: 2 }
+          - { part: fuzz, shard: 2, of: 2 }
           - { part: exhaustive, shard: 1, of: 1 }
           - { part: loom, shard: 1, of: 1 }
           - { part: mutants, shard: 1, of: 1 }
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      # A cache cannot be overwritten, so each night saves its own and starts from the latest.
+      - if: matrix.part == 'fuzz'
+        uses: actions/cache/restore@v4
+        with:
+          path: target/corpus
+          key: corpus-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: corpus-${{ matrix.shard }}-
       - run: >
           .ci/nightly ${{ matrix.part }} --time 1h --night ${{ github.run_number }}
           --shard ${{ matrix.shard }}/${{ matrix.of }}
+      - if: ${{ !cancelled() && matrix.part == 'fuzz' }}
+        uses: actions/cache/save@v4
+        with:
+          path: target/corpus
+          key: corpus-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

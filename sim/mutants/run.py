@@ -30,10 +30,12 @@ class Layer(StrEnum):
     SEARCH = "search"
     TURMOIL = "turmoil"
     LOOM = "loom"
+    PROPERTIES = "properties"
+    FUZZ = "fuzz"
 
 
 SEARCH_FLAGS: dict[Layer, list[str]] = {Layer.SEARCH: [], Layer.TURMOIL: ["--net", "turmoil"]}
-TEST_FILES: dict[Layer, str] = {Layer.LOOM: "models"}
+TEST_FILES: dict[Layer, str] = {Layer.LOOM: "models", Layer.PROPERTIES: "properties", Layer.FUZZ: "corpus"}
 
 
 @dataclass(frozen=True)

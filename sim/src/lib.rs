@@ -40,6 +40,8 @@ pub use invariants::Invariant;
 pub use outcome::{Mismatch, Outcome, Violation};
 pub use replay::{Replay, assert_passes};
 pub use scenario::{Net, Scenario, ScenarioError};
+#[doc(hidden)]
+pub use search::fuzzing;
 pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
 use text::Text;
 

@@ -2,6 +2,8 @@
 
 mod enumerator;
 mod exhaustive;
+#[doc(hidden)]
+pub mod fuzzing;
 mod pool;
 mod random;
 mod result;

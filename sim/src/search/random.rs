@@ -51,7 +51,7 @@ impl Search for Random {
         detail: Detail,
     ) -> (Record, Arc<Script>) {
         let mut dice = Seeded::new(*seed);
-        let chooser = Box::new(Scheduler::new(dice.bits()));
+        let chooser = Box::new(Scheduler::new(Seeded::new(dice.bits())));
         let (workload, script) = Workload::new(dice, words, self.net, *seed);
         let setup =
             Setup { semantics: self.semantics, evaluator: evaluator.clone(), chooser, pulse: pulse.clone(), detail };

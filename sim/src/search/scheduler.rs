@@ -30,8 +30,7 @@ struct Pct {
 }
 
 impl Scheduler {
-    pub(super) fn new(seed: u64) -> Self {
-        let mut dice = Seeded::new(seed);
+    pub(super) fn new(mut dice: Seeded) -> Self {
         let pct = Pct { change_points: 1 + dice.below(3), priorities: Vec::new(), changes: 0, lowest: 0 };
         let (fallible, fault_odds) = match dice.below(5) {
             0 => (0, 1),

@@ -39,16 +39,25 @@ pub(crate) trait Chooser: Send {
 }
 
 /// Uniform choices from a seed.
-pub(crate) struct Seeded(Xoshiro256PlusPlus);
+pub(crate) struct Seeded {
+    generator: Xoshiro256PlusPlus,
+    /// Choices that were made in advance, and come first.
+    tape: std::vec::IntoIter<u8>,
+}
 
 impl Seeded {
     pub(crate) fn new(seed: u64) -> Self {
-        Self(Xoshiro256PlusPlus::seed_from_u64(seed))
+        Self { generator: Xoshiro256PlusPlus::seed_from_u64(seed), tape: Default::default() }
+    }
+
+    /// One byte makes one choice, so that a fuzzer can change it and leave the others. Seed 0 makes the rest.
+    pub(crate) fn from_tape(tape: &[u8]) -> Self {
+        Self { tape: Vec::from(tape).into_iter(), ..Self::new(0) }
     }
 
     /// A number below `bound`.
     pub(crate) fn below(&mut self, bound: usize) -> usize {
-        ((u128::from(self.0.next_u64()) * bound as u128) >> 64) as usize
+        ((u128::from(self.bits()) * bound as u128) >> 64) as usize
     }
 
     pub(crate) fn one_in(&mut self, odds: usize) -> bool {
@@ -65,7 +74,7 @@ impl Seeded {
     }
 
     pub(crate) fn bits(&mut self) -> u64 {
-        self.0.next_u64()
+        self.tape.next().map_or_else(|| self.generator.next_u64(), |byte| u64::from_ne_bytes([byte; 8]))
     }
 }
 

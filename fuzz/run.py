@@ -1,0 +1,130 @@
+#!/usr/bin/env python3
+"""Builds the fuzz targets with cargo-fuzz, runs each for a while, one at a time, and prints JSON.
+
+Exits 1 if a target fails or one of its claims was never judged, and 2 on any other trouble.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NoReturn
+
+HERE: Path = Path(__file__).resolve().parent
+ROOT: Path = HERE.parent
+# More inputs to start from, which other tests replay.
+EXAMPLES: dict[str, Path] = {"scenario": ROOT / "scenarios", "transcript": ROOT / "sim/tests/recorded/transcripts"}
+# libFuzzer allows 4096 bytes unless told.
+LONGEST_INPUT: dict[str, int] = {"canonical": 512, "lowering": 256, "rule_lines": 512, "socks": 1024, "transcript": 16384}
+SECONDS_AN_INPUT: int = 120
+
+
+@dataclass
+class Count:
+    name: str
+    exercised: int
+
+
+@dataclass
+class Result:
+    name: str
+    oracle: str
+    seconds: int
+    runs: int
+    coverage: int
+    """The edges that were reached in Rust code, that of dependencies and of the oracle included."""
+    ok: bool
+    reproducers: list[str]
+    premises: list[Count]
+    """How often each claim had something to judge. A fuzzer that fails does not say."""
+
+    def __str__(self) -> str:
+        idle = [f"never judged: {one.name}" for one in self.premises if not one.exercised]
+        fate = "passed" if self.ok else " ".join(["FAILED", *self.reproducers, *idle])
+        return f"{self.name:12}{self.runs} runs in {self.seconds} s, {self.coverage} edges: {fate}"
+
+
+def give_up(message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(2)
+
+
+def oracle(name: str) -> str:
+    """The sentence at the top of the target's file."""
+    return " ".join(re.findall(r"^//! (.*)", (HERE / "fuzz_targets" / f"{name}.rs").read_text(), re.MULTILINE))
+
+
+def build(name: str) -> Path:
+    """With no sanitizer, since those need nightly Rust."""
+    flags = ["--sanitizer", "none", "--codegen-units", "16", "--target-dir", str(HERE / "target")]
+    host = subprocess.check_output(["rustc", "--print", "host-tuple"], cwd=ROOT, text=True).strip()
+    if subprocess.run(["cargo", "fuzz", "build", *flags, "--target", host, name], cwd=ROOT, stdout=sys.stderr).returncode:
+        give_up(f"{name} does not build; it needs a C++ compiler and `cargo install --locked cargo-fuzz`")
+    return HERE / "target" / host / "release" / name
+
+
+def last(pattern: str, log: str, default: str) -> str:
+    return [default, *re.findall(pattern, log, re.MULTILINE)][-1]
+
+
+def fuzz(name: str, program: Path, seconds: int, out: Path, corpus: Path) -> Result:
+    grown, log_file, dictionary = corpus / name, out / f"{name}.log", HERE / "dictionaries" / f"{name}.dict"
+    grown.mkdir(parents=True, exist_ok=True)
+    flags = [f"-max_total_time={seconds}", f"-timeout={SECONDS_AN_INPUT}", f"-max_len={LONGEST_INPUT.get(name, 4096)}"]
+    flags += [f"-artifact_prefix={out / name}-", "-print_final_stats=1"]
+    flags += [f"-dict={dictionary}"] if dictionary.exists() else []
+    # New inputs go to the first folder only.
+    folders = [grown, HERE / "corpus" / name, *([EXAMPLES[name]] if name in EXAMPLES else [])]
+    began = time.monotonic()
+    with log_file.open("wb") as file:
+        ran = subprocess.run([program, *flags, *folders], stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+    log = log_file.read_text(errors="replace")
+    premises = [Count(*one) for one in json.loads(last(r"^premises: (.*)", log, "{}")).items()]
+    ok = ran.returncode == 0 and min((one.exercised for one in premises), default=0) > 0
+    if ok:
+        log_file.unlink()
+    return Result(
+        name=name,
+        oracle=oracle(name),
+        seconds=round(time.monotonic() - began),
+        runs=int(last(r"^stat::number_of_executed_units: +(\d+)", log, "0")),
+        coverage=int(last(r"^#\d+\s.* cov: (\d+)", log, "0")),
+        ok=ok,
+        reproducers=[] if ok else [*re.findall(r"Test unit written to (.*)", log), str(log_file)],
+        premises=premises,
+    )
+
+
+def main() -> int:
+    known = sorted(path.stem for path in HERE.glob("fuzz_targets/*.rs"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"default: {', '.join(known)}")
+    parser.add_argument("--time", type=int, default=60, metavar="SECONDS", help="for each target (default: 60)")
+    parser.add_argument("--out", type=Path, default=HERE / "artifacts", help="for failing inputs (default: fuzz/artifacts)")
+    parser.add_argument("--corpus", type=Path, default=ROOT / "target/corpus", help="grows (default: target/corpus)")
+    args = parser.parse_args()
+    if unknown := set(args.targets) - set(known):
+        parser.error(f"no such target: {', '.join(sorted(unknown))}; there are {', '.join(known)}")
+    if args.time < 1:
+        parser.error("--time must be at least 1")
+
+    args.out.mkdir(parents=True, exist_ok=True)
+    programs = {name: build(name) for name in args.targets or known}
+    targets = []
+    for name, program in programs.items():
+        result = fuzz(name, program, args.time, args.out.resolve(), args.corpus.resolve())
+        print(result, file=sys.stderr)
+        targets.append(asdict(result))
+        if name == "engine":
+            targets[-1]["invariants"] = targets[-1].pop("premises")
+    ok = all(target["ok"] for target in targets)
+    print(json.dumps({"format": 1, "ok": ok, "targets": targets}, indent=2))
+    return 0 if ok else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,65 @@
+//! Scenario files, and runs of the engine in the simulator.
+
+use std::sync::Arc;
+
+use permitsim::fuzzing::{Tapes, print, same};
+use permitsim::{Invariant, Outcome, Replay, Scenario};
+use permitsim_engine::rules::LiteralEvaluator;
+use permitsim_engine::semantics::Semantics;
+
+use crate::{Premises, Trial};
+
+/// Without Starlark, which cannot be bounded in this process. A run that panics or never ends fails here.
+pub(super) fn replay(scenario: &Scenario) -> Outcome {
+    let outcome = Replay::new(scenario).evaluator(Arc::new(LiteralEvaluator)).run();
+    assert_eq!(outcome.failure, None, "{}", print(scenario));
+    outcome
+}
+
+/// The scenario's printed form reads back as the same scenario, and runs the same way. Returns how.
+pub fn printing_round_trips(scenario: &Scenario) -> Outcome {
+    let printed = print(scenario);
+    let read = Scenario::parse("printed.toml", &printed).unwrap_or_else(|error| panic!("{error}\n{printed}"));
+    assert!(same(&read, scenario), "{scenario:?} was printed as\n{printed}\nwhich reads as {read:?}");
+    let outcome = replay(&read);
+    assert_eq!(outcome.trace_hash, replay(scenario).trace_hash, "{printed}");
+    outcome
+}
+
+/// Any text is refused at a place inside it, or is a scenario that round-trips and, if strict, breaks no invariant. A
+/// BOM and CRLF change nothing.
+pub fn any_text_is_read_or_refused(text: &str) -> Trial {
+    let read = Scenario::parse("a.toml", text);
+    if !text.contains('\r') {
+        match (&read, Scenario::parse("a.toml", &format!("\u{feff}{}", text.replace('\n', "\r\n")))) {
+            (Ok(plain), Ok(dressed)) => assert!(same(plain, &dressed), "{text}"),
+            (plain, dressed) => assert_eq!(plain.as_ref().err(), dressed.as_ref().err(), "{text}"),
+        }
+    }
+    match read {
+        Ok(scenario) => {
+            let outcome = printing_round_trips(&scenario);
+            // `spells` tells the checkers what a command runs, and may lie.
+            if scenario.semantics() == Semantics::STRICT && !print(&scenario).contains("spells") {
+                assert_eq!(outcome.violations, [], "{text}");
+            }
+            Trial::Judged
+        }
+        Err(error) => {
+            let error = error.to_string();
+            let place: Vec<usize> = error.split(':').skip(1).take(2).flat_map(str::parse).collect();
+            let [line @ (1..), column @ (1..)] = place[..] else { panic!("{error} names no place") };
+            let length = text.split('\n').nth(line - 1).map(|line| line.chars().count());
+            assert!(Some(column - 1) <= length, "{error} is outside {text:?}");
+            Trial::Vacuous
+        }
+    }
+}
+
+/// The run breaks no invariant, and neither panics nor gets stuck.
+pub fn invariants_hold(tapes: Tapes<'_>) -> Premises {
+    match tapes.run() {
+        Ok(exercised) => Invariant::ALL.iter().map(Invariant::to_string).zip(exercised).collect(),
+        Err(trouble) => panic!("{trouble}\n\nFor `permitsim replay`:\n\n{}", print(&tapes.scenario())),
+    }
+}

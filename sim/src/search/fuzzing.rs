@@ -1,0 +1,59 @@
+//! What this repository's properties and fuzzers need from inside the simulator. It is no part of the API.
+
+use std::sync::Arc;
+
+use permitsim_engine::rules::LiteralEvaluator;
+use permitsim_engine::semantics::Semantics;
+
+use super::scheduler::Scheduler;
+use super::workload::{Vocabulary, Workload};
+use crate::run::{Detail, Record, Run, Setup};
+use crate::scenario::Script;
+use crate::world::Seeded;
+use crate::{Invariant, Scenario};
+
+/// A run of `explore` under strict semantics, with bytes in place of its seed: each is one choice.
+#[derive(Clone, Copy, Debug)]
+pub struct Tapes<'a> {
+    /// The settings and the steps.
+    pub workload: &'a [u8],
+    /// Who moves, what fails, and what survives a power loss.
+    pub chooser: &'a [u8],
+}
+
+impl Tapes<'_> {
+    /// Runs it. Returns how often the premise of each of [`Invariant::ALL`] held, or else the first violation or failure.
+    pub fn run(self) -> Result<[u64; Invariant::ALL.len()], String> {
+        let (record, _) = self.perform(Detail::Findings);
+        let violation = record.violations.first().map(|(invariant, _, how)| format!("{invariant}: {how}"));
+        violation.or(record.failure).map_or(Ok(record.exercised), Err)
+    }
+
+    /// The same run as a scenario, which has never been text.
+    pub fn scenario(self) -> Scenario {
+        let (record, settings) = self.perform(Detail::Story);
+        let script = Script { steps: record.transcript, ..settings };
+        Scenario { script: script.into(), semantics: Semantics::STRICT, source: Arc::default() }
+    }
+
+    fn perform(self, detail: Detail) -> (Record, Script) {
+        thread_local!(static WORDS: Vocabulary = Vocabulary::new());
+        let chooser = Box::new(Scheduler::new(Seeded::from_tape(self.chooser)));
+        let evaluator = Arc::new(LiteralEvaluator);
+        let setup = Setup { semantics: Semantics::STRICT, evaluator, chooser, pulse: Arc::default(), detail };
+        WORDS.with(|words| {
+            let (workload, script) = Workload::new(Seeded::from_tape(self.workload), words);
+            (Run::perform(&script, setup, |run| workload.drive(run)), script)
+        })
+    }
+}
+
+/// The scenario as `explore` would write it.
+pub fn print(scenario: &Scenario) -> String {
+    scenario.script.to_string()
+}
+
+/// Whether they have the same settings and steps, wherever those stand in their files.
+pub fn same(one: &Scenario, other: &Scenario) -> bool {
+    one.script == other.script
+}
