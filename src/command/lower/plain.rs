@@ -36,7 +36,12 @@ pub(super) fn split(tree: &Tree, script: &str) -> Result<Vec<Vec<String>>, Obsta
                     (After::Command, Kind::Join) => After::Join,
                     (After::Command, Kind::Semicolon) => After::Break,
                     (After::Break | After::Join, Kind::Command) => {
-                        commands.push(command(&mut cursor, script)?);
+                        let argv = command(&mut cursor, script)?;
+                        // Behind a pipe `time` is a program to bash, a keyword to zsh, and after an empty line an error.
+                        if argv[0] == "time" && script[..end].ends_with('|') && !script[..end].ends_with("||") {
+                            return Err(Construct::ControlFlow.at(node.byte_range()));
+                        }
+                        commands.push(argv);
                         After::Command
                     }
                     _ => return Err(Construct::SyntaxError.at(node.byte_range())),
@@ -71,7 +76,11 @@ fn command(cursor: &mut TreeCursor<'_>, script: &str) -> Result<Vec<String>, Obs
     let mut end = whole.start;
     each_child(cursor, |cursor| {
         let span = cursor.node().byte_range();
-        let word = if argv.is_empty() { name(cursor, script) } else { literal(cursor, script) }?;
+        let word = match &argv[..] {
+            [] => name(cursor, script),
+            words if only_times(words) => program(cursor, script),
+            _ => literal(cursor, script),
+        }?;
         match script.get(end..span.start) {
             Some("") if argv.is_empty() => {}
             Some("") => return Err(Construct::Quoting.at(span)),
@@ -82,7 +91,17 @@ fn command(cursor: &mut TreeCursor<'_>, script: &str) -> Result<Vec<String>, Obs
         end = span.end;
         Ok(())
     })?;
+    if only_times(&argv) {
+        return Err(Construct::ControlFlow.at(whole));
+    }
     if end == whole.end && !argv.is_empty() { Ok(argv) } else { Err(Construct::Whitespace.at(end..whole.end)) }
+}
+
+/// Whether `words` are the keyword `time` and its options. The grammar takes it for a program, but to a shell a command
+/// starts after it: `time X=1 a` assigns, and `time 'X=1' a` does not.
+fn only_times(words: &[String]) -> bool {
+    words.first().is_some_and(|first| first == "time")
+        && words.iter().all(|word| matches!(&**word, "time" | "-p" | "--"))
 }
 
 /// Whether `gap` holds only blanks, and line continuations that directly follow one.
@@ -103,16 +122,21 @@ fn name(cursor: &mut TreeCursor<'_>, script: &str) -> Result<String, Obstacle> {
     if let Kind::Opaque(construct) = Kind::of(node) {
         return Err(blame(construct));
     }
-    let mut name = String::new();
+    let mut name = None;
     each_child(cursor, |cursor| {
-        let word = cursor.node();
-        name = literal(cursor, script)?;
-        // A shell takes `%1` for a job to resume.
-        let bare = Kind::of(word) == Kind::Word && word.byte_range() == node.byte_range() && !name.starts_with('%');
-        if bare { Ok(()) } else { Err(blame(Construct::ProgramName)) }
+        name = Some(program(cursor, script)?);
+        if cursor.node().byte_range() == node.byte_range() { Ok(()) } else { Err(blame(Construct::ProgramName)) }
     })?;
-    match name {
-        name if name.is_empty() => Err(blame(Construct::ProgramName)),
+    name.ok_or_else(|| blame(Construct::ProgramName))
+}
+
+/// The word under `cursor`, if a shell takes it for a program at the start of a command.
+fn program(cursor: &mut TreeCursor<'_>, script: &str) -> Result<String, Obstacle> {
+    let word = cursor.node();
+    let blame = |construct: Construct| construct.at(word.byte_range());
+    match literal(cursor, script)? {
+        // A shell takes `%1` for a job to resume.
+        name if Kind::of(word) != Kind::Word || name.starts_with('%') => Err(blame(Construct::ProgramName)),
         name if is_reserved(&name) => Err(blame(Construct::ControlFlow)),
         name if is_assignment(&name) => Err(blame(Construct::Assignment)),
         name => Ok(name),

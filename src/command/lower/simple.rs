@@ -63,6 +63,7 @@ fn is_name(word: &str) -> bool {
     word.bytes().next().is_some_and(|first| first.is_ascii_alphabetic() || first == b'.' || first == b'/')
         && word.bytes().all(is_safe)
         && !is_reserved(word)
+        && word != "time"
 }
 
 fn is_argument(word: &str) -> bool {

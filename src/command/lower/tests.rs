@@ -20,6 +20,8 @@ fn plain_scripts_give_their_argvs() {
         ("\n a &&\n b\n\nc | d || e\n", &[&["a"], &["b"], &["c"], &["d"], &["e"]]),
         ("a \\\n b", &[&["a", "b"]]),
         ("time a; test -f x", &[&["time", "a"], &["test", "-f", "x"]]),
+        ("time -p -- a X=1 'b' !", &[&["time", "-p", "--", "a", "X=1", "b", "!"]]),
+        ("a || time b", &[&["a"], &["time", "b"]]),
         ("bash -c 'a b'", &[&["bash", "-c", "a b"]]),
     ];
     for (script, argvs) in cases {
@@ -46,6 +48,9 @@ fn opaque_scripts_name_their_obstacle() {
         (Whitespace, &["a b\r\n", "a b\\\nc", "a\x0bb", "a \\\r\nb", "\\\na", "a \\ b", "\u{feff}a"]),
         (SyntaxError, &["a 'b", "a &&", "a ;; b", "a\n; b", "a\n| b", "a\0b"]),
         (Empty, &["", " \n"]),
+        (Assignment, &["time X=1 a", "time -p time X=1"]),
+        (ControlFlow, &["time ! a", "time -p coproc a", "time && a", "time -p", "a |\n\ntime b"]),
+        (ProgramName, &["time 'X=1' a", "time '-p' a", "time %1"]),
     ];
     for (construct, scripts) in cases {
         for script in *scripts {
