@@ -223,7 +223,8 @@ impl<'a> Lexer<'a> {
     /// Reads on from just after a backslash.
     fn escape(&mut self, escapes: Escapes, value: &mut String) -> Result<(), Stop> {
         let backslash = self.end - 1;
-        let stop = if self.rest().iter().all(u8::is_ascii_alphanumeric) { Stop::CutShort } else { Stop::Invalid };
+        let ends_line = matches!(self.rest().iter().find(|byte| !byte.is_ascii_alphanumeric()), None | Some(b'\n'));
+        let stop = if ends_line { Stop::CutShort } else { Stop::Invalid };
         let invalid = || stop(backslash, ESCAPE.into());
         let Some(character) = self.text[self.end..].chars().next() else {
             return Err(if escapes == Escapes::Raw {

@@ -43,3 +43,11 @@ fn the_literal_parser_never_contradicts_starlark() {
     }
     assert!(loaded > 1000 && refused > 1000, "{loaded} loaded, {refused} refused");
 }
+
+#[test]
+fn an_escape_that_ends_its_line_was_cut_short() {
+    for (rest, is_cut) in [("", true), ("\n", true), ("\nprefix_rule(['a'])\n", true), ("\"])\n", false)] {
+        let error = parse_literal(Path::new("a.rules"), &format!("prefix_rule([\"\\u00{rest}")).unwrap_err();
+        assert_eq!(error.is_cut_short(), is_cut, "{error}");
+    }
+}
