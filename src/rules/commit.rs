@@ -140,6 +140,10 @@ impl<'a> RulesFile<'a> {
         self.ports.fs.sync_dir(home).await.map_err(failed_to("sync directory", home))?;
         let locked = self.lock_current().await?;
         let mut text = self.read_text(&*locked.file).await?;
+        // A string that is torn just behind a backslash goes on into the next line, whose words would then be code.
+        if text.trim_end().ends_with('\\') {
+            self.ports.evaluator.evaluate(self.path, &text).await?;
+        }
         // A duplicate still takes every later step, since the line that is there may not be durable yet.
         if !has_line(&text, line) {
             text.extend([missing_newline(&text), line, "\n"]);

@@ -1,7 +1,8 @@
 //! Reads files of literal calls, which is nearly all of them, without Starlark.
 //!
 //! It either gives the rules that Starlark would, or refuses a file that Starlark would, or says that it cannot tell.
-//! It can tell for every cut of an appended line, also when more lines were appended after the cut.
+//! It can tell for every cut of an appended line, also when more lines were appended after the cut; unless the cut is
+//! just behind a backslash, which carries its string on into the next line.
 
 use std::future;
 use std::path::Path;
