@@ -82,7 +82,7 @@ fn the_fingerprint_ignores_order_and_nothing_else() {
 
 #[test]
 fn an_allow_never_lifts_a_restriction() {
-    check(2000, 15, |choices| policy::allow_lifts_no_restriction(&Argv::arbitrary(choices)?.0, choices));
+    check(2000, 30, |choices| policy::allow_lifts_no_restriction(&Argv::arbitrary(choices)?.0, choices));
 }
 
 #[test]

@@ -74,6 +74,11 @@ fn restrictions(assessment: &Assessment) -> Vec<(&[String], Decision)> {
 /// An allow for any part of a command, at the top or the bottom of a policy, leaves each of its restrictions in force.
 pub fn allow_lifts_no_restriction(argv: &[String], choices: &mut Unstructured<'_>) -> Result<Trial> {
     let (settings, mut layers) = (Settings::arbitrary(choices)?, Layers::arbitrary(choices)?);
+    if choices.ratio(1, 2)? {
+        let decision = *choices.choose(&[Decision::Prompt, Decision::Forbidden])?;
+        let programs = vec![vec!["git".to_owned(), "rm".to_owned()]];
+        layers.0.push(Layer::File(vec![Rule { pattern: programs, decision, ..Rule::allowing(&[]) }]));
+    }
     let before = settings.assess(argv, &layers.policy());
     let parts: Vec<_> = before.segments.iter().chain(&before.hidden).map(|segment| &segment.argv).collect();
     let words = if choices.ratio(7, 8)? { (*choices.choose(&parts)?).clone() } else { Argv::arbitrary(choices)?.0 };

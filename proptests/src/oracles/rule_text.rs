@@ -113,9 +113,8 @@ pub fn lines_read_back(amendments: &[Amendment]) -> Trial {
     Trial::judged_if(!saved.is_empty())
 }
 
-/// However the append of `torn` is cut, the file has its earlier rules and no new one, or is refused at that very line,
-/// which `rules repair` then drops. The same holds once `later` is appended behind the cut. Starlark is asked about the
-/// cut at `probe`.
+/// However the append of `torn` is cut, the file has its earlier rules and no new one, or is refused at that very line.
+/// The same holds once `later` is appended behind the cut. Starlark is asked about the cut at `probe`.
 pub fn a_cut_leaves_the_earlier_rules([earlier, torn, later]: &[Amendment; 3], probe: usize) -> Trial {
     let Some(whole) = line(torn) else { return Trial::Vacuous };
     let [before, after] = [earlier, later].map(|amendment| line(amendment).map(|line| (amendment, line)));
@@ -125,7 +124,10 @@ pub fn a_cut_leaves_the_earlier_rules([earlier, torn, later]: &[Amendment; 3], p
     for (number, &cut) in cuts.iter().enumerate() {
         let at_the_end = text_of(&before) + &whole[..cut];
         let in_the_middle = format!("{at_the_end}\n{}", text_of(&after));
-        for (text, intact) in [(at_the_end, [&before, &None]), (in_the_middle, [&before, &after])] {
+        // The backslash would carry its string on into the next line. The atomic commit appends to no such file.
+        let escapes_line_end = (cut - whole[..cut].trim_end_matches('\\').len()) % 2 == 1;
+        let in_the_middle = (!escapes_line_end).then_some((in_the_middle, [&before, &after]));
+        for (text, intact) in [(at_the_end, [&before, &None])].into_iter().chain(in_the_middle) {
             match literal(&text) {
                 Ok(file) => {
                     let intact = intact.into_iter().flatten().map(|(amendment, _)| *amendment);
