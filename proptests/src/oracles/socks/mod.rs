@@ -142,7 +142,8 @@ pub fn handshake_follows_the_rfcs(client: &Client<'_>) -> Trial {
 /// Which hosts are refused unasked is the proxy's to say, within bounds.
 fn conclude(Wish { host, port, payload }: &Wish<'_>, is_allowed: bool, seen: &Seen, expected: &mut Seen) {
     let name = host.strip_suffix('.').unwrap_or(host).to_ascii_lowercase();
-    let literal = name.trim_start_matches('[').trim_end_matches(']').parse().ok().map(|ip: IpAddr| ip.to_canonical());
+    let bracketed = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).filter(|ip| ip.contains(':'));
+    let literal = bracketed.unwrap_or(&name).parse().ok().map(|ip: IpAddr| ip.to_canonical());
     let is_word = |label: &str| !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_lowercase());
     let is_ordinary = name.len() < 200 && name.split('.').all(is_word) && name != "localhost";
     if seen.asked.is_empty() {
