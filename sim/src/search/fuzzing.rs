@@ -10,7 +10,7 @@ use super::workload::{Vocabulary, Workload};
 use crate::run::{Detail, Record, Run, Setup};
 use crate::scenario::Script;
 use crate::world::Seeded;
-use crate::{Invariant, Scenario};
+use crate::{Invariant, Net, Scenario};
 
 /// A run of `explore` under strict semantics, with bytes in place of its seed: each is one choice.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +42,7 @@ impl Tapes<'_> {
         let evaluator = Arc::new(LiteralEvaluator);
         let setup = Setup { semantics: Semantics::STRICT, evaluator, chooser, pulse: Arc::default(), detail };
         WORDS.with(|words| {
-            let (workload, script) = Workload::new(Seeded::from_tape(self.workload), words);
+            let (workload, script) = Workload::new(Seeded::from_tape(self.workload), words, Net::Direct, 0);
             (Run::perform(&script, setup, |run| workload.drive(run)), script)
         })
     }
