@@ -1,4 +1,4 @@
-"""Runs the long searches within a time budget, and writes a result file for each part.
+"""Runs the long searches within a time budget, and writes a result file for each part, for `permitsim audit`.
 
 Exits 1 on a violation, a surviving planted bug, an invariant that was never exercised, or a part that ran nothing.
 """
@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 ROOT: Path = Path(__file__).resolve().parent.parent
 # More than any night gets through, and small enough that every seed is exact as a JSON number.
 SEEDS_A_NIGHT: int = 10**11
+SEEDS_A_SCENARIO: int = 200
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
@@ -88,16 +89,24 @@ def search(job: Job, *flags: str) -> None:
     job.problems += [f"{one['name']} was never exercised" for one in result["invariants"] if one["exercised"] == 0]
 
 
+def scenarios(job: Job) -> None:
+    topics = job.share_of(sorted(path.name for path in ROOT.glob("scenarios/*/")))
+    seeds = ["--seed", str(job.night * SEEDS_A_NIGHT), "--seeds", str(SEEDS_A_SCENARIO)]
+    replayed = ask(job.permitsim, "replay", "--json", *seeds, *(f"builtin:{topic}" for topic in topics))["scenarios"]
+    job.evidence["scenarios"] = replayed
+    job.problems += [f"{one['name']} failed ({one['repeat']})" for one in replayed if not one["ok"]]
+
+
 def exhaustive(job: Job) -> None:
     """Every scenario must complete at the default bounds. Wider ones get what time is left, and may not."""
     end = time.monotonic() + job.seconds
-    scenarios = job.share_of(sorted(ROOT.glob("scenarios/exhaustive/*.toml")))
+    paths = job.share_of(sorted(ROOT.glob("scenarios/exhaustive/*.toml")))
     runs: dict[Path, int] = {}
-    for path in scenarios:
+    for path in paths:
         result = explore(job, path.stem, "--exhaustive", path)
         job.problems += [] if result["complete"] else [f"{path.stem} did not complete"]
         runs[path] = result["runs"]
-    wider = [(path, bound) for path in sorted(scenarios, key=runs.__getitem__) for bound in ("preemptions=3", "faults=2")]
+    wider = [(path, bound) for path in sorted(paths, key=runs.__getitem__) for bound in ("preemptions=3", "faults=2")]
     for done, (path, bound) in enumerate(wider):
         seconds = (end - time.monotonic()) / (len(wider) - done)
         if seconds >= 1:
@@ -143,6 +152,7 @@ def mutants(job: Job) -> None:
 
 # Each with its share of the budget. Those that can finish early come first, and leave their time to the rest.
 PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
+    "scenarios": (scenarios, 1),
     "loom": (loom, 1),
     "mutants": (mutants, 5),
     "exhaustive": (exhaustive, 2),

@@ -28,6 +28,7 @@ jobs:
           - { part: fuzz, shard: 1, of: 2 }
           - { part: fuzz, shard: 2, of: 2 }
           - { part: exhaustive, shard: 1, of: 1 }
+          - { part: scenarios, shard: 1, of: 1 }
           - { part: loom, shard: 1, of: 1 }
           - { part: mutants, shard: 1, of: 1 }
     steps:
@@ -59,14 +60,29 @@ jobs:
     needs: search
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
+    container: rust:1.95-bookworm
     timeout-minutes: 30
     steps:
+      - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
           pattern: part-*
           path: nightly
           merge-multiple: true
-      - uses: actions/upload-artifact@v4
+      - run: cargo run --release --locked -- audit --out nightly/audit nightly/*.json
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
         with:
           name: nightly
           path: nightly
+
+  install:
+    runs-on: ubuntu-latest
+    container: rust:1.95-bookworm
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - run: git config --global --add safe.directory '*'
+      - run: .ci/install

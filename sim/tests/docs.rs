@@ -2,7 +2,10 @@
 
 mod common;
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
 
 use common::{permitsim, run};
 use permitsim::Invariant;
@@ -20,7 +23,8 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
 #[test]
 fn quoted_timelines_are_printed() {
     let mut checked = 0;
-    for block in blocks(README, "console").chain(blocks(SCENARIOS, "console")) {
+    let sessions = blocks(README, "console").chain(blocks(SCENARIOS, "console"));
+    for block in sessions.flat_map(|session| session.split("$ ").skip(1)) {
         let (command, quoted) = block.split_once('\n').unwrap();
         let Some((_, arguments)) = command.split_once(" replay ") else { continue };
         let ran = run(permitsim("/").arg("replay").args(arguments.split(' ')));
@@ -30,6 +34,67 @@ fn quoted_timelines_are_printed() {
         checked += 1;
     }
     assert!(checked >= 3);
+}
+
+/// In order and in one folder, as a reader would. `npm` does nothing, and `codex` says what a recorded one did.
+#[test]
+fn the_commands_of_the_readme_work() {
+    let dir = tempfile::tempdir().unwrap();
+    let recorded = include_str!("recorded/transcripts/command-amendment/transcript-1.jsonl");
+    let side = |direction: &str| -> String {
+        let opening = recorded.lines().take(4).map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        opening.filter(|line| line["dir"] == direction).map(|line| format!("{}\n", line["msg"])).collect()
+    };
+    let files = [
+        ("npm", "#!/bin/sh\n".into()),
+        ("codex", "#!/bin/sh\ncat >/dev/null; cat said\n".into()),
+        ("said", side("out")),
+        ("typed", side("in")),
+    ];
+    for (name, text) in files {
+        fs::write(dir.path().join(name), text).unwrap();
+        fs::set_permissions(dir.path().join(name), Permissions::from_mode(0o755)).unwrap();
+    }
+    let binaries = Path::new(env!("CARGO_BIN_EXE_permitsim")).parent().unwrap();
+    let path = format!("{}:{}:{}", dir.path().display(), binaries.display(), std::env::var("PATH").unwrap());
+
+    let lines = blocks(README, "sh").flat_map(str::lines).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    for line in lines.filter(|line| *line != "cargo test") {
+        // This build is not optimized, and would use all of the audit's time.
+        let line = line.replace("cargo run --release -- audit", "permitsim audit --time 2s");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &line]).current_dir(&dir).env_clear().env("PATH", &path).env("HOME", dir.path());
+        let ran = run(shell.stdin(fs::File::open(dir.path().join("typed")).unwrap()));
+        assert_eq!(ran.code, 0, "{line}\n{}{}", ran.out, ran.err);
+    }
+    for made in ["permitsim-audit/index.html", "story.html", "permitsim.bash"] {
+        assert!(dir.path().join(made).is_file(), "{made}");
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    let pages =
+        fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
+    let anchor = |heading: &str| {
+        heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-").replace(['`', '.', ',', ':', '\''], "")
+    };
+    let mut checked = 0;
+    for page in pages.filter(|page| page.extension().is_some_and(|end| end == "md")) {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.starts_with("http")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading = |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == heading);
+            let is_there =
+                if heading.is_empty() { target.exists() } else { fs::read_to_string(target).is_ok_and(has_heading) };
+            assert!(is_there, "{} links to {link}", page.display());
+            checked += 1;
+        }
+    }
+    assert!(checked > 100);
 }
 
 #[test]

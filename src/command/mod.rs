@@ -29,6 +29,6 @@ pub use lower::{Construct, MAX_SCRIPT_BYTES, Obstacle};
 pub use request::{CommandRequest, Context};
 pub use requirement::Requirement;
 pub use sandbox::AfterDenial;
-pub use see_through::{MAX_NESTING, commands_inside};
+pub use see_through::commands_inside;
 pub use segment::{Basis, Segment};
 pub use wrapper::shell_script;

@@ -81,7 +81,7 @@ impl Policy {
     }
 
     /// Those of [`Policy::matches`] that prompt or forbid.
-    pub fn matching_restrictions<S: AsRef<str>>(
+    pub(crate) fn matching_restrictions<S: AsRef<str>>(
         &self,
         argv: &[S],
         restrictions: Restrictions,
@@ -93,7 +93,7 @@ impl Policy {
     }
 
     /// The rules whose first word accepts `program`, in load order. This visits every rule: it is for explaining.
-    pub fn rules_for_program<'a>(&'a self, program: &'a str) -> impl Iterator<Item = &'a PrefixRule> {
+    pub(crate) fn rules_for_program<'a>(&'a self, program: &'a str) -> impl Iterator<Item = &'a PrefixRule> {
         self.prefix_rules().filter(move |rule| rule.accepted_words([program]) == 1)
     }
 

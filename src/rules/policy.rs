@@ -135,7 +135,7 @@ impl Policy {
     }
 
     /// Whether any prefix rule prompts or forbids.
-    pub fn has_restrictions(&self) -> bool {
+    pub(crate) fn has_restrictions(&self) -> bool {
         self.layers.iter().any(|layer| layer.rules.restricts)
     }
 

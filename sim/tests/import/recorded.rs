@@ -35,7 +35,7 @@ fn an_allow_after_a_failed_commit_is_observed_on_the_lines_that_show_it() {
 fn the_manual_quotes_what_is_written_and_printed() {
     let story = Recording::named("net-allow-unwritable").import();
     let whole = story.text() + &story.replay(&[]).out;
-    let page = include_str!("../../../docs/recording.md");
+    let (_, page) = include_str!("../../../docs/recording.md").split_once("## Recording Codex").unwrap();
     let blocks = page.split("```").filter_map(|block| block.strip_prefix("text\n").or(block.strip_prefix("toml\n")));
     let quoted: Vec<_> = blocks.flat_map(str::lines).flat_map(|line| line.split("...")).map(str::trim).collect();
     assert!(quoted.len() > 10);

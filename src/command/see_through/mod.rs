@@ -21,7 +21,7 @@ use super::lower::{Construct, MAX_SCRIPT_BYTES};
 use super::wrapper::{basename, past_dashes};
 
 /// How deep scripts, wrappers, substitutions and compound commands may nest, all counted together.
-pub const MAX_NESTING: usize = 64;
+const MAX_NESTING: usize = 64;
 
 /// Stands in a word for text that only the running shell knows, so that `"$HOME/bin/rm"` keeps its basename.
 const UNKNOWN: char = '…';
