@@ -169,7 +169,9 @@ fn a_small_file_cannot_multiply_into_a_huge_policy() {
 
 #[test]
 fn a_file_that_cannot_be_read_exits_1() {
-    for (path, cause) in [("/no/such.rules", "/no/such.rules: cannot read it"), ("/dev/zero", "larger than 64 MiB")] {
+    for (path, cause) in
+        [("/no/such.rules", "/no/such.rules: cannot read it"), ("/dev/zero", "larger than the limit of 64 MiB")]
+    {
         let output = check(&[FORBID_RM], &["-r", path, "rm"]);
         assert_eq!((output.code, &*output.out), (1, ""));
         assert!(output.err.contains(cause), "{path}");

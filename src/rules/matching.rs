@@ -80,23 +80,6 @@ impl Policy {
         matches
     }
 
-    /// Those of [`Policy::matches`] that prompt or forbid.
-    pub(crate) fn matching_restrictions<S: AsRef<str>>(
-        &self,
-        argv: &[S],
-        restrictions: Restrictions,
-        directories: Directories<'_>,
-    ) -> Vec<RuleMatch> {
-        let mut matches = self.matches(argv, restrictions, directories);
-        matches.retain(|found| found.decision().restricts());
-        matches
-    }
-
-    /// The rules whose first word accepts `program`, in load order. This visits every rule: it is for explaining.
-    pub(crate) fn rules_for_program<'a>(&'a self, program: &'a str) -> impl Iterator<Item = &'a PrefixRule> {
-        self.prefix_rules().filter(move |rule| rule.accepted_words([program]) == 1)
-    }
-
     fn collect<'a>(
         &self,
         argv: impl Iterator<Item = &'a str> + Clone,

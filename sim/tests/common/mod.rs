@@ -24,7 +24,7 @@ pub(crate) fn has(program: &str) -> bool {
     if !is_there {
         // Not `eprintln!`, which the harness hides when a test passes.
         let test = thread::current().name().unwrap_or_default().to_owned();
-        writeln!(io::stderr(), "skipped: {test} needs {program}").unwrap();
+        let _ = writeln!(io::stderr(), "skipped: {test} needs {program}");
     }
     is_there
 }
