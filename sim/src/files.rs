@@ -3,7 +3,7 @@
 use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Who may read a new file.
 #[derive(Clone, Copy)]
@@ -16,6 +16,11 @@ pub(crate) enum Readers {
 /// The directory that a file is in.
 pub(crate) fn beside(path: &Path) -> &Path {
     path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// What a symlink leads to. It is that which gets replaced, and not the link.
+pub(crate) fn followed(path: &Path) -> PathBuf {
+    path.is_symlink().then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| path.to_owned())
 }
 
 /// Reads a file or a pipe. One that is too long fails as [`io::ErrorKind::FileTooLarge`], and is not read to its end.
@@ -31,13 +36,18 @@ pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Fails if [`write`] is bound to, so that long work need not be lost.
+/// Fails if writing a report there is bound to fail, or would destroy rules. Ask before the work begins.
 pub(crate) fn check_place(path: &Path) -> io::Result<()> {
-    temporary_for(path, Readers::Owner).map(drop)
+    let target = followed(path);
+    if [path, &target].iter().any(|name| name.extension().is_some_and(|end| end == "rules")) {
+        return Err(io::Error::other("that is the name of a rule file"));
+    }
+    temporary_for(&target, Readers::Owner).map(drop)
 }
 
 /// Writes a file whole or not at all.
 pub(crate) fn write(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> {
+    let path = &followed(path);
     let mut file = temporary_for(path, readers)?;
     file.write_all(content)?;
     file.as_file().sync_all()?;

@@ -162,6 +162,32 @@ fn each_transcript_keeps_the_rules_that_it_started_with() {
 }
 
 #[test]
+fn a_transcript_whose_rules_could_not_be_copied_does_not_borrow_another_ones() {
+    let dir = TempDir::new().unwrap();
+    fs::create_dir_all(dir.path().join("codex/rules")).unwrap();
+    run(&mut tap(&dir, "a.jsonl", "echo {}"));
+    fs::File::create(dir.path().join("codex/rules/huge.rules")).unwrap().set_len(65 << 20).unwrap();
+    assert!(run(&mut tap(&dir, "b.jsonl", "echo {}")).err.contains("the starting rules were not copied"));
+    let imported = run(permitsim(&dir).args(["import", "b.jsonl", "--out", "s.toml", "--json"]));
+    assert!(imported.json()["rules"].is_null() && imported.err.contains("no starting rules"), "{imported:?}");
+}
+
+#[test]
+fn a_link_is_written_through_and_stays() {
+    let dir = TempDir::new().unwrap();
+    fs::create_dir(dir.path().join("store")).unwrap();
+    for name in ["t.jsonl", "s.toml"] {
+        fs::write(dir.path().join("store").join(name), "earlier").unwrap();
+        std::os::unix::fs::symlink(Path::new("store").join(name), dir.path().join(name)).unwrap();
+    }
+    run(&mut tap(&dir, "t.jsonl", "echo {}"));
+    let imported = run(permitsim(&dir).args(["import", "t.jsonl", "--out", "s.toml", "--json"])).json();
+    assert!(imported["rules"].as_str().unwrap().ends_with("store/start.rules"), "{imported}");
+    assert!(dir.path().join("t.jsonl").is_symlink() && dir.path().join("s.toml").is_symlink());
+    assert_eq!(fs::read_to_string(dir.path().join("store/t.1.jsonl")).unwrap(), "earlier");
+}
+
+#[test]
 fn a_tapped_conversation_imports_and_replays() {
     let recorded = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recorded/transcripts/torn-rules");
     let dir = TempDir::new().unwrap();

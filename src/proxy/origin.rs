@@ -18,6 +18,9 @@ use super::target::Target;
 use crate::ports::Stream;
 use crate::sync::Mutex;
 
+/// hyper's own limit of 100 is too few for a site that sets many cookies.
+const RESPONSE_FIELDS: usize = 1000;
+
 type Connection = http1::Connection<TokioIo<Box<dyn Stream>>, Incoming>;
 
 #[derive(Default)]
@@ -66,7 +69,8 @@ impl Origin {
         *self.connection.lock() = None;
         let failed = |error| Failure::Failed(io::Error::other(error));
         let (stream, address) = dial(front, &pass).await.map_err(Failure::Failed)?;
-        let handshake = Builder::new().preserve_header_case(true).handshake(TokioIo::new(stream));
+        let handshake =
+            Builder::new().preserve_header_case(true).max_headers(RESPONSE_FIELDS).handshake(TokioIo::new(stream));
         let (mut sender, connection) = handshake.await.map_err(failed)?;
         *self.connection.lock() = Some(Box::new(connection));
         let response = sender.send_request(request).await.map_err(failed)?;

@@ -27,6 +27,16 @@ async fn only_end_to_end_fields_travel_either_way() {
 }
 
 #[tokio::test]
+async fn a_response_may_set_hundreds_of_cookies() {
+    let mut rig = Rig::open().await;
+    let mut client = rig.send(rig.get()).await;
+    let mut origin = rig.accept().await;
+    origin.head().await;
+    origin.send(format!("HTTP/1.1 200 OK\r\n{}Content-Length: 0\r\n\r\n", "Set-Cookie: a=b\r\n".repeat(300))).await;
+    assert_eq!(client.head().await.matches("Set-Cookie").count(), 300);
+}
+
+#[tokio::test]
 async fn a_url_without_a_path_asks_for_the_root() {
     let mut rig = Rig::open().await;
     for (rest, line) in [("", "GET / "), ("?q", "GET /?q "), ("//other.example/", "GET //other.example/ ")] {

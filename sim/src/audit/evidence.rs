@@ -3,16 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{bail, ensure};
 use permitsim_engine::semantics::Semantics;
 use serde::Serialize;
 
-use super::results::{Finding, FuzzTarget, Model, PlantedBug, Replayed, Results, Search};
+use super::agreement::{one_build, one_semantics};
+use super::results::{Finding, FuzzTarget, Model, PlantedBug, Results, Search};
 use super::shards::{self, Missing};
 use crate::census::Census;
+use crate::report::describe_semantics;
 use crate::report::picture::Picture;
-use crate::report::{describe_semantics, semantics_flags};
-use crate::{Bounds, Invariant, Net, Scenario, SeedRange};
+use crate::{Bounds, Invariant, Net, SeedRange};
 
 /// A way of checking.
 #[derive(
@@ -66,14 +66,18 @@ pub(super) struct Searched {
     pub(super) commands: Vec<String>,
 }
 
-#[derive(Default)]
+/// Serializes as its part of `audit.json`. What is skipped goes there in another form.
+#[derive(Default, Serialize)]
 pub(crate) struct Evidence {
     pub(super) source_hash: String,
     pub(super) commits: BTreeSet<String>,
     pub(super) semantics: Semantics,
     /// Has the layers that ran something.
+    #[serde(skip)]
     pub(super) counts: BTreeMap<Layer, BTreeMap<Invariant, u64>>,
+    #[serde(skip)]
     pub(super) census: Census,
+    #[serde(skip)]
     pub(super) violations: Vec<(Invariant, Exhibit)>,
     /// All else that went wrong.
     pub(super) problems: Vec<Exhibit>,
@@ -182,7 +186,7 @@ impl Evidence {
             search.violations.iter().chain(&search.failures).for_each(|found| self.add_finding(file, search, found));
             let Search { runs, events, complete, bounds, .. } = *search;
             let (file, seeds, scenario) = (file.clone(), search.seeds.clone(), search.scenario.clone());
-            let commands = commands(search, &seeds);
+            let commands = search.commands(&seeds);
             self.searches.push(Searched {
                 layer,
                 file,
@@ -204,7 +208,7 @@ impl Evidence {
     fn add_finding(&mut self, file: &str, search: &Search, found: &Finding) {
         let seed = found.seed.map(|seed| SeedRange { first: seed, last: seed });
         let (message, text, picture) = (found.message.clone(), found.text.clone(), found.picture.clone());
-        let command = commands(search, seed.as_slice()).pop();
+        let command = search.commands(seed.as_slice()).pop();
         self.exhibit(found.invariant, Exhibit { message, source: file.to_owned(), command, text, picture });
     }
 
@@ -231,7 +235,7 @@ impl Evidence {
             if let Some(trouble) = trouble.or(unexplained) {
                 self.exhibit(None, exhibit(&format!("the scenario {}: {trouble}", run.name)));
             }
-            match expected(run) {
+            match run.expected() {
                 _ if !is_new => {}
                 invariants if !invariants.is_empty() => {
                     let (name, semantics) = (run.name.clone(), describe_semantics(run.semantics));
@@ -279,61 +283,4 @@ impl Evidence {
         self.planted_bugs.iter().for_each(|bug| _ = self.untried_bugs.remove(&bug.name));
         (self.models, self.fuzz_targets) = (models, targets);
     }
-}
-
-fn expected(run: &Replayed) -> BTreeSet<Invariant> {
-    run.violations.iter().filter(|found| found.expected).map(|found| found.invariant).collect()
-}
-
-/// What runs that search again, on these seeds if it has any.
-fn commands(search: &Search, seeds: &[SeedRange]) -> Vec<String> {
-    let semantics = semantics_flags(search.semantics);
-    if let (Some(name), Some(Bounds { faults, preemptions })) = (&search.scenario, search.bounds) {
-        let builtin = format!("builtin:{name}");
-        let place = if Scenario::read_all(builtin.as_ref()).is_ok() { builtin } else { format!("./{name}.toml") };
-        let place = shlex::try_quote(&place).unwrap_or_default();
-        return vec![format!(
-            "permitsim explore --exhaustive {place} --faults {faults} --preemptions {preemptions}{semantics}"
-        )];
-    }
-    let net = if search.net == Net::Turmoil { " --net turmoil" } else { "" };
-    let command = |SeedRange { first, last }: &SeedRange| {
-        format!("permitsim explore --first-seed {first} --seeds {}{net}{semantics}", u128::from(last - first) + 1)
-    };
-    seeds.iter().map(command).collect()
-}
-
-fn one_build(all: &[Results]) -> anyhow::Result<String> {
-    let first = &all[0];
-    if let Some(other) = all.iter().find(|other| other.source_hash != first.source_hash) {
-        bail!(
-            "{} has source hash {}, and {} has {}; an audit is of one build, so make the results again with one",
-            first.file,
-            first.source_hash,
-            other.file,
-            other.source_hash
-        );
-    }
-    Ok(first.source_hash.clone())
-}
-
-/// Loom, the fuzzers and the planted bugs run under `strict`. A file of scenarios may well hold several semantics, and
-/// then has no say.
-fn one_semantics(all: &[Results], asked: impl Fn(Semantics) -> Semantics) -> anyhow::Result<Semantics> {
-    let mut had = Vec::new();
-    for results in all {
-        let is_strict = !(results.models.is_empty() && results.targets.is_empty() && results.mutants.is_empty());
-        let scenarios = results.scenarios.iter().filter(|run| expected(run).is_empty()).map(|run| run.semantics);
-        let of_scenarios = scenarios.clone().next().filter(|first| scenarios.clone().all(|other| other == *first));
-        let own = results.searches.iter().map(|search| search.semantics).chain(of_scenarios);
-        had.extend(own.chain(is_strict.then_some(Semantics::STRICT)).map(|semantics| (&results.file, semantics)));
-    }
-    let Some(&(file, first)) = had.first() else { return Ok(asked(Semantics::STRICT)) };
-    let described = describe_semantics(first);
-    if let Some((other_file, other)) = had.iter().find(|(_, other)| *other != first) {
-        let other = describe_semantics(*other);
-        bail!("{file} has semantics {described}, and {other_file} has {other}; audit each semantics apart");
-    }
-    ensure!(asked(first) == first, "{file} has semantics {described}, and the flags ask for others; leave them out");
-    Ok(first)
 }

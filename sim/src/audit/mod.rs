@@ -3,6 +3,7 @@
 //! [`results`] reads result files, or [`own_runs`] makes them; [`evidence`] merges them; [`report`] judges each claim;
 //! and [`pages`] writes that down. Nothing here runs a check: it only counts what results say.
 
+mod agreement;
 mod evidence;
 pub(crate) mod own_runs;
 pub(crate) mod pages;

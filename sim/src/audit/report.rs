@@ -3,13 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indicatif::HumanCount;
-use permitsim_engine::semantics::Semantics;
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::evidence::{Evidence, Exhibit, Layer, Proof, Searched};
-use super::results::{FuzzTarget, Model, PlantedBug};
-use super::shards::Missing;
+use super::evidence::{Evidence, Exhibit, Layer};
 use crate::Invariant;
 use crate::census::{Case, Fate};
 use crate::report::count;
@@ -43,28 +40,17 @@ pub(crate) struct Audit {
     format: u32,
     pub(crate) ok: bool,
     pub(super) verdict: String,
-    pub(super) source_hash: String,
-    pub(super) commits: BTreeSet<String>,
-    pub(super) semantics: Semantics,
     pub(super) command: String,
     /// What each layer ran, and then the planted bugs. `None` if it was not run.
     #[serde(skip)]
     pub(super) extents: Vec<(String, Option<String>)>,
     pub(super) not_run: Vec<String>,
-    pub(super) missing_shards: Vec<Missing>,
-    pub(super) problems: Vec<Exhibit>,
     pub(super) invariants: Vec<Claim>,
     pub(super) failed_commit: BTreeMap<Case, u64>,
     /// Has every cell that can occur.
     pub(super) matrix: BTreeMap<Op, BTreeMap<Fate, u64>>,
-    pub(super) searches: Vec<Searched>,
-    pub(super) scenarios_counted: u64,
-    pub(super) scenarios_under_other_semantics: u64,
-    pub(super) proofs: Vec<Proof>,
-    pub(super) models: Vec<Model>,
-    pub(super) fuzz_targets: Vec<FuzzTarget>,
-    pub(super) planted_bugs: Vec<PlantedBug>,
-    pub(super) untried_bugs: BTreeSet<String>,
+    #[serde(flatten)]
+    pub(super) evidence: Evidence,
 }
 
 impl Audit {
@@ -92,19 +78,7 @@ impl Audit {
             invariants,
             failed_commit: Case::VARIANTS.iter().map(|case| (*case, census.case(*case))).collect(),
             matrix: Op::ALL.iter().map(|op| (*op, row(*op))).collect(),
-            source_hash: evidence.source_hash,
-            commits: evidence.commits,
-            semantics: evidence.semantics,
-            missing_shards: evidence.missing_shards,
-            problems: evidence.problems,
-            searches: evidence.searches,
-            scenarios_counted: evidence.scenarios_counted,
-            scenarios_under_other_semantics: evidence.scenarios_under_other_semantics,
-            proofs: evidence.proofs,
-            models: evidence.models,
-            fuzz_targets: evidence.fuzz_targets,
-            planted_bugs: evidence.planted_bugs,
-            untried_bugs: evidence.untried_bugs,
+            evidence,
         }
     }
 
@@ -112,22 +86,22 @@ impl Audit {
     pub(super) fn caveats(&self) -> Vec<String> {
         let mut caveats = Vec::new();
         caveats.extend((!self.not_run.is_empty()).then(|| format!("Not run: {}.", self.not_run.join(", "))));
-        caveats.extend(self.missing_shards.iter().map(|shards| format!("Missing shard {shards}.")));
+        caveats.extend(self.evidence.missing_shards.iter().map(|shards| format!("Missing shard {shards}.")));
         let finished: BTreeSet<_> =
-            self.searches.iter().filter(|search| search.complete).map(|search| &search.scenario).collect();
-        let unfinished = self.searches.iter().filter(|search| !finished.contains(&search.scenario));
+            self.evidence.searches.iter().filter(|search| search.complete).map(|search| &search.scenario).collect();
+        let unfinished = self.evidence.searches.iter().filter(|search| !finished.contains(&search.scenario));
         let unfinished: BTreeSet<_> = unfinished.filter_map(|search| search.scenario.as_deref()).collect();
         let unfinished = Vec::from_iter(unfinished).join(", ");
         caveats.extend(
             (!unfinished.is_empty()).then(|| format!("Exhaustive searches that did not finish: {unfinished}.")),
         );
         let stopped =
-            self.searches.iter().filter(|search| !search.complete && search.scenario.is_none()).count() as u64;
+            self.evidence.searches.iter().filter(|search| !search.complete && search.scenario.is_none()).count() as u64;
         caveats.extend(
             (stopped > 0)
                 .then(|| format!("Stopped before the last seed, as by a time limit: {}.", count(stopped, "search"))),
         );
-        let repeats = self.searches.iter().filter(|search| !search.counted && search.scenario.is_none());
+        let repeats = self.evidence.searches.iter().filter(|search| !search.counted && search.scenario.is_none());
         caveats.extend(repeats.map(|search| format!("Not counted: {} repeats seeds of another result.", search.file)));
         let cells = self.matrix.values().flat_map(BTreeMap::values);
         let untested = cells.filter(|count| **count == 0).count() as u64;

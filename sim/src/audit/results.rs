@@ -2,7 +2,7 @@
 //!
 //! These types are apart from the ones that are written, because they must go on reading what earlier releases wrote.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::RESULT_FORMAT;
 use crate::census::Census;
 use crate::report::picture::Picture;
+use crate::report::semantics_flags;
 use crate::search::Shard;
-use crate::{Bounds, Coverage, Invariant, Net, SeedRange, files};
+use crate::{Bounds, Coverage, Invariant, Net, Scenario, SeedRange, files};
 
 const MAX_BYTES: usize = 256 << 20;
 const SOURCES: &str = "give results of `permitsim explore --json`, `permitsim replay --json` or the nightly";
@@ -65,6 +66,26 @@ pub(super) struct Search {
     pub(super) failures: Vec<Finding>,
 }
 
+impl Search {
+    /// What runs it again, on these seeds if it has any.
+    pub(super) fn commands(&self, seeds: &[SeedRange]) -> Vec<String> {
+        let semantics = semantics_flags(self.semantics);
+        if let (Some(name), Some(Bounds { faults, preemptions })) = (&self.scenario, self.bounds) {
+            let builtin = format!("builtin:{name}");
+            let place = if Scenario::read_all(builtin.as_ref()).is_ok() { builtin } else { format!("./{name}.toml") };
+            let place = shlex::try_quote(&place).unwrap_or_default();
+            return vec![format!(
+                "permitsim explore --exhaustive {place} --faults {faults} --preemptions {preemptions}{semantics}"
+            )];
+        }
+        let net = if self.net == Net::Turmoil { " --net turmoil" } else { "" };
+        let command = |SeedRange { first, last }: &SeedRange| {
+            format!("permitsim explore --first-seed {first} --seeds {}{net}{semantics}", u128::from(last - first) + 1)
+        };
+        seeds.iter().map(command).collect()
+    }
+}
+
 /// A violation, or with no invariant another failure.
 #[derive(Deserialize)]
 pub(super) struct Finding {
@@ -90,6 +111,13 @@ pub(super) struct Replayed {
     pub(super) repeat: String,
     pub(super) text: Option<String>,
     pub(super) picture: Option<Picture>,
+}
+
+impl Replayed {
+    /// The invariants that it broke, and was written to.
+    pub(super) fn expected(&self) -> BTreeSet<Invariant> {
+        self.violations.iter().filter(|found| found.expected).map(|found| found.invariant).collect()
+    }
 }
 
 #[derive(Deserialize)]

@@ -11,6 +11,8 @@ use permitsim_engine::rules::MAX_FILE_BYTES;
 use super::{RecordingError, save};
 use crate::files::{self, beside};
 
+const UNKNOWN: &[u8] = b"# The starting rules could not be copied.\n";
+
 /// The contents of a `rules` directory.
 #[derive(Default)]
 pub(super) struct StartRules {
@@ -22,7 +24,14 @@ pub(super) struct StartRules {
 impl StartRules {
     /// The copy of `default.rules` that belongs to a transcript, if there is one.
     pub(super) fn find(transcript: &Path) -> Option<PathBuf> {
-        [own_name(transcript), shared_name(transcript)].into_iter().find(|path| path.is_file())
+        let transcript = &files::followed(transcript);
+        let path = [own_name(transcript), shared_name(transcript)].into_iter().find(|path| path.is_file())?;
+        (!files::read(&path, UNKNOWN.len()).is_ok_and(|bytes| bytes == UNKNOWN)).then_some(path)
+    }
+
+    /// What is kept when the rules cannot be, so that another transcript's are not taken for them.
+    pub(super) fn unknown() -> Self {
+        Self { default: UNKNOWN.to_vec(), others: Vec::new() }
     }
 
     /// Reads a copy of `default.rules`, and the other files that were kept with it.

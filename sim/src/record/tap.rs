@@ -38,6 +38,7 @@ impl Tap {
     /// Creates the transcript, readable by its owner only. An earlier one of that name is moved aside, since a client
     /// that restarts its server repeats the command.
     pub(crate) fn create(path: &Path) -> Result<Self, RecordingError> {
+        let path = &crate::files::followed(path);
         let create = || -> io::Result<Self> {
             let is_taken = path.metadata().is_ok_and(|earlier| earlier.is_file() && earlier.len() > 0);
             let set_aside = is_taken.then(|| set_aside(path)).transpose()?;
@@ -58,7 +59,12 @@ impl Tap {
 
     /// Copies the rule files of Codex's home folder to where `import` looks for them. Call it before the server starts.
     pub(crate) fn keep_rules(&self, codex_home: &Path) -> Result<(), RecordingError> {
-        if self.path.is_file() { StartRules::of_home(codex_home)?.keep_beside(&self.path) } else { Ok(()) }
+        if !self.path.is_file() {
+            return Ok(());
+        }
+        let rules = StartRules::of_home(codex_home);
+        rules.as_ref().unwrap_or(&StartRules::unknown()).keep_beside(&self.path)?;
+        rules.map(drop)
     }
 
     /// Takes the next piece of a stream, and writes the lines that it completes. An empty piece is the stream's end.

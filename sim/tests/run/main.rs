@@ -97,13 +97,22 @@ fn what_cannot_work_is_refused_before_the_command_starts() {
     let rig = Rig::new();
     let missing = run(permitsim(&rig.dir).args(["run", "--home", "home", "--", "./no-such-program"]));
     assert!(missing.code == 2 && missing.err.contains("cannot start ./no-such-program"), "{missing:?}");
-    for place in ["missing/story.toml", ".", "/dev/null"] {
+    for place in ["missing/story.toml", ".", "/dev/null", "team.rules"] {
         let ran = run(&mut rig.run(&["--record", place], "echo started"));
         assert!(ran.code == 2 && ran.out.is_empty() && ran.err.contains("give --record another file"), "{ran:?}");
     }
     rig.write_rules("network_rule(host=\"a.example\", proto");
     let ran = run(&mut rig.run(&[], "echo started"));
     assert!(ran.code == 2 && ran.out.is_empty() && ran.err.contains("default.rules:1:"), "{ran:?}");
+}
+
+#[test]
+fn a_recording_outlives_its_folder() {
+    let rig = Rig::new();
+    fs::create_dir(rig.dir.path().join("build")).unwrap();
+    let ran = run(rig.run(&["--record", "build/story.toml"], "rmdir build").env("TMPDIR", rig.dir.path()));
+    let (_, place) = ran.err.trim().trim_end_matches(" instead").split_once("the recording is in ").expect(&ran.err);
+    assert_eq!((ran.code, run(permitsim("/").args(["replay", place])).code), (2, 0));
 }
 
 #[test]

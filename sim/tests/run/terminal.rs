@@ -88,18 +88,39 @@ fn fifty_parallel_requests_cause_one_prompt() {
     if !has("curl") {
         return;
     }
-    for way in Way::ALL {
+    // "Once" covers only those that are held by then. curl does not say when it has sent a SOCKS5 request.
+    for (way, sent, answer) in
+        [(Way::Http, "> GET ", "once"), (Way::Connect, "> CONNECT ", "once"), (Way::Socks, "Trying ", "session")]
+    {
         let rig = Rig::new();
-        let parallel = "-v --parallel --parallel-immediate --parallel-max 50";
-        let mut terminal =
-            Terminal::start(&rig, &format!("{}'[1-50]' {parallel} && echo finished", way.curl(&rig.origin)));
-        terminal.wait_until(|screen| screen.matches("Trying 127.0.0.1").count() >= 50 && screen.contains(CUE));
+        rig.write_rules("network_rule(host=\"localhost\", protocol=\"http\", decision=\"deny\")\n");
+        let fifty = format!("{}'[1-50]' -v --parallel --parallel-immediate --parallel-max 50", way.curl(&rig.origin));
+        // The proxy takes requests in order, so its refusal of a later one shows that it has read the fifty.
+        let later = format!("until [ -e sent ]; do sleep 0.02; done; curl -qs http://localhost:{}/", rig.origin.port);
+        let mut terminal = Terminal::start(&rig, &format!("{fifty} & {later}; wait $! && echo finished"));
+        terminal.wait_until(|screen| screen.matches(sent).count() >= 50);
+        File::create(rig.dir.path().join("sent")).unwrap();
+        terminal.wait_until(|screen| screen.contains("denied http://localhost"));
         assert_eq!(rig.origin.connections(), 0);
-        terminal.answer("session");
+        terminal.answer(answer);
         let screen = terminal.end();
         assert_eq!((screen.matches(QUESTION).count(), rig.origin.heads().len()), (1, 50), "{way:?}: {screen}");
         assert_eq!(rig.replay().1["prompts"], 1);
     }
+}
+
+#[test]
+fn never_settles_the_questions_that_wait_behind_it() {
+    if !has("curl") {
+        return;
+    }
+    let rig = Rig::new();
+    let [http, connect] = [Way::Http, Way::Connect].map(|way| way.curl(&rig.origin));
+    let mut terminal = Terminal::start(&rig, &format!("{http} -v & {connect} -v; wait; echo finished"));
+    terminal.wait_until(|screen| screen.contains("> GET ") && screen.contains("> CONNECT "));
+    terminal.answer("never");
+    assert_eq!((terminal.end().matches(QUESTION).count(), rig.origin.connections()), (1, 0));
+    rig.replay();
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The five answers, whether typed or given by `--answer`.
 
-use permitsim_engine::network::HostKey;
+use permitsim_engine::network::{Host, HostKey, Protocol};
 use permitsim_engine::ports::{BoxFuture, Reviewer};
 use permitsim_engine::review::{Answer, Review, Subject};
 use permitsim_engine::rules::Action;
@@ -33,6 +33,12 @@ pub(super) fn key(review: &Review) -> &HostKey {
     key
 }
 
+/// As in a URL, where an IPv6 address has brackets.
+pub(super) fn origin(protocol: Protocol, host: &Host, port: u16) -> String {
+    let (open, close) = if host.as_str().contains(':') { ("[", "]") } else { ("", "") };
+    format!("{}://{open}{host}{close}:{port}", protocol.label())
+}
+
 impl Choice {
     pub(super) fn answer(self, key: &HostKey) -> Answer {
         match self {
@@ -50,11 +56,11 @@ impl Choice {
 
     /// What it would do, and how far that reaches.
     pub(super) fn scope(self, key: &HostKey, semantics: Semantics) -> String {
-        let host = &key.host;
+        let (host, origin) = (&key.host, origin(key.protocol, &key.host, key.port));
         let covered = if semantics.network_rules == NetworkRules::DenyWins { key.protocol.label() } else { EVERY };
         match self {
-            Self::Once => format!("allow the requests or tunnels to {key} that are waiting now"),
-            Self::Session => format!("allow {key} until the command ends"),
+            Self::Once => format!("allow the requests or tunnels to {origin} that are waiting now"),
+            Self::Session => format!("allow {origin} until the command ends"),
             Self::Always => format!("save a rule: allow {host} over {covered}, on every port, from now on"),
             Self::Deny => "refuse those that are waiting now; the next is asked about again".to_owned(),
             Self::Never => format!("save a rule: refuse {host} over {EVERY}, on every port, from now on"),

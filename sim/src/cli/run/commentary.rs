@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use crate::Text;
-use permitsim_engine::network::{NetworkRequest, Refusal};
+use permitsim_engine::network::Refusal;
 use permitsim_engine::ports::EventSink;
 use permitsim_engine::review::Answer;
 use permitsim_engine::rules::CommitOutcome;
 use permitsim_engine::{Event, SessionConfig};
+
+use super::choice::origin;
 
 /// After so many different lines, the earlier ones may be said again.
 const REMEMBERED: usize = 10_000;
@@ -43,11 +45,11 @@ impl Commentary {
                     (Refusal::NotApproved, Some(why)) => format!("{why}; decide with --answer, or save a rule"),
                     (Refusal::NotApproved, None) => "the answer was to deny it".to_owned(),
                     (Refusal::Local, _) => format!("{refusal}; for a local host, pass --allow-local"),
-                    (Refusal::DenyList, _) => "a rule denies the host; see `permitsim rules list`".to_owned(),
+                    (Refusal::DenyList, _) => "a rule, or the answer `never`, denies the host".to_owned(),
                     (Refusal::OwnerDropped, _) => "the request that it shared a prompt with went away".to_owned(),
                     _ => refusal.to_string(),
                 };
-                format!("denied {}: {why}", address(&target))
+                format!("denied {}: {why}", origin(target.protocol, &target.host, target.port))
             }
             Event::CommitEnded { rule, outcome: CommitOutcome::Committed, .. } => {
                 format!("saved in {}: {}", self.rules_file.display(), rule.line().ok()?)
@@ -58,10 +60,6 @@ impl Commentary {
             _ => return None,
         })
     }
-}
-
-fn address(target: &NetworkRequest) -> String {
-    format!("{}://{}:{}", target.protocol.label(), target.host, target.port)
 }
 
 impl EventSink for Commentary {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::record::Recorder;
 use crate::{Replay, Scenario};
-use anyhow::Context;
+use anyhow::{Context, bail};
 
 use crate::cli::{evaluator, output};
 
@@ -16,7 +16,12 @@ pub(super) fn check_place(path: &Path) -> anyhow::Result<()> {
 
 pub(super) fn save(recorder: &Recorder, path: &Path) -> anyhow::Result<()> {
     let recording = recorder.recording();
-    recording.save(path)?;
+    if let Err(error) = recording.save(path) {
+        // As when the command has removed the folder.
+        let (_, elsewhere) = tempfile::Builder::new().prefix("permitsim-").suffix(".toml").tempfile()?.keep()?;
+        recording.save(&elsewhere)?;
+        bail!("{error}\nthe recording is in {} instead", elsewhere.display());
+    }
     recording.warnings.iter().for_each(output::warn);
     match Scenario::parse(&path.to_string_lossy(), &recording.text) {
         Ok(scenario) => {

@@ -1,5 +1,6 @@
 //! Asking on the terminal, one question at a time. What was typed before a question was shown never answers it.
 
+use std::collections::BTreeSet;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -9,7 +10,7 @@ use crate::Text;
 use clap::ValueEnum;
 use nix::sys::termios::{FlushArg, tcflush};
 use nix::unistd::{getpgrp, tcgetpgrp, ttyname};
-use permitsim_engine::network::HostKey;
+use permitsim_engine::network::{Host, HostKey};
 use permitsim_engine::ports::{BoxFuture, Reviewer};
 use permitsim_engine::review::{Answer, Review};
 use permitsim_engine::semantics::Semantics;
@@ -25,19 +26,25 @@ const LONGEST_LINE: usize = 64;
 
 pub(super) struct Terminal {
     semantics: Semantics,
-    /// First come, first served.
-    floor: Mutex<()>,
+    /// First come, first served. It holds the hosts that were refused for good, whose other questions are moot.
+    floor: Mutex<BTreeSet<Host>>,
 }
 
 impl Terminal {
     pub(super) fn new(semantics: Semantics) -> Self {
-        Self { semantics, floor: Mutex::new(()) }
+        Self { semantics, floor: Mutex::default() }
     }
 
     async fn ask(&self, key: &HostKey) -> io::Result<Choice> {
-        let _floor = self.floor.lock().await;
+        let mut refused = self.floor.lock().await;
+        if refused.contains(&key.host) {
+            return Ok(Choice::Deny);
+        }
         let mut prompt = Prompt::open()?;
-        let mut text = format!("\npermitsim: may the command reach {}?\n", Text(key));
+        let mut text = format!(
+            "\npermitsim: may the command reach {}?\n",
+            Text(choice::origin(key.protocol, &key.host, key.port))
+        );
         for choice in Choice::value_variants() {
             text += &format!("  {}  {choice:8} {}\n", choice.letter(), Text(choice.scope(key, self.semantics)));
         }
@@ -51,6 +58,7 @@ impl Terminal {
             match choice {
                 Ok(choice) => {
                     prompt.is_answered = true;
+                    refused.extend(matches!(choice, Choice::Never).then(|| key.host.clone()));
                     return Ok(choice);
                 }
                 Err(_) => prompt.show(&format!("type once, session, always, deny or never\n{CUE}")).await?,
@@ -120,6 +128,8 @@ impl Prompt {
 impl Drop for Prompt {
     fn drop(&mut self) {
         if !self.is_answered {
+            // Half an answer must not reach the command as its input.
+            let _ = tcflush(self.device.get_ref(), FlushArg::TCIFLUSH);
             let _ = self.device.get_ref().write(b"\r\npermitsim: that question is withdrawn\r\n");
         }
     }
