@@ -2,25 +2,27 @@
 //!
 //! It has dice of its own, so the rest of a workload is drawn as on the other tier.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
-use permitsim_engine::network::Protocol;
+use permitsim_engine::network::{Host, Protocol};
 
 use super::{race_of, take};
 use crate::run::Run;
-use crate::scenario::{Dns, Latency, Link, Name, Span, Step};
+use crate::scenario::{Dns, Hold, Latency, Link, Located, Name, Op, Span, Step};
 use crate::world::Seeded;
 
 pub(super) struct Weather {
     dice: Seeded,
     impaired: Option<Link>,
+    awaits_lookup: bool,
 }
 
 impl Weather {
     /// Two seeds in three have none.
     pub(super) fn new(seed: u64) -> Option<Self> {
         let mut dice = Seeded::new(!seed);
-        dice.one_in(3).then_some(Self { dice, impaired: None })
+        dice.one_in(3).then_some(Self { dice, impaired: None, awaits_lookup: false })
     }
 
     /// Takes the step, or one like it, maybe after a change to a link.
@@ -30,6 +32,29 @@ impl Weather {
         if run.obstacle(&step).is_none() {
             take(step, run);
         }
+        self.rebind(run);
+    }
+
+    /// Now and then parks a lookup, and changes a name under it. A race alone seldom hits so short a moment.
+    fn rebind(&mut self, run: &mut Run<'_>) {
+        let release = Step::Release(Located::made(Op::Lookup));
+        if !self.awaits_lookup && self.dice.one_in(16) {
+            self.awaits_lookup = true;
+            let nth = NonZeroU32::new(1 + self.dice.below(2) as u32);
+            take(Step::Hold(Box::new(Hold { op: Op::Lookup, nth, path: None, session: None })), run);
+        } else if self.awaits_lookup && run.obstacle(&release).is_none() {
+            self.awaits_lookup = false;
+            let waiting = run.ledger.wire.clients.iter().filter(|client| client.heard.is_none());
+            if let Some(host) = self.dice.any(waiting).map(|client| client.wish.host.clone()) {
+                take(self.readdress(host), run);
+            }
+            take(release, run);
+        }
+    }
+
+    fn readdress(&mut self, host: Host) -> Step {
+        let address = *self.dice.pick(&[[192, 168, 0, 1], [93, 184, 215, 15], [93, 184, 215, 16]]);
+        Step::Dns(Dns { host, addresses: vec![address.into()] })
     }
 
     fn change(&mut self) -> Option<Step> {
@@ -60,11 +85,10 @@ impl Weather {
             }
             Step::Answer(ref reply) if self.dice.one_in(3) => {
                 let Some(host) = run.client_facts(&reply.to).map(|facts| facts.wish.host.clone()) else { return step };
-                let addresses = self.dice.pick(&[[192, 168, 0, 1], [93, 184, 215, 15], [93, 184, 215, 16]]);
                 let rival = match self.dice.below(4) {
                     0 => Step::Disconnect(reply.to.clone()),
                     1 => Step::Reset(reply.to.clone()),
-                    _ => Step::Dns(Dns { host, addresses: vec![(*addresses).into()] }),
+                    _ => self.readdress(host),
                 };
                 race_of(vec![step, rival])
             }
