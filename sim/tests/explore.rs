@@ -274,7 +274,7 @@ impl RuleEvaluator for Moody {
 
 #[test]
 fn a_run_that_does_not_repeat_is_a_failure_that_names_the_first_differing_event() {
-    let scenario = &Scenario::read_all(Path::new("builtin:command_amendment")).unwrap()[0];
+    let scenario = &Scenario::read_all(Path::new("builtin:saving_a_command_rule")).unwrap()[0];
     let mut bounds = Bounds::default();
     bounds.preemptions = 0;
     let search = Explore::exhaustive(scenario, bounds).jobs(1.try_into().unwrap());

@@ -1,17 +1,17 @@
 //! The report that an auditor signs off on. docs/audit.md describes it.
 //!
-//! [`results`] reads result files, or [`own_runs`] makes them; [`evidence`] merges them; [`report`] judges each claim;
+//! [`results`] reads result files, or [`own_runs`] makes them; [`dossier`] merges them; [`report`] judges each claim;
 //! and [`pages`] writes that down. Nothing here runs a check: it only counts what results say.
 
 mod agreement;
-mod evidence;
+mod dossier;
 pub(crate) mod own_runs;
 pub(crate) mod pages;
 mod report;
 mod results;
 mod shards;
 
-pub(crate) use evidence::Evidence;
+pub(crate) use dossier::Dossier;
 pub(crate) use report::Audit;
 pub(crate) use results::Results;
 

@@ -6,7 +6,7 @@ use askama::Template;
 use indicatif::HumanCount;
 use strum::VariantArray;
 
-use super::evidence::{Layer, Proof};
+use super::dossier::{Layer, Proof};
 use super::report::{Audit, Claim, Status};
 use super::results::PlantedBug;
 use crate::census::{Case, Fate};
@@ -42,8 +42,8 @@ impl Audit {
     pub(crate) fn summary(&self) -> Result<String, fmt::Error> {
         let mut out = format!(
             "source {}; semantics {}\n",
-            Text::brief(&self.evidence.source_hash, 64),
-            describe_semantics(self.evidence.semantics)
+            Text::brief(&self.dossier.source_hash, 64),
+            describe_semantics(self.dossier.semantics)
         );
         for (layer, extent) in &self.extents {
             writeln!(out, "{layer:14}{}", extent.as_deref().unwrap_or("not run"))?;
@@ -54,7 +54,7 @@ impl Audit {
             writeln!(out, "{name:30}{:>12}  {style}{status}{style:#}", number(exercised))?;
         }
         writeln!(out)?;
-        for problem in &self.evidence.problems {
+        for problem in &self.dossier.problems {
             writeln!(out, "{BAD}problem{BAD:#} in {}: {}", Text(&problem.source), Text::brief(&problem.message, 400))?;
         }
         self.caveats().iter().try_for_each(|caveat| writeln!(out, "{NOTABLE}{}{NOTABLE:#}", Text(caveat)))?;
@@ -64,11 +64,16 @@ impl Audit {
     }
 
     fn bugs_of(&self, invariant: Option<&Invariant>) -> Vec<&PlantedBug> {
-        self.evidence.planted_bugs.iter().filter(|bug| bug.invariant.as_ref() == invariant).collect()
+        self.dossier.planted_bugs.iter().filter(|bug| bug.invariant.as_ref() == invariant).collect()
     }
 
     fn proofs_of(&self, invariant: &Invariant) -> Vec<(usize, &Proof)> {
-        self.evidence.proofs.iter().enumerate().filter(|(_, proof)| proof.invariants.contains(invariant)).collect()
+        self.dossier.proofs.iter().enumerate().filter(|(_, proof)| proof.invariants.contains(invariant)).collect()
+    }
+
+    /// For a claim that has no planted bug in the results.
+    fn why_no_bugs(&self) -> &'static str {
+        if self.dossier.planted_bugs.is_empty() { "not run" } else { "none among those run" }
     }
 
     fn has_violations(&self) -> bool {

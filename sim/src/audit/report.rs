@@ -6,7 +6,7 @@ use indicatif::HumanCount;
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::evidence::{Evidence, Exhibit, Layer};
+use super::dossier::{Dossier, Exhibit, Layer};
 use crate::Invariant;
 use crate::census::{Case, Fate};
 use crate::report::count;
@@ -50,17 +50,17 @@ pub(crate) struct Audit {
     /// Has every cell that can occur.
     pub(super) matrix: BTreeMap<Op, BTreeMap<Fate, u64>>,
     #[serde(flatten)]
-    pub(super) evidence: Evidence,
+    pub(super) dossier: Dossier,
 }
 
 impl Audit {
-    /// `command` is what made the evidence, or merged it.
-    pub(crate) fn of(evidence: Evidence, command: String) -> Self {
-        let invariants: Vec<_> = Invariant::ALL.iter().map(|name| claim(*name, &evidence)).collect();
+    /// `command` is what made the results, or merged it.
+    pub(crate) fn of(dossier: Dossier, command: String) -> Self {
+        let invariants: Vec<_> = Invariant::ALL.iter().map(|name| claim(*name, &dossier)).collect();
         let mut extents: Vec<_> =
-            Layer::VARIANTS.iter().map(|layer| (layer.to_string(), extent(*layer, &evidence))).collect();
-        extents.push(("planted bugs".to_owned(), extent_of_planted_bugs(&evidence)));
-        let census = &evidence.census;
+            Layer::VARIANTS.iter().map(|layer| (layer.to_string(), extent(*layer, &dossier))).collect();
+        extents.push(("planted bugs".to_owned(), extent_of_planted_bugs(&dossier)));
+        let census = &dossier.census;
         let row = |op| {
             Fate::VARIANTS
                 .iter()
@@ -70,15 +70,15 @@ impl Audit {
         };
         Self {
             format: super::RESULT_FORMAT,
-            ok: evidence.problems.is_empty() && invariants.iter().all(|claim| claim.status == Status::Held),
-            verdict: verdict(&invariants, evidence.problems.len()),
+            ok: dossier.problems.is_empty() && invariants.iter().all(|claim| claim.status == Status::Held),
+            verdict: verdict(&invariants, dossier.problems.len()),
             command,
             not_run: extents.iter().filter(|(_, extent)| extent.is_none()).map(|(name, _)| name.clone()).collect(),
             extents,
             invariants,
             failed_commit: Case::VARIANTS.iter().map(|case| (*case, census.case(*case))).collect(),
             matrix: Op::ALL.iter().map(|op| (*op, row(*op))).collect(),
-            evidence,
+            dossier,
         }
     }
 
@@ -86,23 +86,25 @@ impl Audit {
     pub(super) fn caveats(&self) -> Vec<String> {
         let mut caveats = Vec::new();
         caveats.extend((!self.not_run.is_empty()).then(|| format!("Not run: {}.", self.not_run.join(", "))));
-        caveats.extend(self.evidence.missing_shards.iter().map(|shards| format!("Missing shard {shards}.")));
+        caveats.extend(self.dossier.missing_shards.iter().map(|shards| format!("Missing shard {shards}.")));
         let finished: BTreeSet<_> =
-            self.evidence.searches.iter().filter(|search| search.complete).map(|search| &search.scenario).collect();
-        let unfinished = self.evidence.searches.iter().filter(|search| !finished.contains(&search.scenario));
+            self.dossier.searches.iter().filter(|search| search.complete).map(|search| &search.scenario_hash).collect();
+        let unfinished = self.dossier.searches.iter().filter(|search| !finished.contains(&search.scenario_hash));
         let unfinished: BTreeSet<_> = unfinished.filter_map(|search| search.scenario.as_deref()).collect();
         let unfinished = Vec::from_iter(unfinished).join(", ");
         caveats.extend(
             (!unfinished.is_empty()).then(|| format!("Exhaustive searches that did not finish: {unfinished}.")),
         );
         let stopped =
-            self.evidence.searches.iter().filter(|search| !search.complete && search.scenario.is_none()).count() as u64;
+            self.dossier.searches.iter().filter(|search| !search.complete && search.scenario.is_none()).count() as u64;
         caveats.extend(
             (stopped > 0)
                 .then(|| format!("Stopped before the last seed, as by a time limit: {}.", count(stopped, "search"))),
         );
-        let repeats = self.evidence.searches.iter().filter(|search| !search.counted && search.scenario.is_none());
-        caveats.extend(repeats.map(|search| format!("Not counted: {} repeats seeds of another result.", search.file)));
+        let repeats = self.dossier.searches.iter().filter(|search| !search.counted && search.scenario.is_none());
+        caveats.extend(repeats.map(|search| {
+            format!("Not counted: {} repeats seeds of another result ({}).", search.file, count(search.runs, "run"))
+        }));
         let cells = self.matrix.values().flat_map(BTreeMap::values);
         let untested = cells.filter(|count| **count == 0).count() as u64;
         caveats
@@ -111,12 +113,12 @@ impl Audit {
     }
 }
 
-fn claim(name: Invariant, evidence: &Evidence) -> Claim {
-    let of_layer = |layer| evidence.counts.get(layer).map(|counts| counts.get(&name).copied().unwrap_or(0));
+fn claim(name: Invariant, dossier: &Dossier) -> Claim {
+    let of_layer = |layer| dossier.counts.get(layer).map(|counts| counts.get(&name).copied().unwrap_or(0));
     let layers: BTreeMap<_, _> = Layer::VARIANTS.iter().map(|layer| (*layer, of_layer(layer))).collect();
     let premises = layers.iter().filter(|(layer, _)| **layer != Layer::Loom).filter_map(|(_, count)| *count);
     let exercised = total(premises);
-    let violations = evidence.violations.iter().filter(|(broken, _)| *broken == name);
+    let violations = dossier.violations.iter().filter(|(broken, _)| *broken == name);
     let mut violations: Vec<_> = violations.map(|(_, exhibit)| exhibit.clone()).collect();
     violations.sort_by_key(|found| found.text.as_ref().map_or(usize::MAX, |text| text.lines().count()));
     let status = match (violations.len(), exercised) {
@@ -145,19 +147,20 @@ fn verdict(claims: &[Claim], problems: usize) -> String {
     parts.join("; ")
 }
 
-fn extent(layer: Layer, evidence: &Evidence) -> Option<String> {
-    evidence.counts.get(&layer)?;
-    let searches = evidence.searches.iter().filter(|search| search.layer == layer);
+fn extent(layer: Layer, dossier: &Dossier) -> Option<String> {
+    dossier.counts.get(&layer)?;
+    let searches = dossier.searches.iter().filter(|search| search.layer == layer);
     let counted = searches.clone().filter(|search| search.counted);
-    let runs = HumanCount(total(counted.clone().map(|search| search.runs)));
+    let runs = total(counted.clone().map(|search| search.runs));
+    let runs = format!("{} run{}", HumanCount(runs), if runs == 1 { "" } else { "s" });
     Some(match layer {
-        Layer::Scenarios => count(evidence.scenarios_counted, "written or recorded scenario"),
+        Layer::Scenarios => count(dossier.scenarios_counted, "written or recorded scenario"),
         Layer::Search | Layer::Turmoil => {
             let mut ranges: Vec<_> = counted.flat_map(|search| search.seeds.iter().copied()).collect();
             ranges.sort_by_key(|range| range.first);
             let joined = ranges.chunk_by(|a, b| a.last + 1 == b.first);
             let joined: Vec<_> = joined.map(|run| format!("{} to {}", run[0].first, run[run.len() - 1].last)).collect();
-            format!("{runs} generated stories, from seeds {}", joined.join(", "))
+            format!("{runs} of generated stories, from seeds {}", joined.join(", "))
         }
         Layer::Exhaustive => {
             // The widest bounds within which each scenario was finished, and then the narrowest of those.
@@ -165,7 +168,7 @@ fn extent(layer: Layer, evidence: &Evidence) -> Option<String> {
             for search in searches {
                 let bounds =
                     search.bounds.filter(|_| search.complete).map(|bounds| (bounds.faults, bounds.preemptions));
-                reach.entry(&search.scenario).and_modify(|widest| *widest = bounds.max(*widest)).or_insert(bounds);
+                reach.entry(&search.scenario_hash).and_modify(|widest| *widest = bounds.max(*widest)).or_insert(bounds);
             }
             let finished = reach.values().flatten();
             let within = finished.clone().copied().reduce(|a, b| (a.0.min(b.0), a.1.min(b.1)));
@@ -173,21 +176,21 @@ fn extent(layer: Layer, evidence: &Evidence) -> Option<String> {
                 format!(" up to {} and {}", count(faults, "fault"), count(preemptions, "preemption"))
             });
             let scenarios = count(reach.len() as u64, "scenario");
-            format!("{runs} runs of {scenarios}; {} finished{}", finished.count(), within.unwrap_or_default())
+            format!("{runs} of {scenarios}; {} finished{}", finished.count(), within.unwrap_or_default())
         }
         Layer::Loom => {
-            let interleavings = HumanCount(total(evidence.models.iter().map(|model| model.interleavings)));
-            format!("{interleavings} interleavings of {}", count(evidence.models.len() as u64, "model"))
+            let interleavings = HumanCount(total(dossier.models.iter().map(|model| model.interleavings)));
+            format!("{interleavings} interleavings of {}", count(dossier.models.len() as u64, "model"))
         }
         Layer::Fuzz => {
-            let inputs = HumanCount(total(evidence.fuzz_targets.iter().map(|target| target.runs)));
-            format!("{inputs} inputs to {}", count(evidence.fuzz_targets.len() as u64, "target"))
+            let inputs = HumanCount(total(dossier.fuzz_targets.iter().map(|target| target.runs)));
+            format!("{inputs} inputs to {}", count(dossier.fuzz_targets.len() as u64, "target"))
         }
     })
 }
 
-fn extent_of_planted_bugs(evidence: &Evidence) -> Option<String> {
-    let (bugs, untried) = (&evidence.planted_bugs, evidence.untried_bugs.len());
+fn extent_of_planted_bugs(dossier: &Dossier) -> Option<String> {
+    let (bugs, untried) = (&dossier.planted_bugs, dossier.untried_bugs.len());
     let caught = bugs.iter().filter(|bug| bug.caught).count();
     let rest = if untried > 0 { format!("; {untried} more not tried") } else { String::new() };
     (!bugs.is_empty()).then(|| format!("{caught} of {} caught{rest}", bugs.len()))

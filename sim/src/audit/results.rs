@@ -14,8 +14,8 @@ use super::RESULT_FORMAT;
 use crate::census::Census;
 use crate::report::picture::Picture;
 use crate::report::semantics_flags;
-use crate::search::Shard;
-use crate::{Bounds, Coverage, Invariant, Net, Scenario, SeedRange, files};
+use crate::search::{Origin, Shard};
+use crate::{Bounds, Coverage, Invariant, Net, SeedRange, files};
 
 const MAX_BYTES: usize = 256 << 20;
 const SOURCES: &str = "give results of `permitsim explore --json`, `permitsim replay --json` or the nightly";
@@ -56,6 +56,7 @@ pub(super) struct Search {
     pub(super) seeds: Vec<SeedRange>,
     pub(super) shard: Option<Shard>,
     pub(super) scenario: Option<String>,
+    pub(super) origin: Option<Origin>,
     pub(super) bounds: Option<Bounds>,
     pub(super) complete: bool,
     pub(super) runs: u64,
@@ -70,10 +71,8 @@ impl Search {
     /// What runs it again, on these seeds if it has any.
     pub(super) fn commands(&self, seeds: &[SeedRange]) -> Vec<String> {
         let semantics = semantics_flags(self.semantics);
-        if let (Some(name), Some(Bounds { faults, preemptions })) = (&self.scenario, self.bounds) {
-            let builtin = format!("builtin:{name}");
-            let place = if Scenario::read_all(builtin.as_ref()).is_ok() { builtin } else { format!("./{name}.toml") };
-            let place = shlex::try_quote(&place).unwrap_or_default();
+        if let (Some(Origin { location, .. }), Some(Bounds { faults, preemptions })) = (&self.origin, self.bounds) {
+            let place = shlex::try_quote(location).unwrap_or_default();
             return vec![format!(
                 "permitsim explore --exhaustive {place} --faults {faults} --preemptions {preemptions}{semantics}"
             )];
@@ -221,7 +220,10 @@ impl Results {
         ensure!(self.shard.is_none_or(|shard| (1..=shard.of).contains(&shard.number)), "there is no such shard");
         for search in &self.searches {
             ensure!(search.source_hash == self.source_hash, "it holds results of two builds");
-            ensure!(search.scenario.is_some() == search.bounds.is_some(), "it has a scenario or bounds, and not both");
+            let is_exhaustive = [search.origin.is_some(), search.bounds.is_some()];
+            ensure!(is_exhaustive == [search.scenario.is_some(); 2], "it has part of a scenario's description");
+            let names: BTreeSet<_> = search.invariants.iter().map(|coverage| coverage.name).collect();
+            ensure!(names.len() == search.invariants.len(), "it counts an invariant twice");
             let ranges = &search.seeds;
             let in_order =
                 ranges.iter().all(|range| range.first <= range.last) && ranges.is_sorted_by(|a, b| a.last < b.first);

@@ -11,7 +11,7 @@ use strum::VariantArray;
 
 use crate::history::{Actor, Entry, Observation, PortResult};
 use crate::ledger::Ledger;
-use crate::scenario::Op;
+use crate::scenario::{Errno, Op};
 
 /// What can befall a port call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, VariantArray)]
@@ -46,10 +46,12 @@ impl Fate {
 
     fn of(result: PortResult) -> Option<Self> {
         Some(match result {
-            PortResult::Failed(libc::EIO) => Self::Eio,
-            PortResult::Failed(libc::ENOSPC) => Self::Enospc,
-            PortResult::Failed(libc::EACCES) => Self::Eacces,
-            PortResult::Failed(libc::EISDIR) => Self::Eisdir,
+            PortResult::Failed(code) => match Errno::ALL.iter().find(|errno| errno.code() == code)? {
+                Errno::Eio => Self::Eio,
+                Errno::Enospc => Self::Enospc,
+                Errno::Eacces => Self::Eacces,
+                Errno::Eisdir => Self::Eisdir,
+            },
             PortResult::Short { .. } => Self::ShortWrite,
             PortResult::DoneButFailed(_) => Self::FailedAfterwards,
             _ => return None,

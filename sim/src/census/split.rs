@@ -27,9 +27,7 @@ impl Split {
     pub(crate) fn observe(&mut self, entry: &Entry, ledger: &Ledger) {
         for &owner in &ledger.just_judged {
             let commit = ledger.requests[owner].commit.as_ref().expect("it was judged");
-            if commit.outcome == Some(CommitOutcome::Committed) {
-                self.clear_doubt(&commit.rule);
-            } else {
+            if commit.outcome != Some(CommitOutcome::Committed) {
                 let is_in_doubt = commit.outcome == Some(CommitOutcome::InDoubt);
                 let left_its_rule = is_in_doubt && commit.added_its_rule && ledger.is_on_disk(&commit.rule);
                 self.setbacks.insert(commit.rule.clone(), Setback { owner, ended: ledger.now, left_its_rule });
@@ -37,13 +35,11 @@ impl Split {
         }
         match &entry.what {
             Observation::PowerLost { .. } => self.power_lost = ledger.now,
-            Observation::Vanished { rule, .. } => self.clear_doubt(rule),
+            Observation::Vanished { rule, .. } => {
+                self.setbacks.get_mut(rule).into_iter().for_each(|setback| setback.left_its_rule = false)
+            }
             _ => {}
         }
-    }
-
-    fn clear_doubt(&mut self, rule: &Rule) {
-        self.setbacks.get_mut(rule).into_iter().for_each(|setback| setback.left_its_rule = false);
     }
 
     /// The request has ended, and `rule`, whose commit went wrong, would have allowed it.

@@ -1,4 +1,4 @@
-//! `permitsim audit`: gathers evidence, and writes the report.
+//! `permitsim audit`: gathers results, and writes the report.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use super::semantics::SemanticsArgs;
 use super::{Status, evaluator, explore, output};
 use crate::Text;
 use crate::audit::pages::FILES;
-use crate::audit::{Audit, Evidence, Results, own_runs};
+use crate::audit::{Audit, Dossier, Results, own_runs};
 use crate::files::{self, Readers};
 use crate::report::semantics_flags;
 
@@ -61,8 +61,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     } else {
         args.results.iter().map(|path| Results::read(path)).collect::<Result<_, _>>()?
     };
-    let evidence = Evidence::merge(results, |found| args.semantics.over(found))?;
-    let audit = Audit::of(evidence, command(args, semantics));
+    let dossier = Dossier::merge(results, |found| args.semantics.over(found))?;
+    let audit = Audit::of(dossier, command(args, semantics));
 
     prepare()?;
     for (name, content) in FILES.iter().zip(audit.files()?) {

@@ -95,7 +95,7 @@ invariants! {
         "No allow rests on a failed commit: not its owner's, a waiter's or a later request's, in any session. Two \
          edges: a commit in doubt allows nothing in its session, but a later session may load its rule; and a command \
          whose amendment failed still runs once, on the user's answer alone."
-        "A request ends that the rule of a failed or doubtful commit would allow."
+        "A request ends that a rule would allow whose latest commit failed or is in doubt."
     allow_has_consent::AllowHasConsent
         "Every allow traces to configuration, the default policy, a rule or an answer that covers it."
         "A request is allowed."

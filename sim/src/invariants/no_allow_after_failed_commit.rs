@@ -1,6 +1,7 @@
 //! No allow rests on a failed commit. On turmoil, an origin that receives bytes shows an allow, whatever the verdict was.
 //!
-//! Premise: a request ends, and a commit that failed or is in doubt had asked to allow what it asks for.
+//! Premise: a request ends, and a commit that failed or is in doubt had asked to allow what it asks for. Once
+//! that rule is saved after all, no request counts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +14,7 @@ use crate::ledger::{Ground, Ledger};
 
 #[derive(Default)]
 pub(super) struct NoAllowAfterFailedCommit {
-    /// The allow rules whose commit has ever gone wrong.
+    /// The allow rules whose latest commit went wrong.
     unsaved: BTreeSet<Rule>,
     /// Allows whose only grounds include a commit that is still under way, by that commit.
     on_credit: BTreeMap<RequestNo, Vec<(RequestNo, Vec<Ground>)>>,
@@ -25,7 +26,9 @@ impl Check for NoAllowAfterFailedCommit {
         self.split.observe(entry, ledger);
         for owner in &ledger.just_judged {
             let commit = ledger.requests[*owner].commit.as_ref().expect("it was judged");
-            if commit.outcome != Some(CommitOutcome::Committed) && commit.rule.decision() == Decision::Allow {
+            if commit.outcome == Some(CommitOutcome::Committed) {
+                self.unsaved.remove(&commit.rule);
+            } else if commit.rule.decision() == Decision::Allow {
                 self.unsaved.insert(commit.rule.clone());
             }
             for (allowed, grounds) in self.on_credit.remove(owner).into_iter().flatten() {

@@ -49,7 +49,7 @@ impl Op {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 pub(crate) enum Errno {
@@ -60,7 +60,7 @@ pub(crate) enum Errno {
 }
 
 impl Errno {
-    pub(crate) const ALL: [Self; 4] = [Self::Eio, Self::Enospc, Self::Eacces, Self::Eisdir];
+    pub(crate) const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 }
 
 /// Arms a fault, which fires once. With neither `after` nor `delay`, the error is EIO unless it says otherwise.

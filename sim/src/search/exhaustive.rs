@@ -1,5 +1,6 @@
 //! Exhaustive search: every step of a scenario runs as a race, into which a fault, a cancellation or a crash may come.
 
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use permitsim_engine::semantics::Semantics;
 
 use super::enumerator::{Enumerator, Path};
 use super::pool::{Claim, Search};
-use super::{Bounds, Exploration, Explore};
+use super::{Bounds, Exploration, Explore, Origin};
 use crate::Scenario;
 use crate::run::{Detail, Field, Record, Run, Setup};
 use crate::scenario::{InSession, Located, PowerLoss, Script, Span, Step};
@@ -171,6 +172,8 @@ impl Search for Exhaustive {
         let frontier = self.frontier();
         result.scenario = Some(self.scenario.name().to_owned());
         result.net = self.scenario.script.net;
+        let hash = foldhash::quality::FixedState::default().hash_one(self.scenario.script.to_string());
+        result.origin = Some(Origin { location: self.scenario.location().to_owned(), hash: format!("{hash:016x}") });
         result.bounds = Some(self.bounds);
         result.unvisited = Some((frontier.unvisited.len() + frontier.under_way) as u64);
         result.complete = result.unvisited == Some(0);

@@ -21,8 +21,8 @@ pub use enumerator::Bounds;
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
-pub(crate) use result::Shard;
 pub use result::{Coverage, Exploration, Failure, Finding, SeedRange};
+pub(crate) use result::{Origin, Shard};
 
 use crate::{Net, Scenario};
 

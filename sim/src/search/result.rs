@@ -39,6 +39,7 @@ pub struct Exploration {
     pub(crate) shard: Option<Shard>,
     /// The name of the scenario, for an exhaustive search.
     pub scenario: Option<String>,
+    pub(super) origin: Option<Origin>,
     /// Its bounds.
     pub bounds: Option<Bounds>,
     /// How many branches it had found and not entered when it stopped.
@@ -67,6 +68,14 @@ pub struct Exploration {
     pub failures: Vec<Failure>,
     /// What a scenario expected and did not get under semantics other than its own. These fail nothing.
     pub differences: Vec<String>,
+}
+
+/// Which scenario was searched. Two may have one name, and one may be in two places.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub(crate) location: String,
+    /// Of its settings and steps. It holds for one build.
+    pub(crate) hash: String,
 }
 
 /// One of the equal parts of a larger piece of work, counted from 1.
@@ -146,6 +155,7 @@ impl Exploration {
             seeds: Vec::new(),
             shard: None,
             scenario: None,
+            origin: None,
             bounds: None,
             unvisited: None,
             complete: false,

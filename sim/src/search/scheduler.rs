@@ -80,7 +80,7 @@ impl Chooser for Scheduler {
         if self.fallible >> call.op as u8 & 1 == 0 || !self.dice.one_in(self.fault_odds) {
             return None;
         }
-        let (plain, error) = (Fault::of(call.op), Some(*self.dice.pick(&Errno::ALL)));
+        let (plain, error) = (Fault::of(call.op), Some(*self.dice.pick(Errno::ALL)));
         Some(match self.dice.below(8) {
             0 => Fault { delay: Some(Span(Duration::from_secs(*self.dice.pick(&[1, 3, 11])))), ..plain },
             1 if call.length > 1 => Fault { after: Some(self.cut(call.length)), ..plain },

@@ -34,6 +34,11 @@ steps = [
   { request = { id = "loaded", host = "b.example" } },
   { expect = { allowed = "loaded" } },
 
+  # Once the rule is saved after all, a request can no longer test the claim.
+  { request = { id = "retried", host = "a.example" } },
+  { answer = { to = "retried", with = "allow-always" } },
+  { request = { id = "uncounted", host = "a.example" } },
+
   { command = { id = "command", run = "make" } },
   { fault = { op = "open", error = "EACCES" } },
   { answer = { to = "command", with = "allow-always" } },
@@ -110,4 +115,24 @@ fn a_check_that_did_not_fail_where_it_had_to_fails_the_audit() {
     desk.keep("story.json", "replay story.toml builtin:net_allow_unwritable_strict");
     let message = desk.audit("story.json").json["problems"][0]["message"].to_string();
     assert!(message.contains("expected a violation of deny-is-final"), "{message}");
+}
+
+#[test]
+fn a_scenario_that_fails_under_other_semantics_fails_the_audit() {
+    let desk = Desk::new();
+    let story = include_str!("../../../scenarios/recorded/net_allow_unwritable.toml");
+    desk.write("story.toml", story.replace("\nviolations =", "\n#"));
+    desk.keep("story.json", "replay story.toml builtin:net_allow_unwritable_strict");
+    let message = desk.audit("story.json").json["problems"][0]["message"].to_string();
+    assert!(message.contains("the scenario story: r1 was allowed"), "{message}");
+}
+
+#[test]
+fn another_seed_adds_no_scenario_and_every_built_in_one_has_its_own_name() {
+    let desk = Desk::new();
+    let all = desk.keep("0.json", "replay")["scenarios"].take();
+    let names: std::collections::BTreeSet<_> = all.as_array().unwrap().iter().map(|run| run["name"].as_str()).collect();
+    assert_eq!(names.len(), all.as_array().unwrap().len());
+    desk.keep("7.json", "replay builtin:concurrency builtin:exhaustive --seed 7");
+    assert_eq!(desk.audit("0.json 7.json").json["scenarios_counted"], desk.audit("0.json").json["scenarios_counted"]);
 }

@@ -151,6 +151,7 @@ fn a_corrupt_or_foreign_file_is_named_and_nothing_is_written() {
         (with("/runs", 13.into()), "13 runs for 12 seeds"),
         (with("/seeds/0/first", 99.into()), "not in order"),
         (with("/invariants/0/name", "made-up".into()), "made-up"),
+        (with("/invariants/0/name", "matches-model".into()), "an invariant twice"),
         (with("/invariants/0/exercised", (-1).into()), "damaged"),
         (with("/shard", serde_json::json!({"number": 0, "of": 2})), "no such shard"),
         (with("/violations/0/picture/events/0/lanes/0", 99.into()), "no lane"),

@@ -16,7 +16,7 @@ fn shards_add_up_to_the_whole_and_the_missing_ones_are_named() {
     for field in ["matrix", "failed_commit", "missing_shards"] {
         assert_eq!(parts.json[field], whole.json[field]);
     }
-    assert!(parts.page.contains("40 generated stories, from seeds 0 to 39."));
+    assert!(parts.page.contains("40 runs of generated stories, from seeds 0 to 39."));
 
     // The second shard of another search is not the second of this one.
     desk.keep("other.json", "explore --first-seed 100 --seeds 4 --shard 2/4");
@@ -58,6 +58,14 @@ fn no_run_is_counted_twice_and_no_violation_is_lost() {
         desk.keep(&format!("{faults}.json"), &line);
     }
     assert_eq!(desk.audit("0.json 1.json").exercised(), desk.audit("1.json").exercised());
+
+    // A namesake is another scenario.
+    desk.write("finishers_against_a_denial.toml", "format = 1\nsteps = [{ start = {} }]");
+    desk.keep("namesake.json", "explore --exhaustive finishers_against_a_denial.toml --faults 0");
+    let report = desk.audit("1.json namesake.json");
+    assert!(
+        report.page.contains("of 2 scenarios") && report.page.contains("--exhaustive finishers_against_a_denial.toml")
+    );
 }
 
 #[test]

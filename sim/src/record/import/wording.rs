@@ -139,7 +139,7 @@ impl FileError {
             None if warning.contains("failed to read rules file") => code.and(Some(Op::Read))?,
             None => code.and(Some(Op::Open))?,
         };
-        Some(Self { op, errno: Errno::ALL.into_iter().find(|errno| Some(errno.code()) == code) })
+        Some(Self { op, errno: Errno::ALL.iter().copied().find(|errno| Some(errno.code()) == code) })
     }
 }
 

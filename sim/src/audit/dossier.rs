@@ -57,6 +57,8 @@ pub(super) struct Searched {
     pub(super) file: String,
     pub(super) seeds: Vec<SeedRange>,
     pub(super) scenario: Option<String>,
+    #[serde(skip)]
+    pub(super) scenario_hash: Option<String>,
     pub(super) bounds: Option<Bounds>,
     pub(super) runs: u64,
     pub(super) events: u64,
@@ -68,7 +70,7 @@ pub(super) struct Searched {
 
 /// Serializes as its part of `audit.json`. What is skipped goes there in another form.
 #[derive(Default, Serialize)]
-pub(crate) struct Evidence {
+pub(crate) struct Dossier {
     pub(super) source_hash: String,
     pub(super) commits: BTreeSet<String>,
     pub(super) semantics: Semantics,
@@ -92,18 +94,18 @@ pub(crate) struct Evidence {
     pub(super) untried_bugs: BTreeSet<String>,
 }
 
-impl Evidence {
+impl Dossier {
     /// `asked` applies the command line's flags to the semantics that the results have.
     pub(crate) fn merge(mut all: Vec<Results>, asked: impl Fn(Semantics) -> Semantics) -> anyhow::Result<Self> {
         all.sort_by(|a, b| a.file.cmp(&b.file));
         let (source_hash, semantics) = (one_build(&all)?, one_semantics(&all, asked)?);
-        let mut evidence = Self { source_hash, semantics, missing_shards: shards::missing(&all), ..Self::default() };
-        evidence.commits = all.iter().filter_map(|results| results.commit.clone()).collect();
-        all.iter().for_each(|results| evidence.add_problems(results));
-        evidence.add_searches(&all);
-        evidence.add_scenarios(&all);
-        evidence.add_other_layers(&all);
-        Ok(evidence)
+        let mut dossier = Self { source_hash, semantics, missing_shards: shards::missing(&all), ..Self::default() };
+        dossier.commits = all.iter().filter_map(|results| results.commit.clone()).collect();
+        all.iter().for_each(|results| dossier.add_problems(results));
+        dossier.add_searches(&all);
+        dossier.add_scenarios(&all);
+        dossier.add_other_layers(&all);
+        Ok(dossier)
     }
 
     fn count(&mut self, layer: Layer, counts: impl IntoIterator<Item = (Invariant, u64)>) {
@@ -177,7 +179,8 @@ impl Evidence {
             let is_new = |range: &SeedRange| {
                 seeds.range((layer, 0)..=(layer, range.last)).next_back().is_none_or(|(_, last)| *last < range.first)
             };
-            let counted = search.seeds.iter().all(is_new) && search.scenario.iter().all(|name| scenarios.insert(name));
+            let counted =
+                search.seeds.iter().all(is_new) && search.origin.iter().all(|origin| scenarios.insert(&origin.hash));
             if counted && search.runs > 0 {
                 seeds.extend(search.seeds.iter().map(|range| ((layer, range.first), range.last)));
                 self.count(layer, search.invariants.iter().map(|coverage| (coverage.name, coverage.exercised)));
@@ -192,6 +195,7 @@ impl Evidence {
                 file,
                 seeds,
                 scenario,
+                scenario_hash: search.origin.as_ref().map(|origin| origin.hash.clone()),
                 bounds,
                 runs,
                 events,
@@ -213,9 +217,12 @@ impl Evidence {
     }
 
     fn add_scenarios(&mut self, all: &[Results]) {
-        let mut seen = BTreeSet::new();
+        let (mut runs, mut names) = (BTreeSet::new(), BTreeSet::new());
         for (file, run) in all.iter().flat_map(|results| results.scenarios.iter().map(|run| (&results.file, run))) {
-            let is_new = seen.insert((&run.name, &run.trace_hash, describe_semantics(run.semantics)));
+            // Another seed may well make another run of the same scenario.
+            let scenario = (&run.name, describe_semantics(run.semantics));
+            let is_new_run = runs.insert((scenario.clone(), &run.trace_hash));
+            let is_new = names.insert(scenario);
             let exhibit = |message: &str| Exhibit {
                 message: message.to_owned(),
                 source: file.clone(),
@@ -229,14 +236,15 @@ impl Evidence {
             for found in run.violations.iter().filter(|found| is_audited && broken.insert(found.invariant)) {
                 self.exhibit(Some(found.invariant), exhibit(&found.message));
             }
-            let unexplained =
-                Some("it failed").filter(|_| !run.ok && run.violations.iter().all(|found| found.expected));
+            let surprise = run.violations.iter().find(|found| !found.expected).map(|found| &*found.message);
+            let is_shown = is_audited && surprise.is_some();
+            let unexplained = (!run.ok && !is_shown).then(|| surprise.unwrap_or("it failed"));
             let trouble = run.failure.as_deref().or(run.first_divergence.as_ref().map(|unmet| &*unmet.message));
             if let Some(trouble) = trouble.or(unexplained) {
                 self.exhibit(None, exhibit(&format!("the scenario {}: {trouble}", run.name)));
             }
             match run.expected() {
-                _ if !is_new => {}
+                invariants if !is_new_run || !is_new && !invariants.is_empty() => {}
                 invariants if !invariants.is_empty() => {
                     let (name, semantics) = (run.name.clone(), describe_semantics(run.semantics));
                     self.proofs.push(Proof {
@@ -247,11 +255,11 @@ impl Evidence {
                     });
                 }
                 _ if is_audited => {
-                    self.scenarios_counted += 1;
+                    self.scenarios_counted += u64::from(is_new);
                     self.count(Layer::Scenarios, run.exercised.clone());
                     self.census += &run.census;
                 }
-                _ => self.scenarios_under_other_semantics += 1,
+                _ => self.scenarios_under_other_semantics += u64::from(is_new),
             }
         }
     }
@@ -270,7 +278,10 @@ impl Evidence {
         let models =
             greatest(all.iter().flat_map(|one| &one.models), |it| (it.name.clone(), (!it.ok, it.interleavings)));
         let targets = greatest(all.iter().flat_map(|one| &one.targets), |it| (it.name.clone(), (!it.ok, it.runs)));
-        models.iter().for_each(|model| self.count(Layer::Loom, [(model.invariant, model.interleavings)]));
+        models
+            .iter()
+            .filter(|model| model.interleavings > 0)
+            .for_each(|model| self.count(Layer::Loom, [(model.invariant, model.interleavings)]));
         for target in targets.iter().filter(|target| target.runs > 0) {
             self.count(Layer::Fuzz, target.invariants.iter().map(|coverage| (coverage.name, coverage.exercised)));
         }
