@@ -19,7 +19,15 @@ ROOT: Path = HERE.parent
 # More inputs to start from, which other tests replay.
 EXAMPLES: dict[str, Path] = {"scenario": ROOT / "scenarios", "transcript": ROOT / "sim/tests/recorded/transcripts"}
 # libFuzzer allows 4096 bytes unless told.
-LONGEST_INPUT: dict[str, int] = {"canonical": 512, "lowering": 256, "rule_lines": 512, "socks": 1024, "transcript": 16384}
+LONGEST_INPUT: dict[str, int] = {
+    "canonical": 512,
+    "engine": 1024,
+    "lowering": 128,
+    "rule_lines": 256,
+    "rule_parser": 512,
+    "socks": 512,
+    "transcript": 16384,
+}
 SECONDS_AN_INPUT: int = 120
 
 
@@ -76,6 +84,8 @@ def fuzz(name: str, program: Path, seconds: int, out: Path, corpus: Path) -> Res
     grown.mkdir(parents=True, exist_ok=True)
     flags = [f"-max_total_time={seconds}", f"-timeout={SECONDS_AN_INPUT}", f"-max_len={LONGEST_INPUT.get(name, 4096)}"]
     flags += [f"-artifact_prefix={out / name}-", "-print_final_stats=1"]
+    # With this much code instrumented, the entropic schedule's bookkeeping takes most of the time.
+    flags += ["-entropic=0", "-len_control=0"]
     flags += [f"-dict={dictionary}"] if dictionary.exists() else []
     # New inputs go to the first folder only.
     folders = [grown, HERE / "corpus" / name, *([EXAMPLES[name]] if name in EXAMPLES else [])]
