@@ -2,13 +2,13 @@
 //!
 //! `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for more cases, or for others.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use arbitrary::{Arbitrary, Result, Unstructured};
 use permitsim::fuzzing::Tapes;
-use permitsim_proptests::Trial;
 use permitsim_proptests::inputs::{self, Argv, Saved};
-use permitsim_proptests::oracles::{canonical, hosts, policy, rule_text, scenarios};
+use permitsim_proptests::oracles::{canonical, hosts, policy, rule_text, scenarios, transcripts};
+use permitsim_proptests::{Tally, Trial, targets};
 use proptest::collection::vec;
 use proptest::prelude::any;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -108,4 +108,19 @@ fn scenarios_round_trip_through_their_printer() {
         assert_eq!(outcome.violations, []);
         Ok(Trial::Judged)
     });
+}
+
+#[test]
+fn an_import_keeps_the_prompts_and_answers() {
+    check(100, 70, |choices| Ok(transcripts::prompts_and_answers_are_kept(&choices.arbitrary()?)));
+}
+
+#[test]
+fn runs_from_bytes_exercise_every_invariant() {
+    let tally = RefCell::new(Tally::default());
+    check(400, 100, |choices| {
+        tally.borrow_mut().add(targets::engine(choices.bytes(choices.len())?));
+        Ok(Trial::Judged)
+    });
+    assert!(tally.borrow().0.values().min() > Some(&0), "{tally:?}");
 }

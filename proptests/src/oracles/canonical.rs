@@ -67,14 +67,13 @@ fn meaning<'a>(argv: &'a [String], key: &Canonical) -> Meaning<'a> {
         (Canonical::Command(words), Some(script)) => {
             let is_blank = |letter| matches!(letter, ' ' | '\t' | '\n');
             let command = script.trim_end_matches(is_blank);
-            // `shlex` takes a line continuation between blanks for an empty word.
-            let mut found = shlex::split(command.strip_suffix(';').unwrap_or(command)).expect("its quotes are closed");
-            let mut words = words.clone();
-            if script.contains("\\\n") {
-                [&mut found, &mut words].into_iter().for_each(|list| list.retain(|word| !word.is_empty()));
-            }
-            assert_eq!(words, found, "{argv:?}");
-            Meaning::Words(found)
+            let command = command.strip_suffix(';').unwrap_or(command);
+            // `shlex` takes a line continuation between blanks for an empty word. So those go, even from inside quotes.
+            let found = shlex::split(&command.replace("\\\n", "")).expect("its quotes are closed");
+            let lost: &[char] = if command.contains("\\\n") { &['\\', '\n'] } else { &[] };
+            let comparable = |words: &[String]| Vec::from_iter(words.iter().map(|word| word.replace(lost, "")));
+            assert_eq!(comparable(words), comparable(&found), "{argv:?}");
+            Meaning::Words(words.clone())
         }
         (Canonical::Script { flag, script }, Some(given)) => {
             assert_eq!([flag, script], [&argv[1], &argv[2]]);

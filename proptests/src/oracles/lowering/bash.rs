@@ -19,8 +19,9 @@ const MOST_OUTPUT: u64 = 1 << 20;
 
 /// One line, which bash runs before it reads the script. If any part fails, bash exits there.
 ///
-/// - The `PATH` is an empty directory. An empty string would mean the working directory, and skip the handler.
-/// - Restricted mode refuses a program with a slash, redirected output, and changes to the `PATH`.
+/// - The `PATH` is an empty directory. An empty string would mean the working directory, and skip the handler. It
+///   is made read-only here, since `set -r` does not do that under `-c`.
+/// - Restricted mode refuses a program with a slash, and redirected output.
 /// - Every builtin is disabled. So the `exit` at the end is the first command to be reported, unless a part failed.
 /// - Loops do not parse and functions do not nest, so nothing multiplies.
 ///
@@ -36,7 +37,7 @@ const PRELUDE: &str = r#"
     } &&
     shopt -s expand_aliases &&
     alias for=')' select=')' until=')' while=')' &&
-    readonly FUNCNEST STATUS UNSET BASH_ALIASES BASH_CMDS &&
+    readonly PATH FUNCNEST STATUS UNSET BASH_ALIASES BASH_CMDS &&
     readonly -f command_not_found_handle &&
     BUILTINS=$(compgen -b) &&
     set -r &&
@@ -113,9 +114,10 @@ mod tests {
             ("exec a; kill -l; cd .; enable", &[&["cd", "."], &["enable"], &["exec", "a"], &["kill", "-l"]]),
             ("printf -v x y; a '' \x01\x7f", &[&["a", "", "\x01\x7f"], &["printf", "-v", "x", "y"]]),
             (r"a $'\57' ${b} `c`", &[&["a", r"0\57", "0{b}", "0c0"]]),
-            // Not even the one slash that is left makes a program.
+            // A tilde can still spell a path: `~bin` is /bin.
             ("~+ 0", &[]),
-            ("PATH=~+; a", &[]),
+            ("PATH=~bin; a", &[]),
+            ("PATH=~bin true", &[&["true"]]),
             ("BASH_CMDS[a]=~+; a", &[]),
             ("a > f; b < f; c <<< f", &[]),
             ("for a in b; do c; done", &[]),
