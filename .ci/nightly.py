@@ -6,6 +6,7 @@ Exits 1 on a violation, a surviving planted bug, an invariant that was never exe
 import argparse
 import json
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -141,10 +142,10 @@ def fuzz(job: Job) -> None:
 
 
 def mutants(job: Job) -> None:
-    """Each night begins at another patch, so that a budget too short for all still gets round to each."""
+    """Each night has another order, so that a budget too short for all still gets round to each."""
     names = job.share_of(sorted(path.stem for path in ROOT.glob("sim/mutants/*.patch")))
-    first = job.night % len(names)
-    result = ask(ROOT / "sim/mutants/run.py", "--time", str(round(job.seconds)), *names[first:], *names[:first])
+    random.Random(job.night).shuffle(names)
+    result = ask(ROOT / "sim/mutants/run.py", "--time", str(round(job.seconds)), *names)
     job.evidence |= {"mutants": result["mutants"], "untried": result["untried"]}
     job.problems += [f"{one['name']} survived" for one in result["mutants"] if not one["caught"]]
     job.problems += [] if result["mutants"] else ["nothing ran"]
@@ -191,6 +192,9 @@ def options() -> argparse.Namespace:
 def main() -> int:
     args = options()
     parts = [part for part in PARTS if part in (args.parts or PARTS)]
+    # An earlier night's result must not stand in for one that is cut short, or never begun.
+    for part in parts:
+        (args.out / "{}-{}-of-{}.json".format(part, *args.shard)).unlink(missing_ok=True)
     permitsim = build("build", "--release", "--bin", "permitsim")
     commit = subprocess.run("git describe --always --dirty --abbrev=40 --exclude=*".split(), cwd=ROOT, capture_output=True)
     with tempfile.TemporaryDirectory() as out:
@@ -204,8 +208,6 @@ def main() -> int:
         result = args.out.resolve() / f"{name}.json"
         seconds = left * weight / sum(PARTS[later][1] for later in parts[done:])
         job = Job(permitsim, args.night, args.shard, seconds, result.parent / "reproducers" / name, args.corpus.resolve())
-        # An earlier night's result must not stand in for one that is cut short.
-        result.unlink(missing_ok=True)
         job.reproducers.mkdir(parents=True, exist_ok=True)
         began = time.monotonic()
         try:

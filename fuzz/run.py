@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Builds the fuzz targets with cargo-fuzz, runs each for a while, one at a time, and prints JSON.
 
-Exits 1 if a target fails or one of its claims was never judged, and 2 on any other trouble.
+Exits 1 if a target fails, makes no input of its own, or one of its claims was never judged, and 2 on any other trouble.
 """
 
 import argparse
@@ -43,6 +43,7 @@ class Result:
     oracle: str
     seconds: int
     runs: int
+    """The inputs that the fuzzer made. Those that it started from are not counted."""
     coverage: int
     """The edges that were reached in Rust code, that of dependencies and of the oracle included."""
     ok: bool
@@ -79,7 +80,7 @@ def last(pattern: str, log: str, default: str) -> str:
     return [default, *re.findall(pattern, log, re.MULTILINE)][-1]
 
 
-def fuzz(name: str, program: Path, seconds: int, out: Path, corpus: Path) -> Result:
+def fuzz(name: str, program: Path, seconds: int, out: Path, corpus: Path, may_repeat: bool = True) -> Result:
     grown, log_file, dictionary = corpus / name, out / f"{name}.log", HERE / "dictionaries" / f"{name}.dict"
     grown.mkdir(parents=True, exist_ok=True)
     flags = [f"-max_total_time={seconds}", f"-timeout={SECONDS_AN_INPUT}", f"-max_len={LONGEST_INPUT.get(name, 4096)}"]
@@ -94,14 +95,19 @@ def fuzz(name: str, program: Path, seconds: int, out: Path, corpus: Path) -> Res
         ran = subprocess.run([program, *flags, *folders], stdin=subprocess.DEVNULL, stdout=file, stderr=file)
     log = log_file.read_text(errors="replace")
     premises = [Count(*one) for one in json.loads(last(r"^premises: (.*)", log, "{}")).items()]
-    ok = ran.returncode == 0 and min((one.exercised for one in premises), default=0) > 0
+    runs = int(last(r"^stat::number_of_executed_units: +(\d+)", log, "0")) - int(last(r"^#(\d+)\s+INITED", log, "0"))
+    took = round(time.monotonic() - began)
+    if ran.returncode == 0 and runs <= 0 and may_repeat:
+        # Reading the corpus took all the time.
+        return fuzz(name, program, 2 * took + seconds, out, corpus, may_repeat=False)
+    ok = ran.returncode == 0 and runs > 0 and min((one.exercised for one in premises), default=0) > 0
     if ok:
         log_file.unlink()
     return Result(
         name=name,
         oracle=oracle(name),
-        seconds=round(time.monotonic() - began),
-        runs=int(last(r"^stat::number_of_executed_units: +(\d+)", log, "0")),
+        seconds=took,
+        runs=max(runs, 0),
         coverage=int(last(r"^#\d+\s.* cov: (\d+)", log, "0")),
         ok=ok,
         reproducers=[] if ok else [*re.findall(r"Test unit written to (.*)", log), str(log_file)],

@@ -13,3 +13,11 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: .ci/run
+
+  # The container above has no way to get actionlint.
+  workflows:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: docker://rhysd/actionlint:1.7.7

@@ -30,7 +30,8 @@ jobs:
           - { part: exhaustive, shard: 1, of: 1 }
           - { part: scenarios, shard: 1, of: 1 }
           - { part: loom, shard: 1, of: 1 }
-          - { part: mutants, shard: 1, of: 1 }
+          - { part: mutants, shard: 1, of: 2 }
+          - { part: mutants, shard: 2, of: 2 }
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"

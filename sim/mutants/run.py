@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,8 @@ HERE: Path = Path(__file__).resolve().parent
 ROOT: Path = HERE.parent.parent
 # Small batches first: most bugs fall at once, and this is a debug build.
 BATCH_ENDS: tuple[int, ...] = (200, 1_000, 3_000, 8_000)
+# A test that only falls short of its floor, or cannot run, has not seen the bug.
+NO_CATCH: tuple[str, ...] = ("cases were judged", "was never judged", "could not be confined")
 
 
 class Layer(StrEnum):
@@ -96,18 +99,19 @@ def copy_tree(tree: Path) -> None:
     shutil.copytree(ROOT, tree, symlinks=True, ignore=skipped, copy_function=shutil.copy)
 
 
-def build(tree: Path, *command: str) -> Path:
-    """The one program that this cargo command makes. Builds go beside the copy, and never to the tree's own target."""
+def build(tree: Path, test_file: str, program: str) -> Path:
+    """Always as a test, so that the dependencies are built once. Builds never go to the tree's own target."""
+    command = ["test", "--no-run", "--test", test_file]
     flags = ["--locked", "--quiet", "--message-format=json-render-diagnostics", "--target-dir", tree.parent / "target"]
     built = subprocess.run(["cargo", *command, *flags], cwd=tree, capture_output=True, text=True)
     if built.returncode != 0:
         give_up(f"{built.stderr}\nthe copy in {tree} does not build")
     made = [json.loads(line) for line in built.stdout.splitlines()]
-    return next(Path(one["executable"]) for one in made if one.get("executable") and one["target"]["name"] == command[-1])
+    return next(Path(one["executable"]) for one in made if one.get("executable") and one["target"]["name"] == program)
 
 
 def build_binary(tree: Path) -> Path:
-    return build(tree, "build", "--bin", "permitsim")
+    return build(tree, "check", "permitsim")
 
 
 def explore(binary: Path, first: int, end: int, *flags: str) -> dict[str, Any]:
@@ -135,7 +139,7 @@ def hunt(mutant: Mutant, binary: Path, seeds: int) -> Verdict:
 
 
 def build_tests(layer: Layer, tree: Path) -> Path:
-    return build(tree, "test", "--no-run", "--test", TEST_FILES[layer])
+    return build(tree, TEST_FILES[layer], TEST_FILES[layer])
 
 
 def test(mutant: Mutant, program: Path, tree: Path) -> subprocess.CompletedProcess[str]:
@@ -144,8 +148,8 @@ def test(mutant: Mutant, program: Path, tree: Path) -> subprocess.CompletedProce
 
 def fails_its_test(mutant: Mutant, tree: Path) -> Verdict:
     ran = test(mutant, build_tests(mutant.layer, tree), tree)
-    # A loom model that only falls short of its floor has not seen the bug.
-    caught = ran.returncode != 0 and "interleavings" not in ran.stdout
+    fell_short = "interleavings" in ran.stdout or any(words in ran.stderr for words in NO_CATCH)
+    caught = ran.returncode not in (0, -signal.SIGKILL) and not fell_short
     panic = re.search(r"panicked at .*\n(.*)", ran.stderr)
     return Verdict(mutant.patch.stem, mutant.mistake, mutant.layer, caught, panic[1] if panic else None, mutant.breaks)
 

@@ -23,7 +23,7 @@ const MOST_OUTPUT: u64 = 1 << 20;
 ///   is made read-only here, since `set -r` does not do that under `-c`.
 /// - Restricted mode refuses a program with a slash, and redirected output.
 /// - Every builtin is disabled. So the `exit` at the end is the first command to be reported, unless a part failed.
-/// - Loops do not parse and functions do not nest, so nothing multiplies.
+/// - Loops do not parse and functions do not nest, so nothing multiplies. POSIX mode would undo the first.
 ///
 /// The handler prints through the error message of an unset variable, since even `printf` can be made to evaluate text.
 /// It writes one line, with bytes that UTF-8 never has for [`START`], [`BETWEEN`] and [`LINE_END`].
@@ -37,7 +37,7 @@ const PRELUDE: &str = r#"
     } &&
     shopt -s expand_aliases &&
     alias for=')' select=')' until=')' while=')' &&
-    readonly PATH FUNCNEST STATUS UNSET BASH_ALIASES BASH_CMDS &&
+    readonly PATH POSIXLY_CORRECT FUNCNEST STATUS UNSET BASH_ALIASES BASH_CMDS &&
     readonly -f command_not_found_handle &&
     BUILTINS=$(compgen -b) &&
     set -r &&
@@ -121,6 +121,8 @@ mod tests {
             ("BASH_CMDS[a]=~+; a", &[]),
             ("a > f; b < f; c <<< f", &[]),
             ("for a in b; do c; done", &[]),
+            ("POSIXLY_CORRECT=1\nfor a in b; do c; done", &[]),
+            ("POSIXLY_CORRECT=1 a\nfor a in b; do c; done", &[&["a"]]),
             ("a() { b; a; }; a", &[]),
         ];
         for (script, expected) in cases {
