@@ -9,7 +9,7 @@ use super::{mostly, several};
 
 const HOSTS: [&str; 4] = ["a.example", "b.example", "127.0.0.1", "::1"];
 const COMMANDS: [&str; 4] = ["/bin/bash -lc 'git push'", "/bin/zsh -c 'rm -f a > b'", "curl a.example", "'"];
-const PATHS: [&str; 4] = ["/work", "/work/a", "b", "/home/rules/default.rules"];
+const PATHS: [&str; 4] = ["/project", "/project/a", "b", "/home/rules/default.rules"];
 const OUTPUTS: [&str; 9] = [
     "Process exited with code 0",
     "Process exited with code 1",

@@ -5,6 +5,7 @@ mod common;
 mod counts;
 mod merging;
 mod page;
+mod stored;
 
 use std::fs;
 

@@ -26,7 +26,12 @@ fn shards_add_up_to_the_whole_and_the_missing_ones_are_named() {
         "4/4 of the search of seeds 0 to 39",
         "3/4, 4/4 of the search of seeds 100",
     ] {
-        assert!([&report.ran.out, &report.page, &report.junit].iter().all(|text| text.contains(&format!("Missing shard {shard}"))), "{shard}");
+        assert!(
+            [&report.ran.out, &report.page, &report.junit]
+                .iter()
+                .all(|text| text.contains(&format!("Missing shard {shard}"))),
+            "{shard}"
+        );
     }
 }
 
