@@ -23,7 +23,7 @@ const MOST_OUTPUT: u64 = 1 << 20;
 ///   is made read-only here, since `set -r` does not do that under `-c`.
 /// - Restricted mode refuses a program with a slash, and redirected output.
 /// - Every builtin is disabled. So the `exit` at the end is the first command to be reported, unless a part failed.
-/// - Loops do not parse and functions do not nest, so nothing multiplies. POSIX mode would undo the first.
+/// - Loops do not parse and functions do not nest, so nothing multiplies.
 ///
 /// The handler prints through the error message of an unset variable, since even `printf` can be made to evaluate text.
 /// It writes one line, with bytes that UTF-8 never has for [`START`], [`BETWEEN`] and [`LINE_END`].
@@ -37,7 +37,7 @@ const PRELUDE: &str = r#"
     } &&
     shopt -s expand_aliases &&
     alias for=')' select=')' until=')' while=')' &&
-    readonly PATH POSIXLY_CORRECT FUNCNEST STATUS UNSET BASH_ALIASES BASH_CMDS &&
+    readonly PATH FUNCNEST STATUS UNSET BASH_ALIASES BASH_CMDS &&
     readonly -f command_not_found_handle &&
     BUILTINS=$(compgen -b) &&
     set -r &&
@@ -57,8 +57,10 @@ pub(super) enum Status {
 /// `text` with stand-ins for the characters that could reach outside, or spell one that could. No path has a slash,
 /// every redirection is one of output, and every expansion is the count of arguments. A stand-in is special wherever its
 /// original is, so a character that we wrongly take for text still shows.
+///
+/// With no `Y`, nothing names `POSIXLY_CORRECT`. Assigning to that lets loops parse again, even if it is read-only.
 pub(super) fn disarmed(text: &str) -> String {
-    text.replace('/', ",").replace('<', ">").replace(['$', '`'], "$#")
+    text.replace('/', ",").replace('<', ">").replace(['$', '`'], "$#").replace('Y', "y")
 }
 
 /// Whether [`run`] can report on this script. One that names the handler would call it.
@@ -122,7 +124,7 @@ mod tests {
             ("a > f; b < f; c <<< f", &[]),
             ("for a in b; do c; done", &[]),
             ("POSIXLY_CORRECT=1\nfor a in b; do c; done", &[]),
-            ("POSIXLY_CORRECT=1 a\nfor a in b; do c; done", &[&["a"]]),
+            ("((POSIX\"LY\"_CORRECT=1))\nfor a in b; do c; done", &[]),
             ("a() { b; a; }; a", &[]),
         ];
         for (script, expected) in cases {
