@@ -12,6 +12,13 @@ use crate::rig::{Rig, Way};
 const CUE: &str = "answer [deny]: ";
 const QUESTION: &str = "may the command reach";
 
+/// Not to the screen, where a question could land in the middle of one of curl's lines.
+const LOGGED: &str = "-v 2>>log";
+
+fn until_logged(text: &str, times: u32) -> String {
+    format!("touch log; until [ $(grep -o '{text}' log | wc -l) -ge {times} ]; do sleep 0.02; done")
+}
+
 struct Terminal {
     child: Child,
     keyboard: File,
@@ -94,12 +101,10 @@ fn fifty_parallel_requests_cause_one_prompt() {
     {
         let rig = Rig::new();
         rig.write_rules("network_rule(host=\"localhost\", protocol=\"http\", decision=\"deny\")\n");
-        let fifty = format!("{}'[1-50]' -v --parallel --parallel-immediate --parallel-max 50", way.curl(&rig.origin));
+        let fifty = format!("{}'[1-50]' --parallel --parallel-immediate --parallel-max 50", way.curl(&rig.origin));
         // The proxy takes requests in order, so its refusal of a later one shows that it has read the fifty.
-        let later = format!("until [ -e sent ]; do sleep 0.02; done; curl -qs http://localhost:{}/", rig.origin.port);
-        let mut terminal = Terminal::start(&rig, &format!("{fifty} & {later}; wait $! && echo finished"));
-        terminal.wait_until(|screen| screen.matches(sent).count() >= 50);
-        File::create(rig.dir.path().join("sent")).unwrap();
+        let later = format!("{}; curl -qs http://localhost:{}/", until_logged(sent, 50), rig.origin.port);
+        let mut terminal = Terminal::start(&rig, &format!("{fifty} {LOGGED} & {later}; wait $! && echo finished"));
         terminal.wait_until(|screen| screen.contains("denied http://localhost"));
         assert_eq!(rig.origin.connections(), 0);
         terminal.answer(answer);
@@ -116,8 +121,10 @@ fn never_settles_the_questions_that_wait_behind_it() {
     }
     let rig = Rig::new();
     let [http, connect] = [Way::Http, Way::Connect].map(|way| way.curl(&rig.origin));
-    let mut terminal = Terminal::start(&rig, &format!("{http} -v & {connect} -v; wait; echo finished"));
-    terminal.wait_until(|screen| screen.contains("> GET ") && screen.contains("> CONNECT "));
+    let both_sent = until_logged(" HTTP/1.1", 2);
+    let script = format!("{http} {LOGGED} & {connect} {LOGGED} & {both_sent}; echo both sent; wait; echo finished");
+    let mut terminal = Terminal::start(&rig, &script);
+    terminal.wait_until(|screen| screen.contains("both sent"));
     terminal.answer("never");
     assert_eq!((terminal.end().matches(QUESTION).count(), rig.origin.connections()), (1, 0));
     rig.replay();
