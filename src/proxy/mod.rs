@@ -1,7 +1,7 @@
 //! A proxy that holds each connection while a [`Session`] decides it: plain HTTP, `CONNECT` and SOCKS5, on one
 //! loopback port.
 //!
-//! It meets the world through the session's [ports](crate::ports) alone. Each request that it reads is reported as
+//! It meets the world through the session's [ports] alone. Each request that it reads is reported as
 //! [`Event::Arrived`] and [`Event::Left`].
 //!
 //! ```no_run
