@@ -1,4 +1,4 @@
-//! Hashes the source of the engine and the simulator, so that a result says what was checked.
+//! Hashes the source of the engine, the checker and the simulator, so that a result says what was checked.
 
 use std::error::Error;
 use std::{env, fs};
@@ -7,7 +7,8 @@ use sha2::{Digest, Sha256};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut hash = Sha256::new();
-    for root in [&env::var("DEP_PERMITSIM_ENGINE_SOURCE")?, "src", "scenarios"] {
+    let (engine, checker) = (env::var("DEP_PERMITSIM_ENGINE_SOURCE")?, env::var("DEP_PERMITSIM_CHECKER_SOURCE")?);
+    for root in [&engine, &checker, "src", "scenarios"] {
         println!("cargo::rerun-if-changed={root}");
         for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
             let path = entry?.into_path();

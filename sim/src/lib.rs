@@ -12,38 +12,19 @@
 //! | Check a file system port of your own | [`assert_fs_contract`] |
 
 mod audit;
-mod census;
 #[doc(hidden)]
 pub mod cli;
-mod evidence;
-mod files;
-mod fs_contract;
-mod history;
-mod invariants;
-mod ledger;
-mod model;
-mod outcome;
+mod helpers;
 pub mod record;
 mod replay;
-mod report;
-mod run;
 mod scenario;
 mod search;
-mod spelling;
-mod text;
-mod watchdog;
-mod world;
+mod simulator;
 
-pub use evidence::Evidence;
-pub use fs_contract::assert_fs_contract;
-pub use invariants::Invariant;
-pub use outcome::{Mismatch, Outcome, Violation};
-pub use replay::{Replay, assert_passes};
+pub use permitsim_checker::{Counts, Invariant};
+pub use replay::{Evidence, Mismatch, Outcome, Replay, Violation, assert_passes};
 pub use scenario::{Net, Scenario, ScenarioError};
 #[doc(hidden)]
 pub use search::fuzzing;
 pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
-use text::Text;
-
-/// SHA-256 of the source of the engine and the simulator, and of the built-in scenarios.
-const SOURCE_HASH: &str = env!("PERMITSIM_SOURCE_HASH");
+pub use simulator::assert_fs_contract;

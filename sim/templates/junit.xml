@@ -1,10 +1,10 @@
 <?xml version="1.0" encoding="UTF-8"?>
-{% let tests = audit.invariants.len() + audit.dossier.problems.len() %}
-<testsuites name="permitsim audit" tests="{{ tests }}" failures="{{ audit.failing_claims() }}" errors="{{ audit.dossier.problems.len() }}">
-<testsuite name="invariants" tests="{{ tests }}" failures="{{ audit.failing_claims() }}" errors="{{ audit.dossier.problems.len() }}" skipped="0">
+{% let tests = audit.invariants.len() + audit.merged.problems.len() %}
+<testsuites name="permitsim audit" tests="{{ tests }}" failures="{{ audit.failing_claims() }}" errors="{{ audit.merged.problems.len() }}">
+<testsuite name="invariants" tests="{{ tests }}" failures="{{ audit.failing_claims() }}" errors="{{ audit.merged.problems.len() }}" skipped="0">
 <properties>
-<property name="source_hash" value="{{ audit.dossier.source_hash }}"/>
-<property name="semantics" value="{{ self::describe_semantics(audit.dossier.semantics.clone()) }}"/>
+<property name="source_hash" value="{{ audit.merged.source_hash }}"/>
+<property name="semantics" value="{{ self::describe_semantics(audit.merged.semantics.clone()) }}"/>
 <property name="command" value="{{ audit.command }}"/>
 {% for (layer, extent) in audit.extents %}
 <property name="{{ layer }}" value="{{ extent.as_deref().unwrap_or("not run") }}"/>
@@ -26,7 +26,7 @@
 <system-out>{{ claim.claim }} Exercised: {{ claim.exercised }}.</system-out>
 </testcase>
 {% endfor %}
-{% for problem in audit.dossier.problems %}
+{% for problem in audit.merged.problems %}
 <testcase classname="permitsim.problems" name="problem {{ loop.index }} in {{ problem.source }}">
 <error message="{{ problem.message }}">{{ problem.text.as_deref().unwrap_or_default() }}</error>
 </testcase>

@@ -4,7 +4,7 @@ use anyhow::{bail, ensure};
 use permitsim_engine::semantics::Semantics;
 
 use super::results::Results;
-use crate::report::describe_semantics;
+use crate::scenario::semantics::describe_semantics;
 
 pub(super) fn one_build(all: &[Results]) -> anyhow::Result<String> {
     let first = &all[0];

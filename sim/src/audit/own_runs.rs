@@ -8,8 +8,10 @@ use permitsim_engine::semantics::Semantics;
 use serde::Serialize;
 
 use super::Results;
-use crate::outcome::Replays;
-use crate::{Bounds, Explore, Net, Replay, Scenario};
+use crate::replay::Replay;
+use crate::replay::outcome::Replays;
+use crate::scenario::{Net, Scenario};
+use crate::search::{Bounds, Explore};
 
 const SEEDS: u64 = 20_000;
 const SEEDS_ON_TURMOIL: u64 = 1_000;

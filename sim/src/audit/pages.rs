@@ -6,13 +6,15 @@ use askama::Template;
 use indicatif::HumanCount;
 use strum::VariantArray;
 
-use super::dossier::{Layer, Proof};
+use super::merged::{Layer, Proof};
 use super::report::{Audit, Claim, Status};
 use super::results::PlantedBug;
-use crate::census::{Case, Fate};
-use crate::report::{BAD, GOOD, NOTABLE, count, describe_semantics};
+use crate::helpers::Text;
+use crate::helpers::style::{BAD, GOOD, NOTABLE, count};
 use crate::scenario::Op;
-use crate::{Invariant, Text};
+use crate::scenario::semantics::describe_semantics;
+use crate::simulator::coverage::{Case, FaultKind};
+use permitsim_checker::Invariant;
 
 pub(crate) const FILES: [&str; 3] = ["audit.json", "junit.xml", "index.html"];
 
@@ -42,8 +44,8 @@ impl Audit {
     pub(crate) fn summary(&self) -> Result<String, fmt::Error> {
         let mut out = format!(
             "source {}; semantics {}\n",
-            Text::brief(&self.dossier.source_hash, 64),
-            describe_semantics(self.dossier.semantics)
+            Text::brief(&self.merged.source_hash, 64),
+            describe_semantics(self.merged.semantics)
         );
         for (layer, extent) in &self.extents {
             writeln!(out, "{layer:14}{}", extent.as_deref().unwrap_or("not run"))?;
@@ -54,7 +56,7 @@ impl Audit {
             writeln!(out, "{name:30}{:>12}  {style}{status}{style:#}", number(exercised))?;
         }
         writeln!(out)?;
-        for problem in &self.dossier.problems {
+        for problem in &self.merged.problems {
             writeln!(out, "{BAD}problem{BAD:#} in {}: {}", Text(&problem.source), Text::brief(&problem.message, 400))?;
         }
         self.caveats().iter().try_for_each(|caveat| writeln!(out, "{NOTABLE}{}{NOTABLE:#}", Text(caveat)))?;
@@ -64,16 +66,16 @@ impl Audit {
     }
 
     fn bugs_of(&self, invariant: Option<&Invariant>) -> Vec<&PlantedBug> {
-        self.dossier.planted_bugs.iter().filter(|bug| bug.invariant.as_ref() == invariant).collect()
+        self.merged.planted_bugs.iter().filter(|bug| bug.invariant.as_ref() == invariant).collect()
     }
 
     fn proofs_of(&self, invariant: &Invariant) -> Vec<(usize, &Proof)> {
-        self.dossier.proofs.iter().enumerate().filter(|(_, proof)| proof.invariants.contains(invariant)).collect()
+        self.merged.proofs.iter().enumerate().filter(|(_, proof)| proof.invariants.contains(invariant)).collect()
     }
 
     /// For a claim that has no planted bug in the results.
     fn why_no_bugs(&self) -> &'static str {
-        if self.dossier.planted_bugs.is_empty() { "not run" } else { "none among those run" }
+        if self.merged.planted_bugs.is_empty() { "not run" } else { "none among those run" }
     }
 
     fn has_violations(&self) -> bool {
@@ -123,19 +125,19 @@ fn describe_case(case: &Case) -> &'static str {
     }
 }
 
-fn describe_fate(fate: &Fate) -> &'static str {
+fn describe_fate(fate: &FaultKind) -> &'static str {
     match fate {
-        Fate::Made => "All calls",
-        Fate::Eio => "I/O error",
-        Fate::Enospc => "Disk full",
-        Fate::Eacces => "Not permitted",
-        Fate::Eisdir => "Is a directory",
-        Fate::ShortWrite => "Short write",
-        Fate::FailedAfterwards => "Done, yet fails",
-        Fate::Delayed => "Slow",
-        Fate::LockHeld => "Lock held",
-        Fate::Crash => "Crash after",
-        Fate::PowerLoss => "Power loss after",
+        FaultKind::Made => "All calls",
+        FaultKind::Eio => "I/O error",
+        FaultKind::Enospc => "Disk full",
+        FaultKind::Eacces => "Not permitted",
+        FaultKind::Eisdir => "Is a directory",
+        FaultKind::ShortWrite => "Short write",
+        FaultKind::FailedAfterwards => "Done, yet fails",
+        FaultKind::Delayed => "Slow",
+        FaultKind::LockHeld => "Lock held",
+        FaultKind::Crash => "Crash after",
+        FaultKind::PowerLoss => "Power loss after",
     }
 }
 

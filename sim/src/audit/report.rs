@@ -6,11 +6,11 @@ use indicatif::HumanCount;
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::dossier::{Dossier, Exhibit, Layer};
-use crate::Invariant;
-use crate::census::{Case, Fate};
-use crate::report::count;
+use super::merged::{Counterexample, Layer, MergedResults};
+use crate::helpers::style::count;
 use crate::scenario::Op;
+use crate::simulator::coverage::{Case, FaultKind};
+use permitsim_checker::Invariant;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -32,7 +32,7 @@ pub(super) struct Claim {
     /// `None` for a layer that was not run.
     pub(super) layers: BTreeMap<Layer, Option<u64>>,
     /// The shortest first.
-    pub(super) violations: Vec<Exhibit>,
+    pub(super) violations: Vec<Counterexample>,
 }
 
 #[derive(Serialize)]
@@ -48,37 +48,37 @@ pub(crate) struct Audit {
     pub(super) invariants: Vec<Claim>,
     pub(super) failed_commit: BTreeMap<Case, u64>,
     /// Has every cell that can occur.
-    pub(super) matrix: BTreeMap<Op, BTreeMap<Fate, u64>>,
+    pub(super) matrix: BTreeMap<Op, BTreeMap<FaultKind, u64>>,
     #[serde(flatten)]
-    pub(super) dossier: Dossier,
+    pub(super) merged: MergedResults,
 }
 
 impl Audit {
     /// `command` is what made the results, or merged it.
-    pub(crate) fn of(dossier: Dossier, command: String) -> Self {
-        let invariants: Vec<_> = Invariant::ALL.iter().map(|name| claim(*name, &dossier)).collect();
+    pub(crate) fn of(merged: MergedResults, command: String) -> Self {
+        let invariants: Vec<_> = Invariant::ALL.iter().map(|name| claim(*name, &merged)).collect();
         let mut extents: Vec<_> =
-            Layer::VARIANTS.iter().map(|layer| (layer.to_string(), extent(*layer, &dossier))).collect();
-        extents.push(("planted bugs".to_owned(), extent_of_planted_bugs(&dossier)));
-        let census = &dossier.census;
+            Layer::VARIANTS.iter().map(|layer| (layer.to_string(), extent(*layer, &merged))).collect();
+        extents.push(("planted bugs".to_owned(), extent_of_planted_bugs(&merged)));
+        let census = &merged.census;
         let row = |op| {
-            Fate::VARIANTS
+            FaultKind::VARIANTS
                 .iter()
                 .filter(|fate| fate.can_befall(op))
                 .map(|fate| (*fate, census.calls(op, *fate)))
                 .collect()
         };
         Self {
-            format: super::RESULT_FORMAT,
-            ok: dossier.problems.is_empty() && invariants.iter().all(|claim| claim.status == Status::Held),
-            verdict: verdict(&invariants, dossier.problems.len()),
+            format: crate::helpers::RESULT_FORMAT,
+            ok: merged.problems.is_empty() && invariants.iter().all(|claim| claim.status == Status::Held),
+            verdict: verdict(&invariants, merged.problems.len()),
             command,
             not_run: extents.iter().filter(|(_, extent)| extent.is_none()).map(|(name, _)| name.clone()).collect(),
             extents,
             invariants,
             failed_commit: Case::VARIANTS.iter().map(|case| (*case, census.case(*case))).collect(),
             matrix: Op::ALL.iter().map(|op| (*op, row(*op))).collect(),
-            dossier,
+            merged,
         }
     }
 
@@ -86,22 +86,22 @@ impl Audit {
     pub(super) fn caveats(&self) -> Vec<String> {
         let mut caveats = Vec::new();
         caveats.extend((!self.not_run.is_empty()).then(|| format!("Not run: {}.", self.not_run.join(", "))));
-        caveats.extend(self.dossier.missing_shards.iter().map(|shards| format!("Missing shard {shards}.")));
+        caveats.extend(self.merged.missing_shards.iter().map(|shards| format!("Missing shard {shards}.")));
         let finished: BTreeSet<_> =
-            self.dossier.searches.iter().filter(|search| search.complete).map(|search| &search.scenario_hash).collect();
-        let unfinished = self.dossier.searches.iter().filter(|search| !finished.contains(&search.scenario_hash));
+            self.merged.searches.iter().filter(|search| search.complete).map(|search| &search.scenario_hash).collect();
+        let unfinished = self.merged.searches.iter().filter(|search| !finished.contains(&search.scenario_hash));
         let unfinished: BTreeSet<_> = unfinished.filter_map(|search| search.scenario.as_deref()).collect();
         let unfinished = Vec::from_iter(unfinished).join(", ");
         caveats.extend(
             (!unfinished.is_empty()).then(|| format!("Exhaustive searches that did not finish: {unfinished}.")),
         );
         let stopped =
-            self.dossier.searches.iter().filter(|search| !search.complete && search.scenario.is_none()).count() as u64;
+            self.merged.searches.iter().filter(|search| !search.complete && search.scenario.is_none()).count() as u64;
         caveats.extend(
             (stopped > 0)
                 .then(|| format!("Stopped before the last seed, as by a time limit: {}.", count(stopped, "search"))),
         );
-        let repeats = self.dossier.searches.iter().filter(|search| !search.counted && search.scenario.is_none());
+        let repeats = self.merged.searches.iter().filter(|search| !search.counted && search.scenario.is_none());
         caveats.extend(repeats.map(|search| {
             format!("Not counted: {} repeats seeds of another result ({}).", search.file, count(search.runs, "run"))
         }));
@@ -113,12 +113,12 @@ impl Audit {
     }
 }
 
-fn claim(name: Invariant, dossier: &Dossier) -> Claim {
-    let of_layer = |layer| dossier.counts.get(layer).map(|counts| counts.get(&name).copied().unwrap_or(0));
+fn claim(name: Invariant, merged: &MergedResults) -> Claim {
+    let of_layer = |layer| merged.counts.get(layer).map(|counts| counts.get(&name).copied().unwrap_or(0));
     let layers: BTreeMap<_, _> = Layer::VARIANTS.iter().map(|layer| (*layer, of_layer(layer))).collect();
     let premises = layers.iter().filter(|(layer, _)| **layer != Layer::Loom).filter_map(|(_, count)| *count);
     let exercised = total(premises);
-    let violations = dossier.violations.iter().filter(|(broken, _)| *broken == name);
+    let violations = merged.violations.iter().filter(|(broken, _)| *broken == name);
     let mut violations: Vec<_> = violations.map(|(_, exhibit)| exhibit.clone()).collect();
     violations.sort_by_key(|found| found.text.as_ref().map_or(usize::MAX, |text| text.lines().count()));
     let status = match (violations.len(), exercised) {
@@ -147,14 +147,14 @@ fn verdict(claims: &[Claim], problems: usize) -> String {
     parts.join("; ")
 }
 
-fn extent(layer: Layer, dossier: &Dossier) -> Option<String> {
-    dossier.counts.get(&layer)?;
-    let searches = dossier.searches.iter().filter(|search| search.layer == layer);
+fn extent(layer: Layer, merged: &MergedResults) -> Option<String> {
+    merged.counts.get(&layer)?;
+    let searches = merged.searches.iter().filter(|search| search.layer == layer);
     let counted = searches.clone().filter(|search| search.counted);
     let runs = total(counted.clone().map(|search| search.runs));
     let runs = format!("{} run{}", HumanCount(runs), if runs == 1 { "" } else { "s" });
     Some(match layer {
-        Layer::Scenarios => count(dossier.scenarios_counted, "written or recorded scenario"),
+        Layer::Scenarios => count(merged.scenarios_counted, "written or recorded scenario"),
         Layer::Search | Layer::Turmoil => {
             let mut ranges: Vec<_> = counted.flat_map(|search| search.seeds.iter().copied()).collect();
             ranges.sort_by_key(|range| range.first);
@@ -179,18 +179,18 @@ fn extent(layer: Layer, dossier: &Dossier) -> Option<String> {
             format!("{runs} of {scenarios}; {} finished{}", finished.count(), within.unwrap_or_default())
         }
         Layer::Loom => {
-            let interleavings = HumanCount(total(dossier.models.iter().map(|model| model.interleavings)));
-            format!("{interleavings} interleavings of {}", count(dossier.models.len() as u64, "model"))
+            let interleavings = HumanCount(total(merged.models.iter().map(|model| model.interleavings)));
+            format!("{interleavings} interleavings of {}", count(merged.models.len() as u64, "model"))
         }
         Layer::Fuzz => {
-            let inputs = HumanCount(total(dossier.fuzz_targets.iter().map(|target| target.runs)));
-            format!("{inputs} inputs to {}", count(dossier.fuzz_targets.len() as u64, "target"))
+            let inputs = HumanCount(total(merged.fuzz_targets.iter().map(|target| target.runs)));
+            format!("{inputs} inputs to {}", count(merged.fuzz_targets.len() as u64, "target"))
         }
     })
 }
 
-fn extent_of_planted_bugs(dossier: &Dossier) -> Option<String> {
-    let (bugs, untried) = (&dossier.planted_bugs, dossier.untried_bugs.len());
+fn extent_of_planted_bugs(merged: &MergedResults) -> Option<String> {
+    let (bugs, untried) = (&merged.planted_bugs, merged.untried_bugs.len());
     let caught = bugs.iter().filter(|bug| bug.caught).count();
     let rest = if untried > 0 { format!("; {untried} more not tried") } else { String::new() };
     (!bugs.is_empty()).then(|| format!("{caught} of {} caught{rest}", bugs.len()))

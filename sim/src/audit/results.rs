@@ -10,12 +10,14 @@ use permitsim_engine::semantics::Semantics;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::RESULT_FORMAT;
-use crate::census::Census;
-use crate::report::picture::Picture;
-use crate::report::semantics_flags;
-use crate::search::{Origin, Shard};
-use crate::{Bounds, Coverage, Invariant, Net, SeedRange, files};
+use crate::helpers::RESULT_FORMAT;
+use crate::helpers::files;
+use crate::replay::picture::Picture;
+use crate::scenario::Net;
+use crate::scenario::semantics::semantics_flags;
+use crate::search::{Bounds, Coverage, Origin, SeedRange, Shard};
+use crate::simulator::coverage::FaultCoverage;
+use permitsim_checker::Invariant;
 
 const MAX_BYTES: usize = 256 << 20;
 const SOURCES: &str = "give results of `permitsim explore --json`, `permitsim replay --json` or the nightly";
@@ -62,7 +64,7 @@ pub(super) struct Search {
     pub(super) runs: u64,
     pub(super) events: u64,
     pub(super) invariants: Vec<Coverage>,
-    pub(super) census: Census,
+    pub(super) census: FaultCoverage,
     pub(super) violations: Vec<Finding>,
     pub(super) failures: Vec<Finding>,
 }
@@ -106,7 +108,7 @@ pub(super) struct Replayed {
     pub(super) first_divergence: Option<Mismatch>,
     pub(super) failure: Option<String>,
     pub(super) exercised: BTreeMap<Invariant, u64>,
-    pub(super) census: Census,
+    pub(super) census: FaultCoverage,
     pub(super) repeat: String,
     pub(super) text: Option<String>,
     pub(super) picture: Option<Picture>,

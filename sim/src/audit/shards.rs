@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::results::Results;
-use crate::Net;
+use crate::scenario::Net;
 
 /// Consecutive shards, so that a result which is one of a billion takes no more room than one of two.
 #[derive(Serialize)]

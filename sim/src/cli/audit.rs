@@ -10,11 +10,11 @@ use permitsim_engine::semantics::Semantics;
 
 use super::semantics::SemanticsArgs;
 use super::{Status, evaluator, explore, output};
-use crate::Text;
 use crate::audit::pages::FILES;
-use crate::audit::{Audit, Dossier, Results, own_runs};
-use crate::files::{self, Readers};
-use crate::report::semantics_flags;
+use crate::audit::{Audit, MergedResults, Results, own_runs};
+use crate::helpers::Text;
+use crate::helpers::files::{self, Readers};
+use crate::scenario::semantics::semantics_flags;
 
 /// Report how hard each invariant was tested, and what breaks it
 #[derive(clap::Args)]
@@ -61,8 +61,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     } else {
         args.results.iter().map(|path| Results::read(path)).collect::<Result<_, _>>()?
     };
-    let dossier = Dossier::merge(results, |found| args.semantics.over(found))?;
-    let audit = Audit::of(dossier, command(args, semantics));
+    let merged = MergedResults::merge(results, |found| args.semantics.over(found))?;
+    let audit = Audit::of(merged, command(args, semantics));
 
     prepare()?;
     for (name, content) in FILES.iter().zip(audit.files()?) {

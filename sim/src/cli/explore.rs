@@ -14,8 +14,8 @@ use permitsim_engine::semantics::Semantics;
 
 use super::semantics::SemanticsArgs;
 use super::{Status, evaluator, output};
-use crate::search::Shard;
-use crate::{Bounds, Explore, Net, Scenario, SeedRange};
+use crate::scenario::{Net, Scenario};
+use crate::search::{Bounds, Explore, SeedRange, Shard};
 
 const DEFAULT_SEEDS: u64 = 10_000;
 /// More than any `--time` gets through, and exact as a JSON number.

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::Text;
+use crate::helpers::Text;
 use crate::record::Import;
 use anyhow::ensure;
 use serde_json::json;

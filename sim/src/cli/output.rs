@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::Text;
+use crate::helpers::Text;
 use anyhow::Context;
 use serde::Serialize;
 
@@ -23,7 +23,7 @@ pub(super) fn json(document: &impl Serialize) -> io::Result<()> {
 /// Makes a folder, and fails now if these files could not be written there later.
 pub(super) fn prepare_folder(dir: &Path, names: &[&str]) -> anyhow::Result<()> {
     std::fs::create_dir_all(dir)?;
-    names.iter().try_for_each(|name| crate::files::check_place(&dir.join(name)).context(name.to_string()))
+    names.iter().try_for_each(|name| crate::helpers::files::check_place(&dir.join(name)).context(name.to_string()))
 }
 
 /// Prints an error and its causes on standard error.

@@ -11,10 +11,12 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
 
 use super::semantics::SemanticsArgs;
 use super::{Status, evaluator, output};
-use crate::files::{self, Readers};
-use crate::outcome::Replays;
-use crate::report::markup::ReplayPage;
-use crate::{Outcome, Replay, Scenario, Text};
+use crate::helpers::Text;
+use crate::helpers::files::{self, Readers};
+use crate::replay::markup::ReplayPage;
+use crate::replay::outcome::Replays;
+use crate::replay::{Outcome, Replay};
+use crate::scenario::Scenario;
 
 /// Replay scenarios on a simulated clock and disk, checking every invariant after every event
 #[derive(clap::Args)]

@@ -81,7 +81,7 @@ pub(super) fn on_system<T>(work: impl AsyncFnOnce(System) -> T) -> io::Result<T>
 
 /// Reads a file that the user named. Unlike a session's files it may be a pipe, as in `-r <(generate)`.
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, RuleError> {
-    crate::files::read(path, MAX_FILE_BYTES).map_err(|cause| match cause.kind() {
+    crate::helpers::files::read(path, MAX_FILE_BYTES).map_err(|cause| match cause.kind() {
         io::ErrorKind::FileTooLarge => RuleError::new(path, format_args!("{cause}: split it")),
         _ => RuleError::new(path, format_args!("cannot read it: {cause}")),
     })

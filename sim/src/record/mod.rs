@@ -13,7 +13,7 @@ pub use live::{Recorder, Recording};
 pub(crate) use tap::Tap;
 pub(crate) use transcript::Direction;
 
-use crate::files::{self, Readers};
+use crate::helpers::files::{self, Readers};
 
 /// Why a recording could not be read or written. Displays as `FILE[:LINE]: what is wrong; what to do`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -9,7 +9,7 @@ use std::{fs, io};
 use permitsim_engine::rules::MAX_FILE_BYTES;
 
 use super::{RecordingError, save};
-use crate::files::{self, beside};
+use crate::helpers::files::{self, beside};
 
 const UNKNOWN: &[u8] = b"# The starting rules could not be copied.\n";
 

@@ -38,7 +38,7 @@ impl Tap {
     /// Creates the transcript, readable by its owner only. An earlier one of that name is moved aside, since a client
     /// that restarts its server repeats the command.
     pub(crate) fn create(path: &Path) -> Result<Self, RecordingError> {
-        let path = &crate::files::followed(path);
+        let path = &crate::helpers::files::followed(path);
         let create = || -> io::Result<Self> {
             let is_taken = path.metadata().is_ok_and(|earlier| earlier.is_file() && earlier.len() > 0);
             let set_aside = is_taken.then(|| set_aside(path)).transpose()?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use super::{Content, FORMAT, Located, Script, Step};
-use crate::Text;
+use crate::helpers::Text;
 
 /// Displays as a scenario file.
 pub(crate) struct Draft {

@@ -11,6 +11,8 @@ mod net;
 mod print;
 mod read;
 pub(crate) mod schedule;
+pub(crate) mod semantics;
+pub(crate) mod spelling;
 mod step;
 mod validate;
 
@@ -36,7 +38,7 @@ pub use read::ScenarioError;
 use serde::{Deserialize, Serialize};
 pub(crate) use step::*;
 
-use crate::Invariant;
+use permitsim_checker::Invariant;
 
 /// The newest format that this build reads, and the one that it writes.
 pub(crate) const FORMAT: u32 = 1;
@@ -117,7 +119,7 @@ impl Script {
 
     /// Sets `semantics` and `set` to the shortest way of saying this.
     pub(crate) fn name_semantics(&mut self, semantics: Semantics) {
-        let (preset, changed) = crate::report::nearest_preset(semantics);
+        let (preset, changed) = crate::scenario::semantics::nearest_preset(semantics);
         self.semantics = Some(Name::made(preset));
         self.set = changed.into_iter().map(|(switch, value)| (Name::made(switch), Name::made(value))).collect();
     }

@@ -60,7 +60,7 @@ impl Display for Script {
 
 #[cfg(test)]
 mod tests {
-    use crate::Scenario;
+    use crate::scenario::Scenario;
 
     #[test]
     fn every_built_in_scenario_reads_back_as_it_was_printed() {

@@ -126,7 +126,7 @@ impl Scenario {
     /// Reads a scenario file.
     pub fn read(path: &Path) -> Result<Self, ScenarioError> {
         let location = path.display().to_string();
-        let bytes = crate::files::read(path, MAX_BYTES).map_err(|error| {
+        let bytes = crate::helpers::files::read(path, MAX_BYTES).map_err(|error| {
             let cure =
                 if error.kind() == io::ErrorKind::FileTooLarge { "split the scenario" } else { "check the path" };
             ScenarioError::about(&location, format_args!("{error}; {cure}"))

@@ -172,8 +172,9 @@ impl Known {
             return Ok(());
         };
         let tasks = tasks.iter().flat_map(|(kind, names)| names.iter().map(move |name| format!("{kind}{name}")));
-        let movers: Vec<String> = members.iter().cloned().chain(tasks.filter(|task| !members.contains(task))).collect();
-        let advice = suggest(unknown, &movers.iter().map(String::as_str).collect::<Vec<_>>(), "it can name");
+        let runnables: Vec<String> =
+            members.iter().cloned().chain(tasks.filter(|task| !members.contains(task))).collect();
+        let advice = suggest(unknown, &runnables.iter().map(String::as_str).collect::<Vec<_>>(), "it can name");
         Err(Mistake::at(
             offset,
             format!("this schedule has {unknown:?}, which names no step of the race and no task; {advice}"),

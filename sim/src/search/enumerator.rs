@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::scenario::{Errno, Fault, Op, Span};
-use crate::world::disk::Unsynced;
-use crate::world::{Chooser, Mover, PortCall};
+use crate::simulator::world::disk::Unsynced;
+use crate::simulator::world::{Chooser, PortCall, Runnable};
 
 /// How far an exhaustive search goes. The default is one fault and two preemptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ struct Walk {
     choices: u32,
     left: Bounds,
     faulted: bool,
-    last_mover: Option<Mover>,
+    last_mover: Option<Runnable>,
     /// The choices after the path's end, and how many options each had.
     forks: Vec<(u32, u32)>,
 }
@@ -116,23 +116,23 @@ impl Chooser for Enumerator {
         self.walk().last_mover = None;
     }
 
-    fn may_strike(&self) -> bool {
+    fn may_add_fault(&self) -> bool {
         self.faults_left() > 0
     }
 
-    fn next(&mut self, movers: &[Mover]) -> usize {
+    fn next(&mut self, runnables: &[Runnable]) -> usize {
         let mut walk = self.walk();
-        let is_strike = |index: usize| matches!(movers[index], Mover::Strike(_));
-        let running = movers.iter().position(|mover| Some(*mover) == walk.last_mover);
+        let is_strike = |index: usize| matches!(runnables[index], Runnable::OptionalFault(_));
+        let running = runnables.iter().position(|runnable| Some(*runnable) == walk.last_mover);
         let may_switch = running.is_none() || walk.left.preemptions > 0;
-        let others = (0..movers.len()).filter(|index| Some(*index) != running && (may_switch || is_strike(*index)));
+        let others = (0..runnables.len()).filter(|index| Some(*index) != running && (may_switch || is_strike(*index)));
         let mut options = running.into_iter().chain(others);
         let choice = options.nth(walk.choose(options.clone().count())).expect("it is one of those counted");
         if is_strike(choice) {
             walk.spend_fault();
         } else {
             walk.left.preemptions -= u32::from(running.is_some_and(|running| running != choice));
-            walk.last_mover = Some(movers[choice]);
+            walk.last_mover = Some(runnables[choice]);
         }
         choice
     }
@@ -183,15 +183,15 @@ mod tests {
         traces.len()
     }
 
-    /// Threads that never block, each with that many moves, and some strikes that change nothing.
-    fn threads<const N: usize>(lengths: [u32; N], strikes: usize) -> impl Fn(&mut Enumerator) -> Vec<Mover> {
+    /// Threads that never block, each with that many moves, and some optional_faults that change nothing.
+    fn threads<const N: usize>(lengths: [u32; N], optional_faults: usize) -> impl Fn(&mut Enumerator) -> Vec<Runnable> {
         move |chooser| {
             let (mut left, mut trace) = (lengths, Vec::new());
             while left != [0; N] {
-                let mut movers: Vec<_> = (0..N).filter(|thread| left[*thread] > 0).map(Mover::Member).collect();
-                movers.extend((0..strikes).filter(|_| chooser.may_strike()).map(Mover::Strike));
-                trace.push(movers[chooser.next(&movers)]);
-                if let Some(Mover::Member(thread)) = trace.last() {
+                let mut runnables: Vec<_> = (0..N).filter(|thread| left[*thread] > 0).map(Runnable::Member).collect();
+                runnables.extend((0..optional_faults).filter(|_| chooser.may_add_fault()).map(Runnable::OptionalFault));
+                trace.push(runnables[chooser.next(&runnables)]);
+                if let Some(Runnable::Member(thread)) = trace.last() {
                     left[*thread] -= 1;
                 }
             }

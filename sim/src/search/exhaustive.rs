@@ -10,17 +10,16 @@ use permitsim_engine::semantics::Semantics;
 use super::enumerator::{Enumerator, Path};
 use super::pool::{Claim, Search};
 use super::{Bounds, Exploration, Explore, Origin};
-use crate::Scenario;
-use crate::run::{Detail, Field, Record, Run, Setup};
-use crate::scenario::{InSession, Located, PowerLoss, Script, Span, Step};
-use crate::watchdog::Pulse;
+use crate::helpers::watchdog::Heartbeat;
+use crate::scenario::{InSession, Located, PowerLoss, Scenario, Script, Span, Step};
+use crate::simulator::run::{Detail, Field, Record, Run, Setup};
 
 pub(super) struct Exhaustive {
     scenario: Scenario,
     bounds: Bounds,
     semantics: Semantics,
     evaluator: Arc<dyn RuleEvaluator>,
-    strikes: Vec<Located<Step>>,
+    optional_faults: Vec<Located<Step>>,
     frontier: Mutex<Frontier>,
 }
 
@@ -32,18 +31,21 @@ struct Frontier {
 
 impl Exhaustive {
     pub(super) fn new(scenario: &Scenario, bounds: Bounds, explore: &Explore) -> Self {
-        let mut strikes = vec![Step::PowerLoss(PowerLoss::default())];
+        let mut optional_faults = vec![Step::PowerLoss(PowerLoss::default())];
         for step in scenario.script.steps.iter().flat_map(|step| step.members()) {
             match step {
                 Step::Start(start) => {
                     let crash = Step::Crash(InSession { session: Some(start.name()) });
-                    strikes.extend(Some(crash).filter(|crash| !strikes.contains(crash)));
+                    optional_faults.extend(Some(crash).filter(|crash| !optional_faults.contains(crash)));
                 }
-                Step::Call(call) => strikes.extend([Step::Cancel, Step::Discard].map(|way| way(call.id.clone()))),
+                Step::Call(call) => {
+                    optional_faults.extend([Step::Cancel, Step::Discard].map(|way| way(call.id.clone())))
+                }
                 Step::Request(request) => {
-                    strikes.extend([Step::Drop, Step::Disconnect, Step::Withdraw].map(|way| way(request.id.clone())));
+                    optional_faults
+                        .extend([Step::Drop, Step::Disconnect, Step::Withdraw].map(|way| way(request.id.clone())));
                 }
-                _ => strikes.extend(step.new_request().cloned().map(Step::Drop)),
+                _ => optional_faults.extend(step.new_request().cloned().map(Step::Drop)),
             }
         }
         Self {
@@ -51,7 +53,7 @@ impl Exhaustive {
             bounds,
             semantics: explore.semantics,
             evaluator: explore.evaluator.clone(),
-            strikes: strikes.into_iter().map(Located::made).collect(),
+            optional_faults: optional_faults.into_iter().map(Located::made).collect(),
             frontier: Mutex::new(Frontier { unvisited: vec![Path::default()], under_way: 0 }),
         }
     }
@@ -60,9 +62,9 @@ impl Exhaustive {
         self.frontier.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn perform(&self, enumerator: &Enumerator, pulse: &Arc<Pulse>, detail: Detail) -> Record {
+    fn perform(&self, enumerator: &Enumerator, heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {
         let (evaluator, chooser) = (self.evaluator.clone(), Box::new(enumerator.clone()));
-        let setup = Setup { semantics: self.semantics, evaluator, chooser, pulse: pulse.clone(), detail };
+        let setup = Setup { semantics: self.semantics, evaluator, chooser, heartbeat: heartbeat.clone(), detail };
         let script = &*self.scenario.script;
         let mut record = Run::perform(script, setup, |run| {
             script.steps.iter().for_each(|step| self.take(step, run, enumerator));
@@ -113,7 +115,8 @@ impl Exhaustive {
     fn race(&self, members: &[Located<Step>], offset: usize, run: &mut Run<'_>, enumerator: &Enumerator) -> Vec<usize> {
         let faults_left = enumerator.faults_left();
         let dead_before = if faults_left > 0 { run.crashed_sessions() } else { Vec::new() };
-        let left_out = run.step_in_any_order(Field { members, schedule: None, strikes: &self.strikes }, offset);
+        let left_out =
+            run.step_in_any_order(Field { members, schedule: None, optional_faults: &self.optional_faults }, offset);
         if enumerator.faults_left() < faults_left {
             for name in run.crashed_sessions().into_iter().filter(|name| !dead_before.contains(name)) {
                 self.race(&[Located::made(Step::Restart(InSession { session: Some(name) }))], offset, run, enumerator);
@@ -142,13 +145,13 @@ impl Search for Exhaustive {
         Claim::Case(path)
     }
 
-    fn run(&self, path: &Path, (): &(), pulse: &Arc<Pulse>, detail: Detail) -> (Record, Arc<Script>) {
-        (self.perform(&Enumerator::new(path, self.bounds), pulse, detail), self.scenario.script.clone())
+    fn run(&self, path: &Path, (): &(), heartbeat: &Arc<Heartbeat>, detail: Detail) -> (Record, Arc<Script>) {
+        (self.perform(&Enumerator::new(path, self.bounds), heartbeat, detail), self.scenario.script.clone())
     }
 
-    fn visit(&self, path: &Path, (): &(), pulse: &Arc<Pulse>, detail: Detail) -> Record {
+    fn visit(&self, path: &Path, (): &(), heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {
         let enumerator = Enumerator::new(path, self.bounds);
-        let record = self.perform(&enumerator, pulse, detail);
+        let record = self.perform(&enumerator, heartbeat, detail);
         let mut branches = enumerator.branches();
         let mut frontier = self.frontier();
         frontier.unvisited.append(&mut branches);

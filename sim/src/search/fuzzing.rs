@@ -7,10 +7,10 @@ use permitsim_engine::semantics::Semantics;
 
 use super::scheduler::Scheduler;
 use super::workload::{Vocabulary, Workload};
-use crate::run::{Detail, Record, Run, Setup};
-use crate::scenario::Script;
-use crate::world::Seeded;
-use crate::{Invariant, Net, Scenario};
+use crate::scenario::{Net, Scenario, Script};
+use crate::simulator::run::{Detail, Record, Run, Setup};
+use crate::simulator::world::Seeded;
+use permitsim_checker::Invariant;
 
 /// A run of `explore` under strict semantics, with bytes in place of its seed: each is one choice.
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +26,7 @@ impl Tapes<'_> {
     pub fn run(self) -> Result<[u64; Invariant::ALL.len()], String> {
         let (record, _) = self.perform(Detail::Findings);
         let violation = record.violations.first().map(|(invariant, _, how)| format!("{invariant}: {how}"));
-        violation.or(record.failure).map_or(Ok(record.exercised), Err)
+        violation.or(record.failure).map_or(Ok(record.counts.map(|counts| counts.exercised)), Err)
     }
 
     /// The same run as a scenario, which has never been text.
@@ -40,7 +40,7 @@ impl Tapes<'_> {
         thread_local!(static WORDS: Vocabulary = Vocabulary::new());
         let chooser = Box::new(Scheduler::new(Seeded::from_tape(self.chooser)));
         let evaluator = Arc::new(LiteralEvaluator);
-        let setup = Setup { semantics: Semantics::STRICT, evaluator, chooser, pulse: Arc::default(), detail };
+        let setup = Setup { semantics: Semantics::STRICT, evaluator, chooser, heartbeat: Arc::default(), detail };
         WORDS.with(|words| {
             let (workload, script) = Workload::new(Seeded::from_tape(self.workload), words, Net::Direct, 0);
             (Run::perform(&script, setup, |run| workload.drive(run)), script)

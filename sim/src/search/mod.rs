@@ -9,6 +9,7 @@ mod random;
 mod result;
 mod scheduler;
 mod shrink;
+mod summary;
 mod workload;
 
 use std::num::NonZeroUsize;
@@ -24,7 +25,7 @@ use permitsim_engine::semantics::Semantics;
 pub use result::{Coverage, Exploration, Failure, Finding, SeedRange};
 pub(crate) use result::{Origin, Shard};
 
-use crate::{Net, Scenario};
+use crate::scenario::{Net, Scenario};
 
 /// A search.
 ///
@@ -102,7 +103,7 @@ impl Explore {
         Self { interrupt, ..self }
     }
 
-    /// What reads a scenario's rule files. See [`Replay::evaluator`](crate::Replay::evaluator).
+    /// What reads a scenario's rule files. See [`Replay::evaluator`](crate::replay::Replay::evaluator).
     pub fn evaluator(self, evaluator: Arc<dyn RuleEvaluator>) -> Self {
         Self { evaluator, ..self }
     }

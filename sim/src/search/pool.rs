@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 use permitsim_engine::ports::RuleEvaluator;
 
 use super::{Exploration, Explore};
-use crate::Invariant;
-use crate::census::Census;
-use crate::history::Line;
-use crate::run::{Detail, Record};
+use crate::helpers::watchdog::{self, Heartbeat};
 use crate::scenario::Script;
-use crate::watchdog::{self, Pulse};
+use crate::simulator::coverage::FaultCoverage;
+use crate::simulator::history::Line;
+use crate::simulator::run::{Detail, Record};
+use permitsim_checker::Invariant;
 
 /// How many cases of each kind of trouble are kept to be shrunk: one alone may stop at a poor local minimum.
 const SUSPECTS: usize = 8;
@@ -34,11 +34,17 @@ pub(super) trait Search: Send + Sync + 'static {
     fn claim(&self) -> Claim<Self::Case>;
 
     /// Runs a case, and returns the settings that it ran with.
-    fn run(&self, case: &Self::Case, tools: &Self::Tools, pulse: &Arc<Pulse>, detail: Detail) -> (Record, Arc<Script>);
+    fn run(
+        &self,
+        case: &Self::Case,
+        tools: &Self::Tools,
+        heartbeat: &Arc<Heartbeat>,
+        detail: Detail,
+    ) -> (Record, Arc<Script>);
 
     /// The first run of a case that was claimed.
-    fn visit(&self, case: &Self::Case, tools: &Self::Tools, pulse: &Arc<Pulse>, detail: Detail) -> Record {
-        self.run(case, tools, pulse, detail).0
+    fn visit(&self, case: &Self::Case, tools: &Self::Tools, heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {
+        self.run(case, tools, heartbeat, detail).0
     }
 
     /// Whether the case is one of those that are run twice.
@@ -86,7 +92,7 @@ pub(super) struct Tally<C> {
     pub(super) events: u64,
     pub(super) digest: u64,
     pub(super) exercised: [u64; Invariant::ALL.len()],
-    pub(super) census: Census,
+    pub(super) census: FaultCoverage,
     pub(super) troubles: BTreeMap<Trouble, Suspects<C>>,
     pub(super) differences: BTreeSet<String>,
     in_hand: Option<C>,
@@ -116,7 +122,7 @@ impl<C: Ord + Clone> Tally<C> {
     }
 
     fn count(&mut self, case: &C, record: Record) {
-        self.add(1, record.steps, record.events, record.trace_hash, &record.exercised);
+        self.add(1, record.steps, record.events, record.trace_hash, &record.counts.map(|counts| counts.exercised));
         self.census += &record.census;
         self.differences.extend(record.differences);
         let broken = record.violations.into_iter().map(|(invariant, _, how)| (Trouble::Broke(invariant), how));
@@ -148,7 +154,7 @@ impl<C: Ord + Clone> Tally<C> {
 }
 
 struct Worker<C> {
-    pulse: Arc<Pulse>,
+    heartbeat: Arc<Heartbeat>,
     tally: Mutex<Tally<C>>,
 }
 
@@ -166,7 +172,7 @@ pub(super) fn work_through<S: Search>(
     let (began, stop) = (Instant::now(), Arc::new(AtomicBool::new(false)));
     let (alive, all_ended) = mpsc::channel::<()>();
     let hire = |_| {
-        let worker = Arc::new(Worker { pulse: Arc::default(), tally: Mutex::new(Tally::new()) });
+        let worker = Arc::new(Worker { heartbeat: Arc::default(), tally: Mutex::new(Tally::new()) });
         let (search, explore, stop, alive, own) =
             (search.clone(), explore.clone(), stop.clone(), alive.clone(), worker.clone());
         let thread = thread::spawn(move || {
@@ -187,8 +193,8 @@ pub(super) fn work_through<S: Search>(
     while !workers.is_empty() {
         let ended = all_ended.recv_timeout(TICK) == Err(RecvTimeoutError::Disconnected);
         let leaving = workers.extract_if(.., |(worker, thread, (beats, since))| {
-            if worker.pulse.beats() != *beats {
-                (*beats, *since) = (worker.pulse.beats(), Instant::now());
+            if worker.heartbeat.beats() != *beats {
+                (*beats, *since) = (worker.heartbeat.beats(), Instant::now());
             }
             ended || thread.is_finished() || since.elapsed() > watchdog::PATIENCE
         });
@@ -209,9 +215,9 @@ pub(super) fn work_through<S: Search>(
 }
 
 fn work<S: Search>(search: &S, worker: &Worker<S::Case>, is_over: impl Fn() -> bool) {
-    let (tools, pulse) = (search.tools(), &worker.pulse);
+    let (tools, heartbeat) = (search.tools(), &worker.heartbeat);
     while !is_over() {
-        pulse.beat();
+        heartbeat.beat();
         let case = match search.claim() {
             Claim::Case(case) => case,
             Claim::NotYet => {
@@ -222,9 +228,9 @@ fn work<S: Search>(search: &S, worker: &Worker<S::Case>, is_over: impl Fn() -> b
         };
         worker.tally().in_hand = Some(case.clone());
         let rechecked = S::is_rechecked(&case);
-        let record = search.visit(&case, &tools, pulse, if rechecked { Detail::Events } else { Detail::Findings });
+        let record = search.visit(&case, &tools, heartbeat, if rechecked { Detail::Events } else { Detail::Findings });
         if rechecked {
-            let difference = first_difference(&record, &search.run(&case, &tools, pulse, Detail::Events).0);
+            let difference = first_difference(&record, &search.run(&case, &tools, heartbeat, Detail::Events).0);
             let mut tally = worker.tally();
             tally.rechecked += 1;
             difference.into_iter().for_each(|how| tally.suspect(Trouble::Differed, 1, [(case.clone(), how)]));

@@ -12,10 +12,10 @@ use super::pool::{Claim, Search};
 use super::scheduler::Scheduler;
 use super::workload::{Vocabulary, Workload};
 use super::{Exploration, SeedRange};
-use crate::run::{Detail, Record, Run, Setup};
+use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{Net, Script};
-use crate::watchdog::Pulse;
-use crate::world::Seeded;
+use crate::simulator::run::{Detail, Record, Run, Setup};
+use crate::simulator::world::Seeded;
 
 pub(super) struct Random {
     seeds: Range<u64>,
@@ -47,14 +47,19 @@ impl Search for Random {
         &self,
         seed: &u64,
         (words, evaluator): &Self::Tools,
-        pulse: &Arc<Pulse>,
+        heartbeat: &Arc<Heartbeat>,
         detail: Detail,
     ) -> (Record, Arc<Script>) {
         let mut dice = Seeded::new(*seed);
         let chooser = Box::new(Scheduler::new(Seeded::new(dice.bits())));
         let (workload, script) = Workload::new(dice, words, self.net, *seed);
-        let setup =
-            Setup { semantics: self.semantics, evaluator: evaluator.clone(), chooser, pulse: pulse.clone(), detail };
+        let setup = Setup {
+            semantics: self.semantics,
+            evaluator: evaluator.clone(),
+            chooser,
+            heartbeat: heartbeat.clone(),
+            detail,
+        };
         let mut record = Run::perform(&script, setup, |run| workload.drive(run));
         // A workload expects nothing: a hold that catches no call is no finding.
         record.mismatches.clear();

@@ -11,13 +11,15 @@ use serde::{Deserialize, Serialize};
 use super::pool::{Search, Suspects, Tally, Trouble};
 use super::shrink::{Shrinker, polish, with_short_names};
 use super::{Bounds, Explore, Space};
-use crate::census::Census;
-use crate::files::{self, Readers};
-use crate::outcome::hex;
-use crate::report::picture::Picture;
-use crate::run::Detail;
-use crate::scenario::Script;
-use crate::{Invariant, Net, Replay, Scenario, watchdog};
+use crate::helpers::files::{self, Readers};
+use crate::helpers::watchdog;
+use crate::replay::Replay;
+use crate::replay::outcome::hex;
+use crate::replay::picture::Picture;
+use crate::scenario::{Net, Scenario, Script};
+use crate::simulator::coverage::FaultCoverage;
+use crate::simulator::run::Detail;
+use permitsim_checker::Invariant;
 
 /// A scenario this short is not worth trying to beat.
 const SHORT_ENOUGH: usize = 4;
@@ -61,7 +63,7 @@ pub struct Exploration {
     pub digest: u64,
     /// Every invariant.
     pub invariants: Vec<Coverage>,
-    census: Census,
+    census: FaultCoverage,
     /// One for each invariant that was broken.
     pub violations: Vec<Finding>,
     /// All else that went wrong.
@@ -147,9 +149,9 @@ impl Exploration {
     pub(super) fn new<S: Search>(explore: &Explore, search: &Arc<S>, tally: Tally<S::Case>) -> Self {
         let coverage = Invariant::ALL.iter().zip(tally.exercised);
         let mut result = Self {
-            format: crate::audit::RESULT_FORMAT,
+            format: crate::helpers::RESULT_FORMAT,
             ok: tally.runs > 0 && tally.troubles.is_empty(),
-            source_hash: crate::SOURCE_HASH.to_owned(),
+            source_hash: crate::helpers::SOURCE_HASH.to_owned(),
             semantics: explore.semantics,
             net: explore.net,
             seeds: Vec::new(),
@@ -239,13 +241,13 @@ fn shortest<S: Search>(
     let is_generated = matches!(explore.space, Space::Seeds(_));
     for case in suspects.cases.into_keys() {
         let (search, semantics, seed) = (search.clone(), explore.semantics, S::seed(&case));
-        let shrunk = watchdog::supervise(watchdog::PATIENCE, move |pulse| {
-            let (record, settings) = search.run(&case, &search.tools(), &pulse, Detail::Story);
+        let shrunk = watchdog::supervise(watchdog::PATIENCE, move |heartbeat| {
+            let (record, settings) = search.run(&case, &search.tools(), &heartbeat, Detail::Story);
             let mut script =
                 Script { title: None, violations: Vec::new(), steps: record.transcript, ..Script::clone(&settings) };
             script.name_semantics(semantics);
             let (text, steps) =
-                polish(Shrinker { trouble, semantics, evaluator: search.evaluator(), pulse }.shrink(script));
+                polish(Shrinker { trouble, semantics, evaluator: search.evaluator(), heartbeat }.shrink(script));
             (if is_generated { with_short_names(&text) } else { text }, steps)
         });
         let Ok((text, steps)) = shrunk else { continue };
@@ -261,7 +263,7 @@ fn shortest<S: Search>(
         if best.text.is_none() || message.is_some() && (!best.reproduces || steps < best.steps) {
             let reproduces = message.is_some();
             let message = message.unwrap_or(best.message);
-            let text = format!("# Found by `permitsim explore`: {}\n{text}", crate::Text(&message));
+            let text = format!("# Found by `permitsim explore`: {}\n{text}", crate::helpers::Text(&message));
             best = Failure { message, seed, steps, reproduces, text: Some(text), ..best };
         }
         if best.reproduces && (best.steps <= SHORT_ENOUGH || trouble == Trouble::Unmet) {

@@ -3,27 +3,27 @@
 use std::time::Duration;
 
 use crate::scenario::{Errno, Fault, Op, Span};
-use crate::world::disk::Unsynced;
-use crate::world::{Chooser, Mover, PortCall, Seeded};
+use crate::simulator::world::disk::Unsynced;
+use crate::simulator::world::{Chooser, PortCall, Runnable, Seeded};
 
 /// About as many moves as a race around one commit has.
 const RACE_LENGTH: usize = 24;
 
 pub(super) struct Scheduler {
     dice: Seeded,
-    /// Without it, every mover is as likely as any other.
+    /// Without it, every runnable is as likely as any other.
     pct: Option<Pct>,
     /// A bit for each [`Op`] that may fail in this run.
     fallible: u64,
     fault_odds: usize,
 }
 
-/// Probabilistic concurrency testing (Burckhardt et al., 2010): the mover with the highest priority moves, and at a few
+/// Probabilistic concurrency testing (Burckhardt et al., 2010): the runnable with the highest priority moves, and at a few
 /// random moves it drops below all others. Unlike a uniform choice, that often lets a crash wait for the last call of a
 /// commit.
 struct Pct {
     change_points: usize,
-    priorities: Vec<(Mover, i64)>,
+    priorities: Vec<(Runnable, i64)>,
     /// A bit for each coming move, set at the change points.
     changes: u64,
     lowest: i64,
@@ -57,12 +57,12 @@ impl Chooser for Scheduler {
         }
     }
 
-    fn next(&mut self, movers: &[Mover]) -> usize {
-        let Some(pct) = &mut self.pct else { return self.dice.next(movers) };
+    fn next(&mut self, runnables: &[Runnable]) -> usize {
+        let Some(pct) = &mut self.pct else { return self.dice.next(runnables) };
         let mut highest = (i64::MIN, 0, 0);
-        for (choice, mover) in movers.iter().enumerate() {
-            let place = pct.priorities.iter().position(|(known, _)| known == mover).unwrap_or_else(|| {
-                pct.priorities.push((*mover, (self.dice.bits() >> 1) as i64));
+        for (choice, runnable) in runnables.iter().enumerate() {
+            let place = pct.priorities.iter().position(|(known, _)| known == runnable).unwrap_or_else(|| {
+                pct.priorities.push((*runnable, (self.dice.bits() >> 1) as i64));
                 pct.priorities.len() - 1
             });
             highest = highest.max((pct.priorities[place].1, choice, place));

@@ -11,11 +11,10 @@ use permitsim_engine::semantics::Semantics;
 use toml::{Table, Value};
 
 use super::pool::Trouble;
-use crate::Scenario;
-use crate::run::{Detail, Record, Run, Setup};
-use crate::scenario::{Located, Script, Start, Step, inline};
-use crate::watchdog::Pulse;
-use crate::world::Seeded;
+use crate::helpers::watchdog::Heartbeat;
+use crate::scenario::{Located, Scenario, Script, Start, Step, inline};
+use crate::simulator::run::{Detail, Record, Run, Setup};
+use crate::simulator::world::Seeded;
 
 /// Far more than a generated workload needs.
 const MOST_RUNS: u32 = 20_000;
@@ -36,7 +35,7 @@ pub(super) struct Shrinker {
     pub(super) trouble: Trouble,
     pub(super) semantics: Semantics,
     pub(super) evaluator: Arc<dyn RuleEvaluator>,
-    pub(super) pulse: Arc<Pulse>,
+    pub(super) heartbeat: Arc<Heartbeat>,
 }
 
 /// The best script so far.
@@ -59,8 +58,9 @@ impl Shrinker {
 
     /// The run of the script, if the trouble is in it.
     fn provoke(&self, script: &Script, detail: Detail) -> Option<Record> {
-        let (evaluator, chooser, pulse) = (self.evaluator.clone(), Box::new(Seeded::new(0)), self.pulse.clone());
-        let record = Run::script(script, Setup { semantics: self.semantics, evaluator, chooser, pulse, detail });
+        let (evaluator, chooser, heartbeat) =
+            (self.evaluator.clone(), Box::new(Seeded::new(0)), self.heartbeat.clone());
+        let record = Run::script(script, Setup { semantics: self.semantics, evaluator, chooser, heartbeat, detail });
         let is_there = match self.trouble {
             Trouble::Broke(invariant) => record.violations.iter().any(|(broken, ..)| *broken == invariant),
             Trouble::Unmet => !record.mismatches.is_empty(),

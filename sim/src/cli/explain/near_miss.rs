@@ -117,7 +117,7 @@ impl Search<'_> {
 
     /// The problem, and advice.
     fn describe(&self, miss: Miss, rule: &PrefixRule, argv: &[String]) -> (String, String) {
-        let command = crate::Text::brief(&words::command(argv), words::GLANCE).0.into_owned();
+        let command = crate::helpers::Text::brief(&words::command(argv), words::GLANCE).0.into_owned();
         match miss {
             Miss::Word(accepted) => {
                 let wanted: Vec<_> = rule.pattern().nth(accepted).into_iter().flatten().map(words::string).collect();

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use crate::Text;
+use crate::helpers::Text;
 use anstyle::{AnsiColor, Style};
 use permitsim_engine::command::Construct;
 

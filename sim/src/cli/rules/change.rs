@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::Text;
+use crate::helpers::Text;
 use anyhow::Context;
 use permitsim_engine::ports::{BoxFuture, Ports, Reviewer};
 use permitsim_engine::review::{Answer, Review};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::Text;
+use crate::helpers::Text;
 use permitsim_engine::rules::{LoadError, Policy, RuleError, RuleFile};
 use serde::Serialize;
 

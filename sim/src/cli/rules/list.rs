@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::Text;
+use crate::helpers::Text;
 use permitsim_engine::network::{Host, Protocol};
 use permitsim_engine::rules::{Decision, NetworkRule, Policy, PrefixRule, RuleFile};
 use serde::Serialize;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use crate::Text;
+use crate::helpers::Text;
 use permitsim_engine::network::Refusal;
 use permitsim_engine::ports::EventSink;
 use permitsim_engine::review::Answer;

@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use crate::record::Recorder;
-use crate::{Replay, Scenario};
+use crate::replay::Replay;
+use crate::scenario::Scenario;
 use anyhow::{Context, bail};
 
 use crate::cli::{evaluator, output};
 
 /// A run can be long, and may not be repeatable.
 pub(super) fn check_place(path: &Path) -> anyhow::Result<()> {
-    crate::files::check_place(path)
+    crate::helpers::files::check_place(path)
         .with_context(|| format!("cannot write {}; give --record another file", path.display()))
 }
 

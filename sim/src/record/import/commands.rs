@@ -13,8 +13,8 @@ use super::log::{About, Call, CallNo, Context, Prompt, PromptNo};
 use super::protocol::{Decision, SandboxKind};
 use super::story::{Teller, one, review_of};
 use super::wording::Ending;
+use crate::scenario::spelling::{self, Shape};
 use crate::scenario::{Command, Expect, ExpectedReview, Name, Patch, SandboxDenial, Step};
-use crate::spelling::{self, Shape};
 
 /// An approval for the session, and the escalation that was inferred for its command.
 pub(super) struct Grant {

@@ -22,7 +22,7 @@ use self::story::Story;
 use super::RecordingError;
 use super::start_rules::StartRules;
 use super::transcript::{Direction, Reader};
-use crate::Scenario;
+use crate::scenario::Scenario;
 
 /// Which transcripts to import.
 ///

@@ -17,10 +17,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Recorder;
-use crate::history::SessionNo;
-use crate::scenario::{Errno, Fault, Op, Script, Step};
-use crate::world::{Chooser, Executor, Machine, Mover, PortCall, Seeded, World, disk};
-use crate::{Replay, Scenario};
+use crate::replay::Replay;
+use crate::scenario::{Errno, Fault, Op, Scenario, Script, Step};
+use crate::simulator::history::SessionNo;
+use crate::simulator::world::{Chooser, Executor, Machine, PortCall, Runnable, Seeded, World, disk};
 
 const HOSTS: [&str; 3] = ["a.example", "b.example", "c.example"];
 /// The second byte of a SOCKS5 reply, behind those of the greeting and the login.
@@ -80,7 +80,7 @@ impl Reviewer for Surroundings {
 struct Flaky(Seeded, usize);
 
 impl Chooser for Flaky {
-    fn next(&mut self, _: &[Mover]) -> usize {
+    fn next(&mut self, _: &[Runnable]) -> usize {
         unreachable!()
     }
 

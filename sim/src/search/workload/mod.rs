@@ -2,23 +2,23 @@
 //! or answered because it is there.
 
 mod edits;
+mod network_faults;
 mod requests;
 mod swarm;
 mod vocabulary;
-mod weather;
 
 use std::time::Duration;
 
 use swarm::{Kind, Swarm};
 pub(super) use vocabulary::Vocabulary;
 
-use crate::history::{CallNo, RequestNo};
-use crate::run::{Field, Run};
 use crate::scenario::{
     AtPath, Call, CopyApprovals, Dns, Finish, Hold, InSession, Located, Name, Net, Op, PowerLoss, Race, Refresh,
     Script, Span, Start, Step, TurnSettings,
 };
-use crate::world::Seeded;
+use crate::simulator::history::{CallNo, RequestNo};
+use crate::simulator::run::{Field, Run};
+use crate::simulator::world::Seeded;
 
 pub(super) struct Workload<'a> {
     dice: Seeded,
@@ -29,7 +29,7 @@ pub(super) struct Workload<'a> {
     calls: usize,
     /// Calls for which a hold has been set.
     held: Vec<Op>,
-    weather: Option<weather::Weather>,
+    network_faults: Option<network_faults::NetworkFaults>,
 }
 
 impl<'a> Workload<'a> {
@@ -38,8 +38,8 @@ impl<'a> Workload<'a> {
         let swarm = Swarm::new(&mut dice);
         let mut script = swarm.script(&mut dice, words);
         script.net = net;
-        let weather = if net == Net::Turmoil { weather::Weather::new(seed) } else { None };
-        (Self { dice, swarm, words, requests: 0, calls: 0, held: Vec::new(), weather }, script)
+        let network_faults = if net == Net::Turmoil { network_faults::NetworkFaults::new(seed) } else { None };
+        (Self { dice, swarm, words, requests: 0, calls: 0, held: Vec::new(), network_faults }, script)
     }
 
     pub(super) fn drive(mut self, run: &mut Run<'_>) {
@@ -51,8 +51,8 @@ impl<'a> Workload<'a> {
         for _ in 0..4 * left {
             let Some(step) = self.next(run).filter(|step| run.obstacle(step).is_none()) else { continue };
             left = left.saturating_sub(step.members().count());
-            match &mut self.weather {
-                Some(weather) => weather.take(step, run),
+            match &mut self.network_faults {
+                Some(network_faults) => network_faults.take(step, run),
                 None => take(step, run),
             }
             if left == 0 {

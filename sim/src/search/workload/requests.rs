@@ -7,9 +7,9 @@ use permitsim_engine::review::Asked;
 use super::swarm::Kind;
 use super::vocabulary::{COMMANDS, SPELLINGS};
 use super::{Workload, request_name};
-use crate::history::{RequestNo, Wish};
-use crate::run::Run;
 use crate::scenario::{Command, Name, Patch, Reply, Request, SandboxDenial, Step, With};
+use crate::simulator::history::{RequestNo, Wish};
+use crate::simulator::run::Run;
 
 const OTHER_PORT: u16 = 8000;
 

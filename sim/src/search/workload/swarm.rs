@@ -9,7 +9,7 @@ use permitsim_engine::permissions::{ApprovalPolicy, FileSystem, Granular, Profil
 
 use super::Vocabulary;
 use crate::scenario::{FORMAT, Script, TurnSettings, With};
-use crate::world::Seeded;
+use crate::simulator::world::Seeded;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {

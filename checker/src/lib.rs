@@ -1,0 +1,7 @@
+//! Judges the history of an approval engine. It reads a history and nothing else, and shares no code with any engine.
+
+mod claims;
+mod report;
+
+pub use claims::Invariant;
+pub use report::{Counts, Excuse, OutsideCause, Status};

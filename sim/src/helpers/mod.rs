@@ -1,0 +1,14 @@
+//! Small things that every other place may use. They use nothing of ours.
+
+pub(crate) mod files;
+pub(crate) mod style;
+mod text;
+pub(crate) mod watchdog;
+
+pub(crate) use text::Text;
+
+/// SHA-256 of the source of the engine, the checker and the simulator, and of the built-in scenarios.
+pub(crate) const SOURCE_HASH: &str = env!("PERMITSIM_SOURCE_HASH");
+
+/// The newest format of result files and of `audit.json` that this build reads, and the one that it writes.
+pub(crate) const RESULT_FORMAT: u32 = 1;

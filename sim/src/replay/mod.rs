@@ -1,0 +1,254 @@
+//! Running a scenario, and judging the run against what the scenario expects.
+
+mod evidence;
+pub(crate) mod markup;
+mod narrative;
+pub(crate) mod outcome;
+pub(crate) mod picture;
+mod timeline;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use evidence::Evidence;
+pub use outcome::{Mismatch, Outcome, Violation};
+use permitsim_engine::ports::RuleEvaluator;
+use permitsim_engine::rules::StarlarkEvaluator;
+use permitsim_engine::semantics::Semantics;
+
+use crate::helpers::watchdog::{self, Heartbeat};
+use crate::scenario::{Located, Name, Reply, Scenario, Step, With};
+use crate::simulator::run::{Detail, Record, Run, Setup};
+use crate::simulator::world::Seeded;
+
+/// Replays a scenario file, every one below a directory, or `builtin:NAME`, each under 20 seeds. For a `#[test]`.
+///
+/// # Panics
+/// If one cannot be read, or with its timeline if one fails.
+///
+/// ```
+/// permitsim::assert_passes("builtin:net_allow_unwritable_strict"); // Or "tests/scenarios".
+/// ```
+#[track_caller]
+pub fn assert_passes(path: impl AsRef<Path>) {
+    const SEEDS: NonZeroU64 = NonZeroU64::new(20).unwrap();
+    let scenarios = match Scenario::read_all(path.as_ref()) {
+        Ok(scenarios) => scenarios,
+        Err(error) => panic!("{}", crate::helpers::Text(error)),
+    };
+    for scenario in &scenarios {
+        let outcome = Replay::new(scenario).seeds(SEEDS).run();
+        assert!(outcome.ok(), "{}", anstream::adapter::strip_str(&outcome.timeline()));
+    }
+}
+
+/// How to run a scenario.
+///
+/// ```
+/// use permitsim::{Replay, Scenario};
+///
+/// let scenario = Scenario::parse("once.toml", r#"
+///     format = 1
+///     steps = [
+///       { request = { id = "a", host = "api.example.com" } },
+///       { answer = { to = "a", with = "allow-once" } },
+///       { expect = { allowed = "a", prompts = 1 } },
+///     ]"#)?;
+/// let outcome = Replay::new(&scenario).run();
+/// assert!(outcome.ok(), "{}", outcome.timeline());
+/// # Ok::<(), permitsim::ScenarioError>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Replay {
+    pub(crate) scenario: Scenario,
+    pub(crate) semantics: Semantics,
+    pub(crate) seed: u64,
+    seeds: NonZeroU64,
+    evaluator: Arc<dyn RuleEvaluator>,
+    patience: Duration,
+}
+
+impl Replay {
+    /// With the scenario's own semantics, and seed 0.
+    pub fn new(scenario: &Scenario) -> Self {
+        Self {
+            scenario: scenario.clone(),
+            semantics: scenario.semantics,
+            seed: 0,
+            seeds: NonZeroU64::MIN,
+            evaluator: Arc::new(StarlarkEvaluator),
+            patience: watchdog::PATIENCE,
+        }
+    }
+
+    /// The seed for what the scenario leaves open: the order within a race, and what survives a power loss.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Tries this many seeds in a row. The outcome is that of the first to fail, or else of the first.
+    pub fn seeds(self, seeds: NonZeroU64) -> Self {
+        Self { seeds, ..self }
+    }
+
+    /// Other semantics than the scenario's own ask what would have happened. Every violation then counts, expected or
+    /// not, and unmet expectations are only differences. Unused answers are skipped, and new prompts declined.
+    pub fn semantics(self, semantics: Semantics) -> Self {
+        Self { semantics, ..self }
+    }
+
+    /// What reads the simulated rule files. By default that is Starlark in this process, with no hard limits.
+    pub fn evaluator(self, evaluator: Arc<dyn RuleEvaluator>) -> Self {
+        Self { evaluator, ..self }
+    }
+
+    /// Runs it. A panic in the engine or a stuck task is the outcome's failure.
+    pub fn run(self) -> Outcome {
+        let replay = self.clone();
+        watchdog::supervise(self.patience, move |heartbeat| replay.try_seeds(&heartbeat)).unwrap_or_else(|seed| {
+            let record = Record { failure: Some(watchdog::stuck(self.patience)), ..Record::default() };
+            Outcome::judge(self.seed(seed), record, 1)
+        })
+    }
+
+    fn try_seeds(self, heartbeat: &Arc<Heartbeat>) -> Outcome {
+        let first = self.perform(heartbeat, Detail::Findings);
+        // A run that never consulted its seed is the same under every other.
+        let others = if first.choices == 0 { 0 } else { self.seeds.get() - 1 };
+        let mut outcome = Outcome::judge(self.clone(), first, 1);
+        for tried in 1..=others {
+            if !outcome.ok() {
+                break;
+            }
+            let other = self.clone().seed(self.seed.wrapping_add(tried));
+            let other = Outcome::judge(other.clone(), other.perform(heartbeat, Detail::Findings), tried + 1);
+            if other.ok() {
+                outcome.seeds_tried = other.seeds_tried;
+            } else {
+                outcome = other;
+            }
+        }
+        outcome
+    }
+
+    pub(crate) fn is_what_if(&self) -> bool {
+        self.semantics != self.scenario.semantics
+    }
+
+    /// The same run again, with its lines. `None` if it gets stuck.
+    pub(crate) fn narrate(&self) -> Option<Record> {
+        let replay = self.clone();
+        watchdog::supervise(self.patience, move |heartbeat| replay.perform(&heartbeat, Detail::Story)).ok()
+    }
+
+    fn perform(&self, heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {
+        let script = &*self.scenario.script;
+        let setup = |semantics, detail| {
+            heartbeat.begin(self.seed);
+            let chooser = Box::new(Seeded::new(self.seed));
+            Setup { semantics, evaluator: self.evaluator.clone(), chooser, heartbeat: heartbeat.clone(), detail }
+        };
+        let as_written = |detail| Run::script(script, setup(self.scenario.semantics, detail));
+        if !self.is_what_if() {
+            return as_written(detail);
+        }
+
+        // A review is new if the request had fewer as the scenario was written, and no step will answer it.
+        let baseline = as_written(Detail::Findings);
+        let foreseen: BTreeMap<_, _> = baseline.names.requests.into_iter().zip(baseline.reviews).collect();
+        let mut last_answer = BTreeMap::new();
+        for (index, step) in script.steps.iter().enumerate() {
+            let answers = step.members().filter(|member| matches!(member, Step::Answer(reply) if !reply.late));
+            last_answer.extend(answers.filter_map(Step::request).map(|name| (name.value.clone(), index)));
+        }
+        Run::perform(script, setup(self.semantics, detail), |run| {
+            for (index, step) in script.steps.iter().enumerate() {
+                if matches!(step.value, Step::Answer(_)) {
+                    run.step_if_possible(step);
+                } else {
+                    run.step(step);
+                }
+                while let Some(name) = run.find_open_review(|name, reviews| {
+                    foreseen.get(name).is_none_or(|foreseen| reviews > *foreseen)
+                        && last_answer.get(name).is_none_or(|last| *last <= index)
+                }) {
+                    let decline = Step::Answer(Box::new(Reply::new(Name::made(name), With::Deny)));
+                    run.step(&Located { value: decline, offset: step.offset });
+                }
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use permitsim_engine::ports::BoxFuture;
+    use permitsim_engine::rules::{RuleError, RuleFile};
+
+    use super::*;
+
+    /// Reads a file properly for the checkers, who come first, and then misbehaves inside the engine.
+    struct Faulty(AtomicU32, fn() -> BoxFuture<'static, ()>);
+
+    impl RuleEvaluator for Faulty {
+        fn evaluate<'a>(&'a self, path: &'a Path, text: &'a str) -> BoxFuture<'a, Result<RuleFile, RuleError>> {
+            Box::pin(async move {
+                if self.0.fetch_add(1, Ordering::Relaxed) == 1 {
+                    self.1().await;
+                }
+                RuleFile::parse_literal(path, text)
+            })
+        }
+    }
+
+    fn start_with(misbehave: fn() -> BoxFuture<'static, ()>, patience: Duration) -> Outcome {
+        let text = "format = 1\nsteps = [{ write = { text = '' } }, { start = {} }]";
+        let replay = Replay::new(&Scenario::parse("faulty.toml", text).unwrap()).seed(7);
+        let outcome = Replay { patience, ..replay }.evaluator(Arc::new(Faulty(AtomicU32::new(0), misbehave))).run();
+        assert!(!outcome.ok());
+        assert_eq!(outcome.seed, 7);
+        outcome
+    }
+
+    #[test]
+    fn a_panic_is_a_failure() {
+        let outcome = start_with(|| Box::pin(async { panic!("out of luck") }), watchdog::PATIENCE);
+        assert_eq!(outcome.failure.as_deref(), Some("panic: out of luck"));
+    }
+
+    #[test]
+    fn a_task_that_is_never_woken_is_a_violation() {
+        let outcome = start_with(|| Box::pin(std::future::pending()), watchdog::PATIENCE);
+        assert_eq!(outcome.violations[0].message, "task load:main is stuck");
+    }
+
+    #[test]
+    fn a_task_that_never_rests_is_a_failure() {
+        let spin = || -> BoxFuture<'static, ()> {
+            Box::pin(async {
+                loop {
+                    futures_lite::future::yield_now().await;
+                }
+            })
+        };
+        let failure = start_with(spin, watchdog::PATIENCE).failure.unwrap();
+        assert!(failure.starts_with("stuck: task load:main is still busy"), "{failure}");
+    }
+
+    #[test]
+    fn a_poll_that_never_returns_is_a_failure() {
+        let block = || -> BoxFuture<'static, ()> {
+            loop {
+                std::thread::park();
+            }
+        };
+        let failure = start_with(block, Duration::from_millis(50)).failure.unwrap();
+        assert!(failure.starts_with("stuck: a task did not reach a suspension point"), "{failure}");
+    }
+}

@@ -1,0 +1,185 @@
+//! A run, event by event, with the violations marked where they happened.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Write};
+use std::time::Duration;
+
+use super::narrative::{Narrator, Sentence};
+use super::picture::{Lane, Lanes, lanes_of_entry, lanes_of_step};
+use crate::helpers::Text;
+use crate::helpers::style::{BAD, FAINT, GOOD, NOTABLE, count};
+use crate::replay::Outcome;
+use crate::replay::evidence::{Citation, Evidence};
+use crate::scenario::inline;
+use crate::scenario::semantics::describe_semantics;
+use crate::simulator::history::Line;
+use crate::simulator::run::Record;
+
+/// A row of the table. The line is that of the step that is taken at this point.
+pub(super) enum Row {
+    Told { line: Option<usize>, at: Duration, sentence: Sentence, lanes: Lanes, violates: bool },
+    Marked(anstyle::Style, String),
+}
+
+pub(crate) fn render(outcome: &Outcome, record: &Record) -> String {
+    let mut text = String::new();
+    write(&mut text, outcome, record).expect("a string takes any text");
+    text
+}
+
+/// In characters. A command can have 256 KiB.
+const LONGEST_ROW: usize = 2000;
+
+fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
+    let scenario = &outcome.replay.scenario;
+    write!(out, "{}", Text(&outcome.name))?;
+    scenario.title().iter().try_for_each(|title| write!(out, ": {}", Text(title)))?;
+    write!(out, "\nsemantics {}", describe_semantics(outcome.semantics))?;
+    if outcome.replay.is_what_if() {
+        write!(out, " (written for {}; this is what would have happened)", describe_semantics(scenario.semantics()))?;
+    }
+    writeln!(out, ", seed {}\n", outcome.seed)?;
+
+    let rows = rows(outcome, record);
+    let widths =
+        rows.iter().map(|row| if let Row::Told { sentence, .. } = row { sentence.who.chars().count() } else { 0 });
+    let width = widths.max().unwrap_or(0).clamp(3, 16);
+    let time_moves = rows.iter().any(|row| matches!(row, Row::Told { at, .. } if !at.is_zero()));
+    let time = |text: &str| if time_moves { format!("{text:>8}  ") } else { String::new() };
+    writeln!(out, "{FAINT}line  {}{:width$}  what{FAINT:#}", time("time"), "who")?;
+    let mut shown = None;
+    for row in rows {
+        match row {
+            Row::Told { line, at, sentence: Sentence { who, text, style }, .. } => {
+                let line = line.map_or(String::new(), |line| line.to_string());
+                let at = time(&if shown.replace(at) == Some(at) {
+                    String::new()
+                } else {
+                    format!("{at:?}").replace("0ns", "0s")
+                });
+                writeln!(
+                    out,
+                    "{FAINT}{line:>4}  {at}{FAINT:#}{style}{:width$}  {}{style:#}",
+                    Text(who),
+                    Text::brief(&text, LONGEST_ROW)
+                )?;
+            }
+            Row::Marked(style, text) => writeln!(out, "{style}>>>>  {}{style:#}", Text(text))?,
+        }
+    }
+
+    writeln!(out)?;
+    for invariant in outcome.violations.iter().map(|found| found.invariant).collect::<BTreeSet<_>>() {
+        writeln!(out, "{invariant}: {}", invariant.claim())?;
+    }
+    if let Some(first) = outcome.first_divergence.as_ref().filter(|_| !scenario.script.transcripts.is_empty()) {
+        let place = first.line.map_or(String::new(), |line| format!(" at line {line}"));
+        let text = format!("{}{}", first.message, Citation("recorded at", &first.seen));
+        writeln!(out, "{BAD}first divergence{place}{BAD:#}: {}", Text(text))?;
+    }
+    let (style, verdict) = if outcome.ok() { (GOOD, "ok") } else { (BAD, "FAILED") };
+    writeln!(out, "{style}{verdict}{style:#}: {}; trace {:016x}", Text(outcome.summary()), outcome.trace_hash)?;
+    writeln!(out, "repeat with: {}", Text(&outcome.repeat))
+}
+
+pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
+    let scenario = &outcome.replay.scenario;
+    let mut narrator = Narrator::new(&record.names, scenario.script.home().display().to_string());
+    let (unmet_style, unmet, unmet_word) = if outcome.replay.is_what_if() {
+        (NOTABLE, &outcome.differences, "DIFFERS")
+    } else {
+        (BAD, &outcome.mismatches, "MISMATCH")
+    };
+    let unmet_row = |unmet: &crate::replay::Mismatch| {
+        let place = unmet.line.map_or(String::new(), |line| format!(" at line {line}"));
+        Row::Marked(unmet_style, format!("{unmet_word}{place}: {}", unmet.message))
+    };
+    let aside = |who: &str, text: String| Some(Sentence { who: who.to_owned(), text, style: FAINT });
+
+    let mut rows = Vec::new();
+    let (mut line, mut at) = (None, Duration::ZERO);
+    let mut wind_down = None;
+    let mut was_told = false;
+    for item in &record.lines {
+        let lanes = match item {
+            Line::Step { step, .. } => lanes_of_step(step),
+            Line::Seen(entry) => lanes_of_entry(entry),
+            _ => (Lane::World, None),
+        };
+        let sentence = match item {
+            Line::Step { offset, step } => {
+                line = Some(scenario.source.line(*offset));
+                narrator.step(step)
+            }
+            Line::Seen(entry) => {
+                at = entry.at;
+                narrator.entry(entry)
+            }
+            Line::Skipped { step, why } => aside("skipped", format!("{step}: {why}")),
+            Line::Race { offset } => {
+                line = Some(scenario.source.line(*offset));
+                aside("race", "begins: its steps and the engine's tasks take turns".to_owned())
+            }
+            Line::RaceOver { schedule } => aside("race", format!("is over; schedule = {}", inline(schedule))),
+            Line::WindDown => {
+                (line, wind_down) =
+                    (None, aside("end", "faults stop, open reviews are declined, calls finish".to_owned()));
+                None
+            }
+            Line::Violation(index) => {
+                if let Some(Row::Told { violates, .. }) = rows.last_mut() {
+                    *violates = was_told;
+                }
+                rows.extend(outcome.violations.get(*index).map(|found| {
+                    let (style, expected) = if found.expected { (NOTABLE, " (expected)") } else { (BAD, "") };
+                    let evidence = match found.evidence {
+                        Some(Evidence::Observed) => Citation("observed at", &found.seen).to_string(),
+                        Some(Evidence::Modelled) => " (modelled: no recorded line confirms it)".to_owned(),
+                        None => String::new(),
+                    };
+                    let (invariant, message) = (found.invariant, &found.message);
+                    Row::Marked(style, format!("VIOLATION{expected} of {invariant}: {message}{evidence}"))
+                }));
+                None
+            }
+            Line::Mismatch(index) => {
+                rows.extend(unmet.get(*index).map(unmet_row));
+                None
+            }
+        };
+        // The wind-down is mentioned only if it has anything to do.
+        was_told = sentence.is_some();
+        let ending = wind_down.take_if(|_| was_told).map(|sentence| (sentence, (Lane::World, None)));
+        for (sentence, lanes) in ending.into_iter().chain(sentence.map(|sentence| (sentence, lanes))) {
+            rows.push(Row::Told { line: line.take(), at, sentence, lanes, violates: false });
+        }
+    }
+    rows.extend(unmet.iter().filter(|unmet| unmet.line.is_none()).map(unmet_row));
+    rows.extend(outcome.failure.iter().map(|failure| Row::Marked(BAD, format!("FAILURE: {failure}"))));
+    rows
+}
+
+impl Outcome {
+    /// What was found, in one line.
+    pub fn summary(&self) -> String {
+        let mut parts = vec![count(self.prompts as u64, "prompt")];
+        if self.seeds_tried > 1 {
+            parts.push(count(self.seeds_tried, "seed"));
+        }
+        for (expected, lead) in [(true, "violates as expected"), (false, "violates")] {
+            let found = self.violations.iter().filter(|found| found.expected == expected);
+            let names: BTreeSet<_> = found.map(|found| (found.invariant, found.evidence)).collect();
+            let name = |(invariant, evidence): &(_, Option<Evidence>)| {
+                format!("{invariant}{}", evidence.map_or(String::new(), |evidence| format!(" ({evidence})")))
+            };
+            if !names.is_empty() {
+                parts.push(format!("{lead} {}", names.iter().map(name).collect::<Vec<_>>().join(", ")));
+            }
+        }
+        for (unmet, noun) in [(&self.mismatches, "mismatch"), (&self.differences, "difference")] {
+            parts.extend((!unmet.is_empty()).then(|| count(unmet.len() as u64, noun)));
+        }
+        parts.extend(self.failure.clone());
+        parts.join("; ")
+    }
+}

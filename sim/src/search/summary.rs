@@ -1,0 +1,79 @@
+//! A search's result, for a person.
+
+use std::fmt::{self, Write};
+
+use crate::helpers::Text;
+use crate::helpers::style::{BAD, GOOD, NOTABLE, count};
+use crate::scenario::Net;
+use crate::scenario::semantics::describe_semantics;
+use crate::search::{Exploration, Failure};
+
+impl Exploration {
+    /// What was searched, how often each invariant was exercised, and what was found. It holds ANSI styles.
+    pub fn summary(&self) -> String {
+        let mut text = String::new();
+        self.write(&mut text).expect("a string takes any text");
+        text
+    }
+
+    fn write(&self, out: &mut String) -> fmt::Result {
+        match (&self.scenario, self.bounds) {
+            (Some(name), Some(bounds)) => {
+                let (faults, preemptions) = (count(bounds.faults, "fault"), count(bounds.preemptions, "preemption"));
+                write!(out, "{}, with at most {preemptions} and {faults} (a cancel or crash is one)", Text(name))?;
+            }
+            _ => {
+                let ranges: Vec<_> =
+                    self.seeds.iter().map(|range| format!("{} to {}", range.first, range.last)).collect();
+                write!(out, "seeds {}", if ranges.is_empty() { "none".to_owned() } else { ranges.join(", ") })?;
+            }
+        }
+        if self.net != Net::Direct {
+            write!(out, "; on {}", self.net)?;
+        }
+        writeln!(out, "; semantics {}", describe_semantics(self.semantics))?;
+        let [runs, steps, events] =
+            [(self.runs, "run"), (self.steps, "step"), (self.events, "event")].map(|(n, noun)| count(n, noun));
+        writeln!(out, "{runs} ({} run twice), {steps}, {events}; digest {:016x}\n", self.rechecked, self.digest)?;
+
+        writeln!(out, "{:30}{:>10}", "invariant", "exercised")?;
+        for coverage in &self.invariants {
+            let (style, status) = match self.violations.iter().find(|found| found.invariant == coverage.name) {
+                Some(found) => (BAD, format!("VIOLATED in {}", count(found.evidence.runs, "run"))),
+                None if coverage.exercised == 0 => (NOTABLE, "NEVER EXERCISED".to_owned()),
+                None => (GOOD, "held".to_owned()),
+            };
+            writeln!(out, "{:30}{:>10}  {style}{status}{style:#}", coverage.name, coverage.exercised)?;
+        }
+        for found in &self.violations {
+            self.write_failure(out, &found.invariant.to_string(), &found.evidence)?;
+        }
+        self.failures.iter().try_for_each(|failure| self.write_failure(out, "failure", failure))?;
+        for difference in &self.differences {
+            writeln!(out, "\n{NOTABLE}difference{NOTABLE:#}: {}", Text(difference))?;
+        }
+
+        let stopped = if self.interrupted { "interrupted" } else { "stopped" };
+        let reach = match self.unvisited {
+            Some(0) => "complete within these bounds".to_owned(),
+            Some(left) => {
+                format!("{stopped} after {runs}, with {} not entered: nothing is proved", count(left, "branch"))
+            }
+            None if !self.complete => format!("{stopped} after {runs}"),
+            None => runs,
+        };
+        let (style, verdict) = if self.ok() { (GOOD, "nothing found") } else { (BAD, "FAILED") };
+        writeln!(out, "\n{style}{verdict}{style:#}: {reach}")
+    }
+
+    fn write_failure(&self, out: &mut String, what: &str, failure: &Failure) -> fmt::Result {
+        writeln!(out, "\n{BAD}{what}{BAD:#}: {}", Text(&failure.message))?;
+        if self.bounds.is_none() {
+            writeln!(out, "  from seed {}", failure.seed)?;
+        }
+        let Some(path) = &failure.scenario else { return writeln!(out, "  no scenario was written") };
+        let (path, steps) = (path.to_string_lossy(), count(failure.steps as u64, "step"));
+        let caveat = if failure.reproduces { "" } else { " (which did NOT show it again)" };
+        writeln!(out, "  in {steps}{caveat}: permitsim replay {}", Text(shlex::try_quote(&path).unwrap_or_default()))
+    }
+}

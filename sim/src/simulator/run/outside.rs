@@ -1,0 +1,51 @@
+//! The steps in which somebody other than the engine touches the files.
+
+use std::io;
+
+use super::Run;
+use crate::scenario::{Content, Step};
+use crate::simulator::history::{Cause, Observation};
+
+impl Run<'_> {
+    pub(super) fn act_from_outside(&mut self, step: &Step) -> io::Result<()> {
+        let state = &mut *self.world.lock();
+        let disk = &mut state.disk;
+        let bytes = |content: &Content| [content.text.as_bytes(), &content.bytes].concat();
+        let removes_folder =
+            matches!(step, Step::Remove(at) if disk.content(&disk.locate(at.path.as_deref())).is_err());
+        let result = match step {
+            Step::Write(new) => disk.edit(&disk.locate(new.path.as_deref()), |old| *old = bytes(new)),
+            Step::Append(new) => disk.edit(&disk.locate(new.path.as_deref()), |old| old.extend(bytes(new))),
+            Step::Truncate(cut) => {
+                let path = disk.locate(cut.path.as_deref());
+                disk.content(&path).and_then(|_| disk.edit(&path, |old| old.truncate(old.len().saturating_sub(cut.by))))
+            }
+            Step::Remove(at) => disk.remove_all(&disk.locate(at.path.as_deref())),
+            Step::Mkdir(at) => disk.create_dir_all(&disk.locate(at.path.as_deref())),
+            Step::Symlink(link) => disk.symlink(&disk.locate(link.path.as_deref()), &link.to),
+            // A lock changes no rule, so it disturbs no commit, and syncs nothing.
+            Step::Lock(at) => {
+                let path = disk.locate(at.path.as_deref());
+                let locked = disk.open_anywhere(&path).map(|file| {
+                    assert!(file.try_lock(), "only a free lock is taken");
+                    self.locks.insert(path, file);
+                });
+                state.survey(Cause::Edit);
+                return locked;
+            }
+            Step::Unlock(at) => {
+                self.locks.remove(&disk.locate(at.path.as_deref()));
+                return Ok(());
+            }
+            _ => unreachable!("{step} is not taken from outside"),
+        };
+        result?;
+        disk.sync_everything();
+        // Only an edit that can disturb a commit excuses one.
+        if removes_folder || state.has_unsurveyed_change() {
+            state.observe(Observation::Edited);
+        }
+        state.survey(Cause::Edit);
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! Every choice that a scenario leaves open goes through one [`Chooser`], so a run depends on nothing else.
+
+use rand_core::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::disk::Unsynced;
+use super::faults::PortCall;
+use crate::scenario::Fault;
+use crate::simulator::history::Actor;
+
+/// Something that can move next in a race.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Runnable {
+    Task(Actor),
+    /// One of the race's steps, which may cancel or crash whatever stands at a suspension point.
+    Member(usize),
+    /// A step that need not be taken at all.
+    OptionalFault(usize),
+}
+
+pub(crate) trait Chooser: Send {
+    fn begin_race(&mut self) {}
+
+    /// Whether it may still choose a [`Runnable::OptionalFault`].
+    fn may_add_fault(&self) -> bool {
+        false
+    }
+
+    /// The index of the one that moves. Tasks are listed first, and optional_faults last.
+    fn next(&mut self, runnables: &[Runnable]) -> usize;
+
+    /// What goes wrong with a port call for which no fault is armed.
+    fn fault(&mut self, _call: &PortCall<'_>) -> Option<Fault> {
+        None
+    }
+
+    /// Whether a change that was never synced outlasts a power loss.
+    fn survives(&mut self, change: &Unsynced) -> bool;
+}
+
+/// Uniform choices from a seed.
+pub(crate) struct Seeded {
+    generator: Xoshiro256PlusPlus,
+    /// Choices that were made in advance, and come first.
+    tape: std::vec::IntoIter<u8>,
+}
+
+impl Seeded {
+    pub(crate) fn new(seed: u64) -> Self {
+        Self { generator: Xoshiro256PlusPlus::seed_from_u64(seed), tape: Default::default() }
+    }
+
+    /// One byte makes one choice, so that a fuzzer can change it and leave the others. Seed 0 makes the rest.
+    pub(crate) fn from_tape(tape: &[u8]) -> Self {
+        Self { tape: Vec::from(tape).into_iter(), ..Self::new(0) }
+    }
+
+    /// A number below `bound`.
+    pub(crate) fn below(&mut self, bound: usize) -> usize {
+        ((u128::from(self.bits()) * bound as u128) >> 64) as usize
+    }
+
+    pub(crate) fn one_in(&mut self, odds: usize) -> bool {
+        self.below(odds) == 0
+    }
+
+    pub(crate) fn pick<'a, T>(&mut self, options: &'a [T]) -> &'a T {
+        &options[self.below(options.len())]
+    }
+
+    /// One of the items, if there are any.
+    pub(crate) fn any<T>(&mut self, mut items: impl Iterator<Item = T> + Clone) -> Option<T> {
+        items.nth(self.below(items.clone().count()))
+    }
+
+    pub(crate) fn bits(&mut self) -> u64 {
+        self.tape.next().map_or_else(|| self.generator.next_u64(), |byte| u64::from_ne_bytes([byte; 8]))
+    }
+}
+
+impl Chooser for Seeded {
+    fn next(&mut self, runnables: &[Runnable]) -> usize {
+        self.below(runnables.len())
+    }
+
+    fn survives(&mut self, _: &Unsynced) -> bool {
+        self.below(2) == 0
+    }
+}

@@ -1,0 +1,181 @@
+//! A file: its cached and durable bytes, and its advisory lock. It lives as long as a name or a handle refers to it.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::task::{Context, Poll, Waker};
+
+use permitsim_engine::ports::{FileId, FileKind, Metadata};
+
+use super::View;
+use super::power::Part;
+use crate::simulator::world::watcher::Reading;
+
+/// Bytes that never change, so that their reading as rules can be kept with them.
+#[derive(Default)]
+pub(crate) struct Content {
+    pub(crate) bytes: Vec<u8>,
+    pub(in crate::simulator::world) reading: OnceLock<Reading>,
+}
+
+impl Content {
+    fn new(bytes: Vec<u8>) -> Arc<Self> {
+        Arc::new(Self { bytes, reading: OnceLock::new() })
+    }
+
+    pub(crate) fn up_to(&self, limit: usize) -> Vec<u8> {
+        self.bytes[..limit.min(self.bytes.len())].to_vec()
+    }
+}
+
+pub(crate) struct Inode {
+    number: u64,
+    mode: u32,
+    state: Mutex<State>,
+}
+
+struct State {
+    cached: Arc<Content>,
+    /// As long as `cached` or shorter: the engine can only append, and outside edits are synced at once.
+    durable: Arc<Content>,
+    /// Bytes whose sync failed. As on Linux they then count as clean, so a later sync does not write them.
+    stranded: Range<usize>,
+    watched: bool,
+    handles: u64,
+    holder: Option<u64>,
+    waiters: Vec<Waker>,
+}
+
+impl Inode {
+    pub(super) fn new(number: u64, mode: u32) -> Arc<Self> {
+        let empty = Arc::<Content>::default();
+        let state = State {
+            cached: empty.clone(),
+            durable: empty,
+            stranded: 0..0,
+            watched: false,
+            handles: 0,
+            holder: None,
+            waiters: Vec::new(),
+        };
+        Arc::new(Self { number, mode, state: Mutex::new(state) })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn open(self: &Arc<Self>) -> Handle {
+        let mut state = self.state();
+        state.handles += 1;
+        Handle { inode: self.clone(), number: state.handles }
+    }
+
+    pub(crate) fn metadata(&self) -> Metadata {
+        Metadata::new(FileId { device: 1, inode: self.number }, FileKind::Regular, self.mode)
+    }
+
+    pub(crate) fn cached(&self) -> Arc<Content> {
+        self.state().cached.clone()
+    }
+
+    pub(super) fn watch(&self, view: View) -> Arc<Content> {
+        let mut state = self.state();
+        state.watched = true;
+        if view == View::Cached { state.cached.clone() } else { state.durable.clone() }
+    }
+
+    pub(super) fn is_watched(&self) -> bool {
+        self.state().watched
+    }
+
+    pub(super) fn is_locked(&self) -> bool {
+        self.state().holder.is_some()
+    }
+
+    pub(super) fn append(&self, bytes: &[u8]) {
+        let mut state = self.state();
+        state.cached = Content::new([&state.cached.bytes, bytes].concat());
+    }
+
+    /// Replaces the bytes, durably.
+    pub(super) fn overwrite(&self, bytes: Vec<u8>) {
+        let mut state = self.state();
+        state.cached = Content::new(bytes);
+        state.durable = state.cached.clone();
+        state.stranded = 0..0;
+    }
+
+    pub(super) fn sync(&self) {
+        let mut state = self.state();
+        state.durable = state.cached.clone();
+        if !state.stranded.is_empty() {
+            let mut bytes = state.cached.bytes.clone();
+            bytes[state.stranded.clone()].fill(0);
+            state.durable = Content::new(bytes);
+        }
+    }
+
+    pub(crate) fn strand_unsynced(&self) {
+        let mut state = self.state();
+        let start = if state.stranded.is_empty() { state.durable.bytes.len() } else { state.stranded.start };
+        state.stranded = start..state.cached.bytes.len();
+    }
+
+    /// Keeps the unsynced sectors that survive. Where the file reaches past one that did not, it holds NUL bytes.
+    pub(super) fn lose_power(&self, sector: usize, mut survives: impl FnMut(Part) -> bool) {
+        let (cached, mut bytes) = {
+            let state = self.state();
+            if Arc::ptr_eq(&state.cached, &state.durable) {
+                return;
+            }
+            (state.cached.clone(), state.durable.bytes.clone())
+        };
+        let (synced, written) = (bytes.len(), cached.bytes.len());
+        assert!(synced <= written, "synced bytes that were never written");
+        for number in (synced / sector..written.div_ceil(sector)).filter(|_| synced < written) {
+            if survives(Part::Sector(number)) {
+                let unsynced = synced.max(number * sector)..written.min((number + 1).saturating_mul(sector));
+                bytes.resize(unsynced.start, 0);
+                bytes.extend_from_slice(&cached.bytes[unsynced]);
+            }
+        }
+        if bytes.len() < written && survives(Part::Length) {
+            bytes.resize(written, 0);
+        }
+        self.overwrite(bytes);
+    }
+}
+
+/// An open file. Dropping it releases its lock, as the kernel does for a process that dies.
+pub(crate) struct Handle {
+    inode: Arc<Inode>,
+    number: u64,
+}
+
+impl Handle {
+    pub(crate) fn inode(&self) -> &Inode {
+        &self.inode
+    }
+
+    pub(crate) fn try_lock(&self) -> bool {
+        *self.inode.state().holder.get_or_insert(self.number) == self.number
+    }
+
+    pub(crate) fn poll_lock(&self, context: &mut Context<'_>) -> Poll<()> {
+        if self.try_lock() {
+            return Poll::Ready(());
+        }
+        self.inode.state().waiters.push(context.waker().clone());
+        Poll::Pending
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        let mut state = self.inode.state();
+        if state.holder.take_if(|holder| *holder == self.number).is_some() {
+            // All of them: `flock` promises no order.
+            state.waiters.drain(..).for_each(Waker::wake);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The `Fs` port over the simulated disk. Each call is a point at which others move and faults strike.
+
+use std::ffi::OsString;
+use std::future::poll_fn;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use permitsim_engine::ports::{File, Fs, IoFuture, Metadata};
+
+use super::Machine;
+use super::disk::{Disk, Handle};
+use super::faults::Injection;
+use crate::scenario::Op;
+use crate::simulator::history::{Cause, Observation, PortResult};
+
+fn text(path: &Path) -> Arc<str> {
+    path.to_string_lossy().into()
+}
+
+impl Machine {
+    fn on_disk<'a, T: 'a>(
+        &'a self,
+        op: Op,
+        target: Arc<str>,
+        act: impl FnOnce(&mut Disk, &str) -> io::Result<T> + Send + 'a,
+    ) -> IoFuture<'a, T> {
+        Box::pin(async move {
+            let injection = self.approach(op, &target, 0).await;
+            self.complete(op, &target, injection, |disk| Ok((act(disk, &target)?, PortResult::Done)))
+        })
+    }
+
+    /// Does a call's work, unless a fault prevents it, and logs it.
+    fn complete<T>(
+        &self,
+        op: Op,
+        target: &Arc<str>,
+        injection: Option<Injection>,
+        act: impl FnOnce(&mut Disk) -> io::Result<(T, PortResult)>,
+    ) -> io::Result<T> {
+        let mut state = self.world.lock();
+        let done = match injection {
+            Some(Injection::Fail(errno)) => Err(io::Error::from_raw_os_error(errno.code())),
+            _ => act(&mut state.disk),
+        };
+        let (result, value) = match (done, injection) {
+            (Err(error), _) => (PortResult::Failed(error.raw_os_error().unwrap_or(libc::EIO)), Err(error)),
+            (Ok(_), Some(Injection::FailAfterwards(errno))) => {
+                (PortResult::DoneButFailed(errno.code()), Err(io::Error::from_raw_os_error(errno.code())))
+            }
+            (Ok((value, result)), _) => (result, Ok(value)),
+        };
+        state.observe(Observation::Port { op, target: target.clone(), result });
+        state.survey(Cause::Engine);
+        value
+    }
+
+    fn opened<'a>(
+        &'a self,
+        op: Op,
+        path: &Path,
+        open: impl FnOnce(&mut Disk, &str) -> io::Result<Handle> + Send + 'a,
+    ) -> IoFuture<'a, Box<dyn File>> {
+        let path = text(path);
+        self.on_disk(op, path.clone(), move |disk, name| {
+            Ok(Box::new(Open { handle: open(disk, name)?, machine: self.clone(), path }) as Box<dyn File>)
+        })
+    }
+}
+
+impl Fs for Machine {
+    fn create_dir<'a>(&'a self, path: &'a Path) -> IoFuture<'a, ()> {
+        self.on_disk(Op::CreateDir, text(path), Disk::create_dir)
+    }
+
+    fn list<'a>(&'a self, dir: &'a Path) -> IoFuture<'a, Vec<OsString>> {
+        self.on_disk(Op::List, text(dir), |disk, dir| disk.list(dir))
+    }
+
+    fn metadata<'a>(&'a self, path: &'a Path) -> IoFuture<'a, Metadata> {
+        self.on_disk(Op::Stat, text(path), |disk, path| disk.metadata(path))
+    }
+
+    fn resolve<'a>(&'a self, path: &'a Path) -> IoFuture<'a, PathBuf> {
+        self.on_disk(Op::Resolve, text(path), |disk, path| disk.resolve(path).map(PathBuf::from))
+    }
+
+    fn read<'a>(&'a self, path: &'a Path, limit: usize) -> IoFuture<'a, Vec<u8>> {
+        self.on_disk(Op::Read, text(path), move |disk, path| Ok(disk.content(path)?.up_to(limit)))
+    }
+
+    fn open<'a>(&'a self, path: &'a Path) -> IoFuture<'a, Box<dyn File>> {
+        self.opened(Op::Open, path, Disk::open)
+    }
+
+    fn create_new<'a>(&'a self, path: &'a Path, mode: u32) -> IoFuture<'a, Box<dyn File>> {
+        self.opened(Op::Create, path, move |disk, path| disk.create_new(path, mode))
+    }
+
+    fn rename<'a>(&'a self, from: &'a Path, to: &'a Path) -> IoFuture<'a, ()> {
+        self.on_disk(Op::Rename, text(to), |disk, to| disk.rename(&from.to_string_lossy(), to))
+    }
+
+    fn remove<'a>(&'a self, path: &'a Path) -> IoFuture<'a, ()> {
+        self.on_disk(Op::Remove, text(path), Disk::remove)
+    }
+
+    fn sync_dir<'a>(&'a self, dir: &'a Path) -> IoFuture<'a, ()> {
+        self.on_disk(Op::SyncDir, text(dir), Disk::sync_dir)
+    }
+}
+
+struct Open {
+    machine: Machine,
+    /// The name that it was opened by.
+    path: Arc<str>,
+    handle: Handle,
+}
+
+impl File for Open {
+    fn lock(&self) -> IoFuture<'_, ()> {
+        Box::pin(async {
+            let injection = self.machine.approach(Op::Lock, &self.path, 0).await;
+            if injection.is_none() && !self.handle.try_lock() {
+                self.machine.world.observe(Observation::Contended { target: self.path.clone() });
+                poll_fn(|context| self.handle.poll_lock(context)).await;
+            }
+            self.machine.complete(Op::Lock, &self.path, injection, |_| Ok(((), PortResult::Done)))
+        })
+    }
+
+    fn metadata(&self) -> IoFuture<'_, Metadata> {
+        self.machine.on_disk(Op::Stat, self.path.clone(), |_, _| Ok(self.handle.inode().metadata()))
+    }
+
+    fn read(&self, limit: usize) -> IoFuture<'_, Vec<u8>> {
+        self.machine.on_disk(Op::Read, self.path.clone(), move |_, _| Ok(self.handle.inode().cached().up_to(limit)))
+    }
+
+    fn append<'a>(&'a self, bytes: &'a [u8]) -> IoFuture<'a, usize> {
+        Box::pin(async move {
+            let injection = self.machine.approach(Op::Write, &self.path, bytes.len()).await;
+            let (wrote, result) = match injection {
+                Some(Injection::Short(wrote)) if wrote < bytes.len() => {
+                    (wrote, PortResult::Short { wrote, of: bytes.len() })
+                }
+                _ => (bytes.len(), PortResult::Wrote(bytes.len())),
+            };
+            self.machine.complete(Op::Write, &self.path, injection, |disk| {
+                disk.append(&self.handle, &bytes[..wrote]);
+                Ok((wrote, result))
+            })
+        })
+    }
+
+    fn sync(&self) -> IoFuture<'_, ()> {
+        Box::pin(async {
+            let injection = self.machine.approach(Op::Sync, &self.path, 0).await;
+            if let Some(Injection::Fail(_)) = injection {
+                self.handle.inode().strand_unsynced();
+            }
+            self.machine.complete(Op::Sync, &self.path, injection, |disk| {
+                disk.sync(&self.handle);
+                Ok(((), PortResult::Done))
+            })
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! The world as one session sees it: the engine's ports.
+
+use std::future::poll_fn;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use permitsim_engine::Event;
+use permitsim_engine::network::Host;
+use permitsim_engine::ports::{BoxFuture, Clock, EventSink, Ids, IoFuture, Net, Reviewer, Spawn};
+use permitsim_engine::review::{Answer, Asked, HookVerdict, Review};
+
+use super::faults::{Injection, PortCall};
+use super::{State, World};
+use crate::scenario::{Errno, Op};
+use crate::simulator::history::{Actor, Observation, PortResult, Role, SessionNo};
+
+/// What a name resolves to unless a `dns` step says otherwise. Nothing is ever sent there.
+const PUBLIC: IpAddr = IpAddr::V4(Ipv4Addr::new(93, 184, 215, 14));
+
+#[derive(Clone)]
+pub(crate) struct Machine {
+    pub(crate) world: World,
+    pub(crate) session: SessionNo,
+    pub(crate) name: Arc<str>,
+}
+
+impl Machine {
+    /// The start of every call to the disk or to name lookup: others may move first, a hold may park it, and a fault
+    /// may strike. Delays are served here; any other fault is left to the caller.
+    pub(super) async fn approach(&self, op: Op, target: &Arc<str>, length: usize) -> Option<Injection> {
+        futures_lite::future::yield_now().await;
+        let call = PortCall { op, target, session: &self.name, length };
+        let parked = |delay| Observation::Parked { op, target: target.clone(), delay };
+        let ticket = self.world.lock().faults.park(&call);
+        if let Some(ticket) = ticket {
+            self.world.observe(parked(None));
+            let released =
+                |context: &mut std::task::Context<'_>| self.world.lock().faults.is_released(ticket, context.waker());
+            poll_fn(|context| if released(context) { Poll::Ready(()) } else { Poll::Pending }).await;
+        }
+        let injection = {
+            let state = &mut *self.world.lock();
+            state.faults.fault(&call, || state.chooser.fault(&call))
+        };
+        let Some(Injection::Delay(delay)) = injection else { return injection };
+        self.world.observe(parked(Some(delay)));
+        self.world.sleep_until(self.now() + delay).await;
+        None
+    }
+}
+
+impl Errno {
+    pub(crate) fn code(self) -> i32 {
+        match self {
+            Self::Eio => libc::EIO,
+            Self::Enospc => libc::ENOSPC,
+            Self::Eacces => libc::EACCES,
+            Self::Eisdir => libc::EISDIR,
+        }
+    }
+}
+
+impl Clock for Machine {
+    fn now(&self) -> Duration {
+        self.world.lock().clock.now()
+    }
+
+    fn sleep_until(&self, deadline: Duration) -> BoxFuture<'_, ()> {
+        Box::pin(self.world.sleep_until(deadline))
+    }
+}
+
+impl Net for Machine {
+    fn lookup<'a>(&'a self, name: &'a Host) -> IoFuture<'a, Vec<IpAddr>> {
+        Box::pin(async move {
+            self.of_request(|request| Observation::LookingUp { request });
+            let target = name.as_str().into();
+            let injection = self.approach(Op::Lookup, &target, 0).await;
+            let mut state = self.world.lock();
+            let (result, found) = match (injection, state.addresses.get(name)) {
+                (Some(Injection::Fail(errno)), _) => {
+                    (PortResult::Failed(errno.code()), Err(io::Error::from_raw_os_error(errno.code())))
+                }
+                (_, Some(addresses)) => (PortResult::Unusual, Ok(addresses.clone())),
+                (_, None) => (PortResult::Done, Ok(vec![PUBLIC])),
+            };
+            state.observe(Observation::Port { op: Op::Lookup, target, result });
+            found
+        })
+    }
+}
+
+impl Spawn for Machine {
+    fn spawn(&self, _name: &'static str, task: BoxFuture<'static, ()>) {
+        let mut state = self.world.lock();
+        let request = state.actor.request().expect("the engine starts tasks for requests only");
+        state.observe(Observation::CommitBegan { request });
+        state.spawned.push((Actor::Commit(request), self.session, task));
+    }
+}
+
+impl Ids for Machine {
+    fn fresh(&self) -> u128 {
+        let State { ids, .. } = &mut *self.world.lock();
+        *ids += 1;
+        *ids
+    }
+}
+
+impl Reviewer for Machine {
+    fn hook<'a>(&'a self, review: &'a Review) -> BoxFuture<'a, Option<HookVerdict>> {
+        Box::pin(async move {
+            if !self.world.lock().reviewers.hooks {
+                return None;
+            }
+            self.world.ask(Asked::Hook, review).await.map(|answer| match answer {
+                Answer::Denied(message) => HookVerdict::Deny(message),
+                Answer::Once => HookVerdict::Allow,
+                other => unreachable!("a hook cannot answer {other:?}"),
+            })
+        })
+    }
+
+    fn guardian<'a>(&'a self, review: &'a Review) -> BoxFuture<'a, Answer> {
+        Box::pin(async move { self.world.ask(Asked::Guardian, review).await.expect("only hooks pass") })
+    }
+
+    fn user<'a>(&'a self, review: &'a Review) -> BoxFuture<'a, Answer> {
+        Box::pin(async move { self.world.ask(Asked::User, review).await.expect("only hooks pass") })
+    }
+}
+
+impl Machine {
+    pub(super) fn of_request(&self, what: impl FnOnce(crate::simulator::history::RequestNo) -> Observation) {
+        let mut state = self.world.lock();
+        if let Some(request) = state.actor.request() {
+            state.observe(what(request));
+        }
+    }
+}
+
+impl EventSink for Machine {
+    fn emit(&self, event: Event) {
+        let session = self.session;
+        let cast = |role| self.of_request(|request| Observation::Cast { request, role });
+        match event {
+            Event::Owner { generation, .. } => cast(Role::Owner(generation.number())),
+            Event::Waiter { generation, .. } => cast(Role::Waiter(generation.number())),
+            Event::Queued { .. } => self.of_request(|request| Observation::Queued { request }),
+            Event::CommitEnded { outcome, .. } => {
+                self.of_request(|request| Observation::CommitReported { request, outcome });
+            }
+            Event::Warning(text) => self.world.observe(Observation::Warned { session, text }),
+            Event::Notice(text) => self.world.observe(Observation::Told { session, text }),
+            // The world sees reviews and refusals for itself.
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The simulated machine: clock, disk, name lookup and reviewers, behind the engine's ports.
+//!
+//! All of it sits behind one mutex. Never drop an engine future while holding it: its guards call back in.
+
+mod chooser;
+mod clock;
+pub(crate) mod disk;
+mod executor;
+mod faults;
+mod files;
+mod machine;
+pub(crate) mod net;
+mod reviewers;
+mod watcher;
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub(crate) use chooser::{Chooser, Runnable, Seeded};
+pub(crate) use executor::{Executor, TaskNo};
+pub(crate) use faults::PortCall;
+pub(crate) use machine::Machine;
+use permitsim_engine::network::Host;
+use permitsim_engine::ports::{BoxFuture, RuleEvaluator};
+
+use crate::scenario::Script;
+use crate::simulator::history::{Actor, Cause, Entry, Observation, SessionNo};
+
+#[derive(Clone)]
+pub(crate) struct World(Arc<Mutex<State>>);
+
+pub(crate) struct State {
+    pub(crate) clock: clock::Timers,
+    pub(crate) disk: disk::Disk,
+    pub(crate) reviewers: reviewers::SimReviewers,
+    pub(crate) faults: faults::FaultInjector,
+    pub(crate) chooser: Box<dyn Chooser>,
+    /// Names that do not resolve to the usual public address.
+    pub(crate) addresses: BTreeMap<Host, Vec<IpAddr>>,
+    /// Whoever is being polled or dropped.
+    pub(crate) actor: Actor,
+    /// Set while a crashed process's tasks are dropped: what their guards do, nobody sees.
+    pub(crate) cut_off: bool,
+    /// Not yet read by the checkers.
+    pub(crate) log: Vec<Entry>,
+    /// Not yet taken up by the executor.
+    pub(crate) spawned: Vec<(Actor, SessionNo, BoxFuture<'static, ()>)>,
+    survey: watcher::RuleFileWatcher,
+    ids: u128,
+}
+
+impl World {
+    pub(crate) fn new(script: &Script, evaluator: Arc<dyn RuleEvaluator>, chooser: Box<dyn Chooser>) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            clock: clock::Timers::default(),
+            disk: disk::Disk::new(&script.home().to_string_lossy(), script.sector),
+            reviewers: reviewers::SimReviewers::new(script.hooks),
+            faults: faults::FaultInjector::default(),
+            chooser,
+            addresses: BTreeMap::new(),
+            actor: Actor::Scenario,
+            cut_off: false,
+            log: Vec::new(),
+            spawned: Vec::new(),
+            survey: watcher::RuleFileWatcher::new(script, evaluator),
+            ids: 0,
+        })))
+    }
+
+    /// A panic in the engine is reported and the world then torn down, so poison is no reason to stop.
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn observe(&self, what: Observation) {
+        self.lock().observe(what);
+    }
+}
+
+impl State {
+    pub(crate) fn observe(&mut self, what: Observation) {
+        if !self.cut_off {
+            self.log.push(Entry { at: self.clock.now(), actor: self.actor, what });
+        }
+    }
+
+    /// Whether a rule file has changed since the last look.
+    pub(crate) fn has_unsurveyed_change(&self) -> bool {
+        self.survey.is_outdated(&self.disk)
+    }
+
+    /// Logs how the rules on disk have changed since the last look.
+    pub(crate) fn survey(&mut self, cause: Cause) {
+        if self.disk.take_changed() {
+            let (at, actor) = (self.clock.now(), self.actor);
+            self.survey.look(&self.disk, cause, &mut |what| self.log.push(Entry { at, actor, what }));
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! A network of three turmoil hosts: one for the clients, one for the origins, and one for the sessions, with their
+//! proxies, executor and disk.
+//!
+//! Turmoil carries the TCP. A segment waits on its link until a move of the network delivers it, so a tick by itself
+//! changes nothing, no tick is spent on waiting, and a schedule can name every choice.
+
+mod client;
+mod hosts;
+mod links;
+mod origin;
+mod ports;
+mod traffic;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use permitsim_engine::proxy::Credentials;
+
+pub(crate) use hosts::{Hosts, Side};
+pub(crate) use ports::Interface;
+
+use super::executor::Executor;
+use super::{Machine, World};
+use crate::scenario::Link;
+use crate::simulator::history::{Change, ClientNo, HostWish, Observation, RequestNo, SessionNo, Wire};
+use traffic::SharedTraffic;
+
+type Peers = Executor<futures_lite::future::BoxedLocal<()>>;
+
+/// All of the network but turmoil itself, which is out of reach while a host runs.
+pub(crate) struct Network {
+    world: World,
+    traffic: SharedTraffic,
+    links: links::Links,
+    clients: Peers,
+    origins: Peers,
+    accepted: origin::Accepted,
+    /// By client.
+    lines: Vec<client::Line>,
+}
+
+impl Network {
+    pub(crate) fn new(world: &World) -> Self {
+        let (traffic, accepted, mut origins) = (SharedTraffic::default(), origin::Accepted::default(), Peers::new());
+        origins.spawn(Box::pin(origin::listen(accepted.clone())));
+        let (world, links) = (world.clone(), links::Links::default());
+        Self { world, traffic, links, clients: Peers::new(), origins, accepted, lines: Vec::new() }
+    }
+
+    /// The ports that connect a session to this network.
+    pub(crate) fn interface(&self, machine: Machine) -> Interface {
+        Interface { machine, traffic: self.traffic.clone() }
+    }
+
+    /// Starts a client. It acts in the network's next move.
+    pub(crate) fn send(&mut self, sent: Sending<'_>) -> ClientNo {
+        let (client, wish) = (ClientNo::next_in(&self.lines), Arc::new(sent.wish));
+        let (session, reuses) = (sent.session, sent.reuses);
+        self.world.observe(Observation::Wire(Wire::Sent { client, session, wish: wish.clone(), reuses }));
+        let order = client::Order::new(client, wish, sent.credentials);
+        let line = match reuses {
+            Some(earlier) => self.lines[earlier].clone(),
+            None => {
+                let (line, task) = client::open(self.world.clone(), self.traffic.clone(), session);
+                self.clients.spawn(Box::pin(task));
+                line
+            }
+        };
+        line.order(order);
+        self.lines.push(line);
+        client
+    }
+
+    /// Whether the client's connection is open at its end, and no later client has taken it over.
+    pub(crate) fn is_connected(&self, client: ClientNo) -> bool {
+        self.lines[client].is_open_for(client)
+    }
+
+    pub(crate) fn disconnect(&self, client: ClientNo) {
+        self.lines[client].ending.close();
+    }
+
+    pub(crate) fn reset(&self, client: ClientNo) {
+        self.lines[client].ending.reset();
+    }
+
+    pub(crate) fn change(&mut self, link: Link, how: Change) {
+        self.world.observe(Observation::Wire(Wire::Changed { link, how }));
+        self.links.change(link, how);
+        if how == Change::Reset {
+            let traffic = self.traffic.lock();
+            let of_clients = self.lines.iter().map(|line| &line.ending).filter(|_| link == Link::Clients);
+            let crossing = traffic.dials.iter().filter(|dial| [Link::Origins, dial.link()].contains(&link));
+            of_clients.chain(crossing.map(|dial| &dial.ending)).for_each(|ending| ending.reset());
+        }
+    }
+
+    pub(crate) fn impaired_links(&self) -> Vec<Link> {
+        self.links.impaired()
+    }
+
+    /// Polls a connection's task. Requests that arrive in it are numbered from `next`; returns their clients.
+    pub(crate) fn count_arrivals<T>(&self, next: RequestNo, poll: impl FnOnce() -> T) -> (T, Vec<ClientNo>) {
+        self.traffic.lock().next_request = next.0;
+        (poll(), std::mem::take(&mut self.traffic.lock().arrivals))
+    }
+
+    /// Whether a segment is due, or a client or an origin has something to do.
+    pub(crate) fn can_move(&self) -> bool {
+        let now = self.world.lock().clock.now();
+        self.clients.first_ready().or(self.origins.first_ready()).is_some()
+            || self.next_arrival().is_some_and(|due| due <= now)
+    }
+
+    pub(crate) fn next_arrival(&self) -> Option<Duration> {
+        self.links.next_due()
+    }
+
+    /// The first half of a move: what is due reaches its host in the coming tick.
+    pub(crate) fn deliver(&mut self, hosts: &Hosts) {
+        self.links.deliver(hosts, self.world.lock().clock.now());
+    }
+
+    /// The second half: the peers on that host do what they can. Call it on the host.
+    pub(crate) fn run_peers(&mut self, side: Side) {
+        let peers = if side == Side::Clients { &mut self.clients } else { &mut self.origins };
+        while let Some(task) = peers.first_ready() {
+            let _ = peers.poll(task);
+            for stream in self.accepted.take() {
+                peers.spawn(Box::pin(origin::serve(self.world.clone(), self.traffic.clone(), stream)));
+            }
+        }
+    }
+
+    /// Follows every tick: notes what was sent in it, and makes or ends the partitions that were asked for.
+    pub(crate) fn catch_up(&mut self, hosts: &Hosts) {
+        self.links.catch_up(hosts, &self.traffic.lock(), self.world.lock().clock.now());
+    }
+}
+
+/// What a client is to ask for.
+pub(crate) struct Sending<'a> {
+    pub(crate) session: SessionNo,
+    pub(crate) wish: HostWish,
+    pub(crate) credentials: &'a Credentials,
+    pub(crate) reuses: Option<ClientNo>,
+}
