@@ -10,8 +10,8 @@ use permitsim_engine::semantics::Semantics;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::helpers::RESULT_FORMAT;
 use crate::helpers::files;
+use crate::helpers::{RESULT_FORMAT, shell};
 use crate::replay::picture::Picture;
 use crate::scenario::Net;
 use crate::scenario::semantics::semantics_flags;
@@ -74,7 +74,7 @@ impl Search {
     pub(super) fn commands(&self, seeds: &[SeedRange]) -> Vec<String> {
         let semantics = semantics_flags(self.semantics);
         if let (Some(Origin { location, .. }), Some(Bounds { faults, preemptions })) = (&self.origin, self.bounds) {
-            let place = shlex::try_quote(location).unwrap_or_default();
+            let place = shell::quote(location);
             return vec![format!(
                 "permitsim explore --exhaustive {place} --faults {faults} --preemptions {preemptions}{semantics}"
             )];

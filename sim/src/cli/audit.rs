@@ -12,8 +12,8 @@ use super::semantics::SemanticsArgs;
 use super::{Status, evaluator, explore, output};
 use crate::audit::pages::FILES;
 use crate::audit::{Audit, MergedResults, Results, own_runs};
-use crate::helpers::Text;
 use crate::helpers::files::{self, Readers};
+use crate::helpers::{Text, shell};
 use crate::scenario::semantics::semantics_flags;
 
 /// Report how hard each invariant was tested, and what breaks it
@@ -87,7 +87,7 @@ fn command(args: &Args, semantics: Semantics) -> String {
     if !args.results.is_empty() {
         let paths: Vec<_> = args.results.iter().map(|path| path.to_string_lossy()).collect();
         command += if paths.iter().any(|path| path.starts_with('-')) { " -- " } else { " " };
-        command += &shlex::try_join(paths.iter().map(|path| &**path)).unwrap_or_default();
+        command += &shell::join(paths);
     }
     command
 }

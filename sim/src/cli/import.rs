@@ -4,7 +4,7 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::helpers::Text;
+use crate::helpers::{Text, shell};
 use crate::record::Import;
 use anyhow::ensure;
 use serde_json::json;
@@ -66,7 +66,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     )?;
     rules.iter().try_for_each(|rules| writeln!(page, "the starting rules are those of {}", Text(rules)))?;
     writeln!(page, "note: {INVISIBLE}")?;
-    writeln!(page, "see it with: permitsim replay {}", Text(shlex::try_quote(&out).unwrap_or_default()))?;
+    writeln!(page, "see it with: permitsim replay {}", Text(shell::quote(&out)))?;
     page.flush()?;
     Ok(Status::Held)
 }

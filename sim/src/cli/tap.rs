@@ -8,12 +8,13 @@ use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{env, thread};
 
+use crate::helpers::Lock;
 use crate::record::{Direction, Tap};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -44,7 +45,7 @@ pub(super) struct Args {
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// Empty once a write has failed: a transcript with a hole in it would tell another story.
-type Shared = Arc<Mutex<Option<Tap>>>;
+type Shared = Arc<Lock<Option<Tap>>>;
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let tap = Tap::create(&args.out)?;
@@ -54,7 +55,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     {
         output::warn(format_args!("the starting rules were not copied: {error}"));
     }
-    let tap = Arc::new(Mutex::new(Some(tap)));
+    let tap = Arc::new(Lock::new(Some(tap)));
 
     // Not `Stdin` and `Stdout` themselves, which buffer.
     let from_client = File::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -85,7 +86,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     while outward.recv_timeout(LAST_WORDS) == Err(RecvTimeoutError::Timeout) && !told_to_stop.load(Ordering::Relaxed) {}
     record(&tap, Direction::In, &[]);
     // A line that is being written is finished, and no other begun.
-    tap.lock().unwrap_or_else(PoisonError::into_inner).take();
+    tap.lock().take();
     Ok(status)
 }
 
@@ -140,7 +141,7 @@ fn wait_for(waits: &mut [PollFd<'_>]) -> io::Result<()> {
 }
 
 fn record(tap: &Shared, direction: Direction, piece: &[u8]) {
-    let mut tap = tap.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut tap = tap.lock();
     if let Some(Err(error)) = tap.as_mut().map(|tap| tap.record(direction, piece)) {
         output::warn(format_args!("{error}; the conversation goes on, but the transcript stops here"));
         *tap = None;

@@ -1,10 +1,13 @@
 //! Small things that every other place may use. They use nothing of ours.
 
 pub(crate) mod files;
+mod lock;
+pub(crate) mod shell;
 pub(crate) mod style;
 mod text;
 pub(crate) mod watchdog;
 
+pub(crate) use lock::Lock;
 pub(crate) use text::Text;
 
 /// SHA-256 of the source of the engine, the checker and the simulator, and of the built-in scenarios.

@@ -1,7 +1,7 @@
 //! From what really happened to a scenario. docs/recording.md describes the ways.
 
 mod import;
-mod live;
+mod recorder;
 mod start_rules;
 mod tap;
 mod transcript;
@@ -9,7 +9,7 @@ mod transcript;
 use std::path::Path;
 
 pub use import::{Import, Imported};
-pub use live::{Recorder, Recording};
+pub use recorder::{Recorder, Recording};
 pub(crate) use tap::Tap;
 pub(crate) use transcript::Direction;
 

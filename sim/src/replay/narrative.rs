@@ -7,6 +7,7 @@ use permitsim_engine::permissions::SandboxPermissions;
 use permitsim_engine::review::{Answer, Asked};
 use permitsim_engine::rules::{Action, CommitOutcome};
 
+use crate::helpers::shell;
 use crate::helpers::style::{FAINT, GOOD, NOTABLE, count};
 use crate::scenario::{Content, Fault, Op, Step, inline};
 use crate::simulator::history::{
@@ -249,10 +250,10 @@ impl<'a> Narrator<'a> {
                 format!("follows the sandbox's denial of {}", self.names.requests[*first])
             }
             Wish::Command { command, .. } => {
-                let words = shlex::try_join(command.request.argv.iter().map(String::as_str));
+                let words = shell::join(&command.request.argv);
                 let escalated = command.request.sandbox_permissions == SandboxPermissions::RequireEscalated;
                 let place = if escalated { ", outside the sandbox" } else { "" };
-                format!("asks to run `{}`{place}", words.unwrap_or_else(|_| command.request.argv.join(" ")))
+                format!("asks to run `{words}`{place}")
             }
             Wish::Patch { patch, .. } => format!("asks to patch {:?}", patch.paths),
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use permitsim_engine::semantics::Semantics;
 use serde::{Serialize, Serializer};
 
+use crate::helpers::shell;
 use crate::replay::evidence::{self, Evidence};
 use crate::replay::picture::Picture;
 use crate::replay::{Replay, timeline};
@@ -203,7 +204,7 @@ impl Outcome {
 fn repeat_command(replay: &Replay) -> String {
     let location = replay.scenario.location();
     let path = if location.starts_with('-') { format!("./{location}") } else { location.to_owned() };
-    let mut command = format!("permitsim replay {}", shlex::try_quote(&path).unwrap_or_default());
+    let mut command = format!("permitsim replay {}", shell::quote(&path));
     if replay.is_what_if() {
         command += &crate::scenario::semantics::semantics_flags(replay.semantics);
     }

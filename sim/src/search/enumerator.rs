@@ -3,11 +3,12 @@
 //! A run follows its [`Path`] and takes the first option everywhere else. Each other option after the path's end makes
 //! a longer path, so every sequence is reached by exactly one.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::helpers::Lock;
 use crate::scenario::{Errno, Fault, Op, Span};
 use crate::simulator::world::disk::Unsynced;
 use crate::simulator::world::{Chooser, PortCall, Runnable};
@@ -52,7 +53,7 @@ struct Walk {
 
 /// The chooser of one run. Clones share it.
 #[derive(Clone)]
-pub(super) struct Enumerator(Arc<Mutex<Walk>>);
+pub(super) struct Enumerator(Arc<Lock<Walk>>);
 
 impl Enumerator {
     pub(super) fn new(path: &Path, left: Bounds) -> Self {
@@ -65,11 +66,11 @@ impl Enumerator {
             last_mover: None,
             forks: Vec::new(),
         };
-        Self(Arc::new(Mutex::new(walk)))
+        Self(Arc::new(Lock::new(walk)))
     }
 
     fn walk(&self) -> MutexGuard<'_, Walk> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub(super) fn faults_left(&self) -> u32 {

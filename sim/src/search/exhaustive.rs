@@ -1,7 +1,7 @@
 //! Exhaustive search: every step of a scenario runs as a race, into which a fault, a cancellation or a crash may come.
 
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use permitsim_engine::ports::RuleEvaluator;
@@ -10,6 +10,7 @@ use permitsim_engine::semantics::Semantics;
 use super::enumerator::{Enumerator, Path};
 use super::pool::{Claim, Search};
 use super::{Bounds, Exploration, Explore, Origin};
+use crate::helpers::Lock;
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{InSession, Located, PowerLoss, Scenario, Script, Span, Step};
 use crate::simulator::run::{Detail, Field, Record, Run, Setup};
@@ -20,7 +21,7 @@ pub(super) struct Exhaustive {
     semantics: Semantics,
     evaluator: Arc<dyn RuleEvaluator>,
     optional_faults: Vec<Located<Step>>,
-    frontier: Mutex<Frontier>,
+    frontier: Lock<Frontier>,
 }
 
 struct Frontier {
@@ -54,12 +55,12 @@ impl Exhaustive {
             semantics: explore.semantics,
             evaluator: explore.evaluator.clone(),
             optional_faults: optional_faults.into_iter().map(Located::made).collect(),
-            frontier: Mutex::new(Frontier { unvisited: vec![Path::default()], under_way: 0 }),
+            frontier: Lock::new(Frontier { unvisited: vec![Path::default()], under_way: 0 }),
         }
     }
 
     fn frontier(&self) -> MutexGuard<'_, Frontier> {
-        self.frontier.lock().unwrap_or_else(PoisonError::into_inner)
+        self.frontier.lock()
     }
 
     fn perform(&self, enumerator: &Enumerator, heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {

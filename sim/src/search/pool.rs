@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use permitsim_engine::ports::RuleEvaluator;
 
 use super::{Exploration, Explore};
+use crate::helpers::Lock;
 use crate::helpers::watchdog::{self, Heartbeat};
 use crate::scenario::Script;
 use crate::simulator::coverage::FaultCoverage;
@@ -155,12 +156,12 @@ impl<C: Ord + Clone> Tally<C> {
 
 struct Worker<C> {
     heartbeat: Arc<Heartbeat>,
-    tally: Mutex<Tally<C>>,
+    tally: Lock<Tally<C>>,
 }
 
 impl<C> Worker<C> {
     fn tally(&self) -> MutexGuard<'_, Tally<C>> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+        self.tally.lock()
     }
 }
 
@@ -172,7 +173,7 @@ pub(super) fn work_through<S: Search>(
     let (began, stop) = (Instant::now(), Arc::new(AtomicBool::new(false)));
     let (alive, all_ended) = mpsc::channel::<()>();
     let hire = |_| {
-        let worker = Arc::new(Worker { heartbeat: Arc::default(), tally: Mutex::new(Tally::new()) });
+        let worker = Arc::new(Worker { heartbeat: Arc::default(), tally: Lock::new(Tally::new()) });
         let (search, explore, stop, alive, own) =
             (search.clone(), explore.clone(), stop.clone(), alive.clone(), worker.clone());
         let thread = thread::spawn(move || {

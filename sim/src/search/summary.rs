@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use crate::helpers::Text;
 use crate::helpers::style::{BAD, GOOD, NOTABLE, count};
+use crate::helpers::{Text, shell};
 use crate::scenario::Net;
 use crate::scenario::semantics::describe_semantics;
 use crate::search::{Exploration, Failure};
@@ -74,6 +74,6 @@ impl Exploration {
         let Some(path) = &failure.scenario else { return writeln!(out, "  no scenario was written") };
         let (path, steps) = (path.to_string_lossy(), count(failure.steps as u64, "step"));
         let caveat = if failure.reproduces { "" } else { " (which did NOT show it again)" };
-        writeln!(out, "  in {steps}{caveat}: permitsim replay {}", Text(shlex::try_quote(&path).unwrap_or_default()))
+        writeln!(out, "  in {steps}{caveat}: permitsim replay {}", Text(shell::quote(&path)))
     }
 }

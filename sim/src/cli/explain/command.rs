@@ -9,6 +9,7 @@ use permitsim_engine::rules::{Amendment, Decision};
 
 use super::explanation::{Always, Explanation, Opaque, Outcome, Part, PartKind, Place, Rule};
 use super::{near_miss, words};
+use crate::helpers::shell::as_typed;
 
 /// `shell` is the configured one, if the user named it.
 pub(super) fn explain(request: &CommandRequest, context: &Context<'_>, shell: Option<&str>) -> Explanation {
@@ -70,7 +71,7 @@ fn part(kind: PartKind, segment: &Segment, context: &Context<'_>) -> Part {
             _ => "it asks to leave the sandbox",
         }),
     };
-    Part { kind, text: words::command(&segment.argv), decision: segment.decision, why }
+    Part { kind, text: as_typed(&segment.argv), decision: segment.decision, why }
 }
 
 fn opaque(obstacle: &Obstacle, argv: &[String]) -> Opaque {
@@ -88,7 +89,7 @@ fn opaque(obstacle: &Obstacle, argv: &[String]) -> Opaque {
 fn always(prefix: &[String], context: &Context<'_>) -> Option<Always> {
     let commands = match shell_script(prefix) {
         Some(_) => "this script only, byte for byte, whatever its variables and files then hold".to_owned(),
-        None => format!("every command that starts with `{}`, whatever follows", words::command(prefix)),
+        None => format!("every command that starts with `{}`, whatever follows", as_typed(prefix)),
     };
     let sandbox = if context.profile.denies_reads() { "" } else { ", outside the sandbox" };
     Some(Always {
@@ -131,7 +132,7 @@ fn still_prompts(prefix: &[String], request: &CommandRequest, context: &Context<
     let mut context = *context;
     context.policy = &amended;
     let next = assess(request, &context).segments.into_iter().find(|segment| segment.decision.restricts())?;
-    Some(format!("after \"always\" this command still prompts, for `{}`", words::command(&next.argv)))
+    Some(format!("after \"always\" this command still prompts, for `{}`", as_typed(&next.argv)))
 }
 
 fn after_denial(assessment: &Assessment, context: &Context<'_>) -> Option<String> {
@@ -150,7 +151,7 @@ fn as_a_script(request: &CommandRequest, bare: Outcome, context: &Context<'_>, s
     let script = match &request.argv[..] {
         argv if shell_script(argv).is_some() => return None,
         [line] => line.clone(),
-        argv => words::command(argv),
+        argv => as_typed(argv),
     };
     let shells = shell.map_or_else(|| vec!["bash", "zsh"], |shell| vec![shell]);
     shells.into_iter().find_map(|shell| {
@@ -160,7 +161,7 @@ fn as_a_script(request: &CommandRequest, bare: Outcome, context: &Context<'_>, s
         let assessment = assess(&request, &context);
         let is_bash = shell_script(&request.argv).is_some()
             && assessment.obstacle.as_ref().is_none_or(|obstacle| obstacle.construct != Construct::PowerShell);
-        let (wrapped, line) = (outcome(&assessment), words::command(&request.argv));
+        let (wrapped, line) = (outcome(&assessment), as_typed(&request.argv));
         (is_bash && wrapped != bare)
             .then(|| format!("an agent passes commands through a shell, and for `{line}` the outcome is {wrapped}"))
     })

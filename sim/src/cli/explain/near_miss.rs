@@ -11,6 +11,7 @@ use permitsim_engine::semantics::Restrictions;
 
 use super::explanation::{NearMiss, Rule};
 use super::words;
+use crate::helpers::shell::as_typed;
 
 /// Each command is held against every rule, so only this many are.
 const MOST_COMMANDS: usize = 32;
@@ -117,7 +118,7 @@ impl Search<'_> {
 
     /// The problem, and advice.
     fn describe(&self, miss: Miss, rule: &PrefixRule, argv: &[String]) -> (String, String) {
-        let command = crate::helpers::Text::brief(&words::command(argv), words::GLANCE).0.into_owned();
+        let command = crate::helpers::Text::brief(&as_typed(argv), words::GLANCE).0.into_owned();
         match miss {
             Miss::Word(accepted) => {
                 let wanted: Vec<_> = rule.pattern().nth(accepted).into_iter().flatten().map(words::string).collect();

@@ -1,21 +1,9 @@
-//! Commands and patterns, written as their users would type them.
-
-use std::borrow::Cow;
+//! Patterns, written as their users would type them.
 
 use permitsim_engine::rules::{PrefixRule, Source};
 
 /// How many characters can be read at a glance.
 pub(super) const GLANCE: usize = 300;
-
-/// `argv` as a line for a shell. Unlike `shlex`, this leaves `X=1` bare, as it would have been typed.
-pub(super) fn command(argv: &[String]) -> String {
-    let is_bare = |letter: char| letter.is_alphanumeric() || "-_./=:,+@…".contains(letter);
-    let quoted = argv.iter().map(|word| match word.as_str() {
-        word if !word.is_empty() && word.chars().all(is_bare) => Cow::from(word),
-        word => format!("'{}'", word.replace('\'', r"'\''")).into(),
-    });
-    quoted.collect::<Vec<_>>().join(" ")
-}
 
 /// The pattern of `rule`, as in `["git", ["pull", "push"]]`.
 pub(super) fn pattern(rule: &PrefixRule) -> String {

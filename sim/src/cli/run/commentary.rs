@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
-use crate::helpers::Text;
+use crate::helpers::{Lock, Text};
 use permitsim_engine::network::Refusal;
 use permitsim_engine::ports::EventSink;
 use permitsim_engine::review::Answer;
@@ -19,7 +18,7 @@ const REMEMBERED: usize = 10_000;
 
 pub(super) struct Commentary {
     rules_file: PathBuf,
-    state: Mutex<State>,
+    state: Lock<State>,
 }
 
 #[derive(Default)]
@@ -31,7 +30,7 @@ struct State {
 
 impl Commentary {
     pub(super) fn new(config: &SessionConfig) -> Self {
-        Self { rules_file: config.rules.default_file(), state: Mutex::default() }
+        Self { rules_file: config.rules.default_file(), state: Lock::default() }
     }
 
     fn line(&self, state: &mut State, event: Event) -> Option<String> {
@@ -64,7 +63,7 @@ impl Commentary {
 
 impl EventSink for Commentary {
     fn emit(&self, event: Event) {
-        let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let state = &mut *self.state.lock();
         let Some(line) = self.line(state, event) else { return };
         if state.said.len() == REMEMBERED {
             state.said.clear();

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
+
+use crate::helpers::Lock;
 
 /// Tasks in the order of their creation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,7 +14,7 @@ pub(crate) struct TaskNo(u64);
 
 pub(crate) struct Executor<F> {
     tasks: BTreeMap<TaskNo, Task<F>>,
-    woken: Arc<Mutex<VecDeque<TaskNo>>>,
+    woken: Arc<Lock<VecDeque<TaskNo>>>,
     created: u64,
 }
 
@@ -26,7 +28,7 @@ struct Alarm {
     task: TaskNo,
     /// Raised while the task is in the queue, and for good once it has ended.
     rung: AtomicBool,
-    woken: Arc<Mutex<VecDeque<TaskNo>>>,
+    woken: Arc<Lock<VecDeque<TaskNo>>>,
 }
 
 impl Wake for Alarm {
@@ -36,13 +38,9 @@ impl Wake for Alarm {
 
     fn wake_by_ref(self: &Arc<Self>) {
         if !self.rung.swap(true, Ordering::Relaxed) {
-            lock(&self.woken).push_back(self.task);
+            self.woken.lock().push_back(self.task);
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<F: Future + Unpin> Executor<F> {
@@ -62,12 +60,12 @@ impl<F: Future + Unpin> Executor<F> {
 
     /// The task that has been ready for longest.
     pub(crate) fn first_ready(&self) -> Option<TaskNo> {
-        lock(&self.woken).front().copied()
+        self.woken.lock().front().copied()
     }
 
     /// Shows the ready tasks, in the order in which they were woken.
     pub(crate) fn each_ready(&self, mut visit: impl FnMut(TaskNo, &F)) {
-        lock(&self.woken).iter().for_each(|task| visit(*task, &self.tasks[task].future));
+        self.woken.lock().iter().for_each(|task| visit(*task, &self.tasks[task].future));
     }
 
     pub(crate) fn get(&self, task: TaskNo) -> Option<&F> {
@@ -101,7 +99,7 @@ impl<F: Future + Unpin> Executor<F> {
 impl Alarm {
     fn leave_queue(&self) {
         if self.rung.swap(true, Ordering::Relaxed) {
-            let mut woken = lock(&self.woken);
+            let mut woken = self.woken.lock();
             if let Some(place) = woken.iter().position(|task| *task == self.task) {
                 woken.remove(place);
             }

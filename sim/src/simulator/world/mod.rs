@@ -15,7 +15,7 @@ mod watcher;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 
 pub(crate) use chooser::{Chooser, Runnable, Seeded};
 pub(crate) use executor::{Executor, TaskNo};
@@ -24,11 +24,12 @@ pub(crate) use machine::Machine;
 use permitsim_engine::network::Host;
 use permitsim_engine::ports::{BoxFuture, RuleEvaluator};
 
+use crate::helpers::Lock;
 use crate::scenario::Script;
 use crate::simulator::history::{Actor, Cause, Entry, Observation, SessionNo};
 
 #[derive(Clone)]
-pub(crate) struct World(Arc<Mutex<State>>);
+pub(crate) struct World(Arc<Lock<State>>);
 
 pub(crate) struct State {
     pub(crate) clock: clock::Timers,
@@ -52,7 +53,7 @@ pub(crate) struct State {
 
 impl World {
     pub(crate) fn new(script: &Script, evaluator: Arc<dyn RuleEvaluator>, chooser: Box<dyn Chooser>) -> Self {
-        Self(Arc::new(Mutex::new(State {
+        Self(Arc::new(Lock::new(State {
             clock: clock::Timers::default(),
             disk: disk::Disk::new(&script.home().to_string_lossy(), script.sector),
             reviewers: reviewers::SimReviewers::new(script.hooks),
@@ -70,7 +71,7 @@ impl World {
 
     /// A panic in the engine is reported and the world then torn down, so poison is no reason to stop.
     pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub(crate) fn observe(&self, what: Observation) {

@@ -1,13 +1,14 @@
 //! A file: its cached and durable bytes, and its advisory lock. It lives as long as a name or a handle refers to it.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, MutexGuard, OnceLock};
 use std::task::{Context, Poll, Waker};
 
 use permitsim_engine::ports::{FileId, FileKind, Metadata};
 
 use super::View;
 use super::power::Part;
+use crate::helpers::Lock;
 use crate::simulator::world::watcher::Reading;
 
 /// Bytes that never change, so that their reading as rules can be kept with them.
@@ -30,7 +31,7 @@ impl Content {
 pub(crate) struct Inode {
     number: u64,
     mode: u32,
-    state: Mutex<State>,
+    state: Lock<State>,
 }
 
 struct State {
@@ -57,11 +58,11 @@ impl Inode {
             holder: None,
             waiters: Vec::new(),
         };
-        Arc::new(Self { number, mode, state: Mutex::new(state) })
+        Arc::new(Self { number, mode, state: Lock::new(state) })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub(super) fn open(self: &Arc<Self>) -> Handle {

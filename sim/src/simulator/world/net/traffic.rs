@@ -2,16 +2,17 @@
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 
 use tokio::sync::Notify;
 
 use super::hosts::FIRST_PORT;
+use crate::helpers::Lock;
 use crate::scenario::Link;
 use crate::simulator::history::{ClientNo, HostWish, RequestNo};
 
 #[derive(Clone, Default)]
-pub(super) struct SharedTraffic(Arc<Mutex<Traffic>>);
+pub(super) struct SharedTraffic(Arc<Lock<Traffic>>);
 
 #[derive(Default)]
 pub(super) struct Traffic {
@@ -52,7 +53,7 @@ pub(super) struct Ending {
 
 impl SharedTraffic {
     pub(super) fn lock(&self) -> MutexGuard<'_, Traffic> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_lite::future::{block_on, poll_once};
@@ -17,6 +17,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Recorder;
+use crate::helpers::Lock;
 use crate::replay::Replay;
 use crate::scenario::{Errno, Fault, Op, Scenario, Script, Step};
 use crate::simulator::history::SessionNo;
@@ -30,9 +31,9 @@ const CONNECTION_REFUSED: u8 = 5;
 /// The ports that the simulated machine lacks or does another way. No host answers, which shows that it was tried.
 struct Surroundings {
     machine: Machine,
-    door: Mutex<Option<mpsc::UnboundedReceiver<DuplexStream>>>,
-    spawned: Mutex<Vec<BoxFuture<'static, ()>>>,
-    asked: Mutex<Vec<(Host, oneshot::Sender<Answer>)>>,
+    door: Lock<Option<mpsc::UnboundedReceiver<DuplexStream>>>,
+    spawned: Lock<Vec<BoxFuture<'static, ()>>>,
+    asked: Lock<Vec<(Host, oneshot::Sender<Answer>)>>,
 }
 
 struct Door(SocketAddr, mpsc::UnboundedReceiver<DuplexStream>);
@@ -53,7 +54,7 @@ impl Net for Surroundings {
     }
 
     fn listen(&self, address: SocketAddr) -> IoFuture<'_, Box<dyn Listener>> {
-        Box::pin(async move { Ok(Box::new(Door(address, self.door.lock().unwrap().take().unwrap())) as _) })
+        Box::pin(async move { Ok(Box::new(Door(address, self.door.lock().take().unwrap())) as _) })
     }
 
     fn connect(&self, _: SocketAddr) -> IoFuture<'_, Box<dyn Stream>> {
@@ -63,7 +64,7 @@ impl Net for Surroundings {
 
 impl Spawn for Surroundings {
     fn spawn(&self, _: &'static str, task: BoxFuture<'static, ()>) {
-        self.spawned.lock().unwrap().push(task);
+        self.spawned.lock().push(task);
     }
 }
 
@@ -71,7 +72,7 @@ impl Reviewer for Surroundings {
     fn user<'a>(&'a self, review: &'a Review) -> BoxFuture<'a, Answer> {
         let Subject::Host(key) = review.subject() else { unreachable!() };
         let (sender, answer) = oneshot::channel();
-        self.asked.lock().unwrap().push((key.host.clone(), sender));
+        self.asked.lock().push((key.host.clone(), sender));
         Box::pin(async { answer.await.unwrap() })
     }
 }
@@ -108,7 +109,7 @@ struct Rig {
 impl Rig {
     /// As a runtime with one thread would. Says whether there was a task to move.
     fn move_a_task(&mut self) -> bool {
-        let spawned = std::mem::take(&mut *self.around.spawned.lock().unwrap());
+        let spawned = std::mem::take(&mut *self.around.spawned.lock());
         spawned.into_iter().for_each(|task| _ = self.tasks.spawn(task));
         self.tasks.first_ready().map(|task| self.tasks.poll(task)).is_some()
     }
@@ -126,7 +127,7 @@ impl Rig {
     }
 
     fn answer(&mut self) {
-        let mut asked = self.around.asked.lock().unwrap();
+        let mut asked = self.around.asked.lock();
         if !asked.is_empty() {
             let which = self.dice.below(asked.len());
             let (host, sender) = asked.remove(which);
@@ -157,7 +158,7 @@ fn record(seed: u64, semantics: Semantics) -> (String, Option<usize>) {
     let machine = Machine { world: world.clone(), session: SessionNo(0), name: "main".into() };
     let (door, arrivals) = mpsc::unbounded_channel();
     let (spawned, asked) = Default::default();
-    let around = Arc::new(Surroundings { machine: machine.clone(), door: Mutex::new(Some(arrivals)), spawned, asked });
+    let around = Arc::new(Surroundings { machine: machine.clone(), door: Lock::new(Some(arrivals)), spawned, asked });
     let mut ports = Ports::new(Arc::new(machine), around.clone());
     (ports.net, ports.spawn) = (around.clone(), around.clone());
     let mut config = SessionConfig::new(script.home());

@@ -11,13 +11,14 @@ mod story;
 mod tests;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 
 use permitsim_engine::ports::{BoxFuture, Ports, Spawn};
 use permitsim_engine::{Event, SessionConfig};
 
 use self::journal::Journal;
 use super::RecordingError;
+use crate::helpers::Lock;
 
 /// Records the requests that one session's [proxy](permitsim_engine::proxy) holds, their answers, and what their
 /// commits meet on disk. It sees no URL path, header or body.
@@ -82,12 +83,12 @@ impl Recording {
 }
 
 #[derive(Clone, Default)]
-struct Shared(Arc<Mutex<Journal>>);
+struct Shared(Arc<Lock<Journal>>);
 
 impl Shared {
     /// An event sink must not panic, so poison is no reason to stop.
     fn lock(&self) -> MutexGuard<'_, Journal> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 
