@@ -21,8 +21,8 @@ mod scenario;
 mod search;
 mod simulator;
 
-pub use permitsim_checker::{Counts, Invariant};
-pub use replay::{Evidence, Mismatch, Outcome, Replay, Violation, assert_passes};
+pub use permitsim_checker::{Counts, Excuse, Invariant, OutsideCause};
+pub use replay::{Evidence, ExcuseGroup, ExcusedCase, Mismatch, Outcome, Replay, Violation, Warning, assert_passes};
 pub use scenario::{Net, Scenario, ScenarioError};
 #[doc(hidden)]
 pub use search::fuzzing;

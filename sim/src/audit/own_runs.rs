@@ -8,8 +8,7 @@ use permitsim_engine::semantics::Semantics;
 use serde::Serialize;
 
 use super::Results;
-use crate::replay::Replay;
-use crate::replay::outcome::Replays;
+use crate::replay::{Replay, ReplayDocument};
 use crate::scenario::{Net, Scenario};
 use crate::search::{Bounds, Explore};
 
@@ -30,7 +29,7 @@ pub(crate) fn perform(
     let began = Instant::now();
     let replay = |scenario| Replay::new(scenario).evaluator(evaluator.clone()).run();
     let outcomes: Vec<_> = Scenario::builtin().iter().map(replay).collect();
-    let mut all = vec![read_back("the built-in scenarios", &Replays::of(&outcomes))?];
+    let mut all = vec![read_back("the built-in scenarios", &ReplayDocument::of(&outcomes))?];
 
     let mut searches = vec![
         ("the search".to_owned(), Explore::seeds(0..SEEDS)),

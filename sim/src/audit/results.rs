@@ -15,7 +15,7 @@ use crate::helpers::{RESULT_FORMAT, shell};
 use crate::replay::picture::Picture;
 use crate::scenario::Net;
 use crate::scenario::semantics::semantics_flags;
-use crate::search::{Bounds, Coverage, Origin, SeedRange, Shard};
+use crate::search::{Bounds, Coverage, ScenarioId, SeedRange, Shard};
 use crate::simulator::coverage::FaultCoverage;
 use permitsim_checker::Invariant;
 
@@ -58,7 +58,7 @@ pub(super) struct Search {
     pub(super) seeds: Vec<SeedRange>,
     pub(super) shard: Option<Shard>,
     pub(super) scenario: Option<String>,
-    pub(super) origin: Option<Origin>,
+    pub(super) origin: Option<ScenarioId>,
     pub(super) bounds: Option<Bounds>,
     pub(super) complete: bool,
     pub(super) runs: u64,
@@ -73,7 +73,7 @@ impl Search {
     /// What runs it again, on these seeds if it has any.
     pub(super) fn commands(&self, seeds: &[SeedRange]) -> Vec<String> {
         let semantics = semantics_flags(self.semantics);
-        if let (Some(Origin { location, .. }), Some(Bounds { faults, preemptions })) = (&self.origin, self.bounds) {
+        if let (Some(ScenarioId { location, .. }), Some(Bounds { faults, preemptions })) = (&self.origin, self.bounds) {
             let place = shell::quote(location);
             return vec![format!(
                 "permitsim explore --exhaustive {place} --faults {faults} --preemptions {preemptions}{semantics}"

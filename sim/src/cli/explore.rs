@@ -126,6 +126,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let mut result = explore.run_with_progress(|runs| progress.set_position(runs));
     progress.finish_and_clear();
     let whole = Some(SeedRange { first: args.first_seed, last: args.first_seed + (seed_count(args) - 1) });
+    result.open_ended = args.time.is_some() && args.seeds.is_none() && args.exhaustive.is_none();
     result.shard = args.shard.map(|(number, of)| Shard { number, of, whole });
 
     let dir = args.out.as_deref().or((!result.ok()).then_some(Path::new("permitsim-out")));

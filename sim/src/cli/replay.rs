@@ -14,8 +14,7 @@ use super::{Status, evaluator, output};
 use crate::helpers::Text;
 use crate::helpers::files::{self, Readers};
 use crate::replay::markup::ReplayPage;
-use crate::replay::outcome::Replays;
-use crate::replay::{Outcome, Replay};
+use crate::replay::{Outcome, Replay, ReplayDocument};
 use crate::scenario::Scenario;
 
 /// Replay scenarios on a simulated clock and disk, checking every invariant after every event
@@ -78,7 +77,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     }
     let ok = outcomes.iter().all(Outcome::ok);
     if args.json {
-        output::json(&Replays::of(&outcomes))?;
+        output::json(&ReplayDocument::of(&outcomes))?;
     } else {
         let mut out = output::stdout();
         match &outcomes[..] {

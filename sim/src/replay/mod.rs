@@ -1,6 +1,9 @@
 //! Running a scenario, and judging the run against what the scenario expects.
 
+mod document;
 mod evidence;
+mod excuses;
+mod judge;
 pub(crate) mod markup;
 mod narrative;
 pub(crate) mod outcome;
@@ -13,13 +16,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use document::ReplayDocument;
 pub use evidence::Evidence;
-pub use outcome::{Mismatch, Outcome, Violation};
+pub(crate) use excuses::ExcuseCounter;
+pub use excuses::ExcuseGroup;
+pub use outcome::{ExcusedCase, Mismatch, Outcome, Violation, Warning};
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 
-use crate::helpers::watchdog::{self, Heartbeat};
+use crate::helpers::watchdog::{self, Heartbeat, Stuck};
 use crate::scenario::{Located, Name, Reply, Scenario, Step, With};
 use crate::simulator::run::{Detail, Record, Run, Setup};
 use crate::simulator::world::Seeded;
@@ -90,7 +96,7 @@ impl Replay {
         Self { seed, ..self }
     }
 
-    /// Tries this many seeds in a row. The outcome is that of the first to fail, or else of the first.
+    /// Tries this many seeds in a row. The outcome, with its counts, is that of the first to fail, or else of the first.
     pub fn seeds(self, seeds: NonZeroU64) -> Self {
         Self { seeds, ..self }
     }
@@ -109,30 +115,30 @@ impl Replay {
     /// Runs it. A panic in the engine or a stuck task is the outcome's failure.
     pub fn run(self) -> Outcome {
         let replay = self.clone();
-        watchdog::supervise(self.patience, move |heartbeat| replay.try_seeds(&heartbeat)).unwrap_or_else(|seed| {
-            let record = Record { failure: Some(watchdog::stuck(self.patience)), ..Record::default() };
-            Outcome::judge(self.seed(seed), record, 1)
-        })
+        watchdog::supervise(self.patience, move |heartbeat| replay.try_seeds(&heartbeat)).unwrap_or_else(
+            |Stuck { seed }| {
+                let record = Record { failure: Some(watchdog::stuck(self.patience)), ..Record::default() };
+                Outcome::judge(self.seed(seed), record)
+            },
+        )
     }
 
     fn try_seeds(self, heartbeat: &Arc<Heartbeat>) -> Outcome {
         let first = self.perform(heartbeat, Detail::Findings);
         // A run that never consulted its seed is the same under every other.
         let others = if first.choices == 0 { 0 } else { self.seeds.get() - 1 };
-        let mut outcome = Outcome::judge(self.clone(), first, 1);
-        for tried in 1..=others {
-            if !outcome.ok() {
-                break;
+        let mut outcome = Outcome::judge(self.clone(), first);
+        let (mut tried, mut other_excuses) = (1, ExcuseCounter::default());
+        while tried <= others && outcome.ok() {
+            let next = self.clone().seed(self.seed.wrapping_add(tried));
+            let mut other = Outcome::judge(next.clone(), next.perform(heartbeat, Detail::Findings));
+            if !other.ok() {
+                std::mem::swap(&mut outcome, &mut other);
             }
-            let other = self.clone().seed(self.seed.wrapping_add(tried));
-            let other = Outcome::judge(other.clone(), other.perform(heartbeat, Detail::Findings), tried + 1);
-            if other.ok() {
-                outcome.seeds_tried = other.seeds_tried;
-            } else {
-                outcome = other;
-            }
+            other_excuses.add_run(&other.seed, other.excuses.into_iter().map(|case| case.excuse));
+            tried += 1;
         }
-        outcome
+        Outcome { seeds_tried: tried, excuses_under_other_seeds: other_excuses.groups(|seed| *seed), ..outcome }
     }
 
     pub(crate) fn is_what_if(&self) -> bool {
@@ -188,8 +194,10 @@ impl Replay {
 mod tests {
     use std::sync::atomic::{AtomicU32, Ordering};
 
+    use permitsim_checker::{Counts, Invariant};
     use permitsim_engine::ports::BoxFuture;
     use permitsim_engine::rules::{RuleError, RuleFile};
+    use serde_json::json;
 
     use super::*;
 
@@ -214,6 +222,27 @@ mod tests {
         assert!(!outcome.ok());
         assert_eq!(outcome.seed, 7);
         outcome
+    }
+
+    #[test]
+    fn counts_excuses_and_warnings_reach_the_outcome_and_fail_nothing() {
+        let text = "format = 1\nsteps = [\n{ start = {} },\n]";
+        let offset = text.find("{ start").unwrap();
+        let mut excuse = json!({ "invariant": "deny-is-final", "rule": "r", "file": "f", "cause": "removed" });
+        let mut record = Record {
+            excuses: vec![(Some(offset), serde_json::from_value(excuse.clone()).unwrap())],
+            warnings: vec![(offset, "idle".to_owned())],
+            evaluated_on_trust: 4,
+            ..Record::default()
+        };
+        record.counts[Invariant::DenyIsFinal as usize] = Counts::new(3, 2, 1);
+        let outcome = Outcome::judge(Replay::new(&Scenario::parse("a.toml", text).unwrap()), record);
+        assert_eq!((outcome.ok(), &*outcome.summary()), (true, "0 prompts; 1 excuse; 1 warning"));
+        let written = json!(outcome);
+        assert_eq!(["exercised", "abstained", "excused"].map(|count| &written[count]["deny-is-final"]), [3, 2, 1]);
+        excuse["line"] = 3.into();
+        assert_eq!((&written["excuses"], &written["evaluated_on_trust"]), (&json!([excuse]), &json!(4)));
+        assert_eq!(written["warnings"], json!([{ "line": 3, "message": "idle" }]));
     }
 
     #[test]

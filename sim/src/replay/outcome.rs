@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use permitsim_checker::{Excuse, Invariant};
 use permitsim_engine::semantics::Semantics;
 use serde::{Serialize, Serializer};
 
-use crate::helpers::shell;
-use crate::replay::evidence::{self, Evidence};
 use crate::replay::picture::Picture;
-use crate::replay::{Replay, timeline};
+use crate::replay::{Evidence, ExcuseGroup, Replay, timeline};
 use crate::simulator::coverage::FaultCoverage;
 use crate::simulator::run::Record;
-use permitsim_checker::Invariant;
 
 /// The result of replaying one scenario. Serializes as an element of `scenarios` in `replay --json`.
 #[derive(Clone, Serialize)]
@@ -19,8 +17,8 @@ use permitsim_checker::Invariant;
 pub struct Outcome {
     /// The scenario's name.
     pub name: String,
-    ok: bool,
-    /// The seed of the run that this describes.
+    pub(super) ok: bool,
+    /// The seed of the run that this describes. Its counts, excuses and warnings are of that one run.
     pub seed: u64,
     /// How many seeds were run. A scenario that leaves nothing to its seed is run once.
     pub seeds_tried: u64,
@@ -41,9 +39,22 @@ pub struct Outcome {
     pub first_divergence: Option<Mismatch>,
     /// A panic or a stuck task.
     pub failure: Option<String>,
-    /// How often each invariant's premise held.
+    /// How often each invariant was judged, and could have failed.
     pub exercised: BTreeMap<Invariant, u64>,
-    census: FaultCoverage,
+    /// How often its premise held, and the checker could not tell.
+    pub abstained: BTreeMap<Invariant, u64>,
+    /// How often it broke for an outside cause.
+    pub excused: BTreeMap<Invariant, u64>,
+    /// Those cases.
+    pub excuses: Vec<ExcusedCase>,
+    /// What was excused under the other seeds that were tried, so that no passing run hides an excuse.
+    pub excuses_under_other_seeds: Vec<ExcuseGroup>,
+    /// These fail nothing.
+    pub warnings: Vec<Warning>,
+    /// How often the checker took a rule file's rules on trust from the Starlark evaluator.
+    pub evaluated_on_trust: u64,
+    #[serde(rename = "census")]
+    pub(super) fault_coverage: FaultCoverage,
     /// The command that shows this run again.
     pub repeat: String,
     #[serde(skip)]
@@ -83,34 +94,25 @@ pub struct Mismatch {
     pub seen: Vec<String>,
 }
 
-/// What `replay --json` prints.
-#[derive(Serialize)]
-pub(crate) struct Replays<'a> {
-    format: u32,
-    ok: bool,
-    source_hash: &'static str,
-    scenarios: Vec<Illustrated<'a>>,
-}
-
-#[derive(Serialize)]
-struct Illustrated<'a> {
+/// A case in which a claim broke for an outside cause. It fails nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ExcusedCase {
+    /// The claim, the rule, its file and the cause.
     #[serde(flatten)]
-    outcome: &'a Outcome,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    text: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    picture: Option<Picture>,
+    pub excuse: Excuse,
+    /// The line of the step that led to it. None if it came while the run was wound down.
+    pub line: Option<usize>,
 }
 
-impl<'a> Replays<'a> {
-    pub(crate) fn of(outcomes: &'a [Outcome]) -> Self {
-        let illustrate = |outcome: &'a Outcome| {
-            let shown = Some(outcome).filter(|outcome| !outcome.ok || !outcome.violations.is_empty());
-            Illustrated { outcome, text: shown.and_then(Outcome::text), picture: shown.map(Outcome::picture) }
-        };
-        let (ok, scenarios) = (outcomes.iter().all(Outcome::ok), outcomes.iter().map(illustrate).collect());
-        Self { format: crate::helpers::RESULT_FORMAT, ok, source_hash: crate::helpers::SOURCE_HASH, scenarios }
-    }
+/// Something about a scenario that its author should know, such as a schedule entry that made no move.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// The line of the step.
+    pub line: usize,
+    /// What is wrong with it.
+    pub message: String,
 }
 
 pub(crate) fn hex<S: Serializer>(hash: &u64, serializer: S) -> Result<S::Ok, S::Error> {
@@ -143,70 +145,4 @@ impl Outcome {
             self.failure.is_some() && self.exercised.values().all(|count| *count == 0) && self.trace_hash == 0;
         if is_stuck { None } else { self.replay.narrate() }.unwrap_or_default()
     }
-
-    pub(crate) fn judge(replay: Replay, record: Record, seeds_tried: u64) -> Self {
-        let (scenario, what_if) = (&replay.scenario, replay.is_what_if());
-        let line = |offset| scenario.source.line(offset);
-        let foreseen = &scenario.script.violations;
-        let is_imported = !scenario.script.transcripts.is_empty();
-        // What would have happened is not what was recorded.
-        let diverged = record.mismatches.iter().map(|(offset, _)| *offset).min();
-        let agreed_until = if what_if { 0 } else { diverged.unwrap_or(usize::MAX) };
-        let missing = record.missing_violations(foreseen);
-        let violations: Vec<_> = (record.violations.into_iter())
-            .map(|(invariant, offset, message)| {
-                let confirming = |offset| evidence::confirming(&scenario.script, invariant, offset, agreed_until);
-                let seen = offset.filter(|_| is_imported).map(confirming).unwrap_or_default();
-                Violation {
-                    invariant,
-                    expected: !what_if && foreseen.contains(&invariant),
-                    line: offset.map(line),
-                    message,
-                    evidence: is_imported.then_some(if seen.is_empty() {
-                        Evidence::Modelled
-                    } else {
-                        Evidence::Observed
-                    }),
-                    seen,
-                }
-            })
-            .collect();
-        let unmet = (record.mismatches.into_iter())
-            .map(|(offset, message)| Mismatch {
-                line: Some(line(offset)),
-                message,
-                seen: evidence::cited_at(&scenario.script, offset),
-            })
-            .chain(missing.into_iter().map(|message| Mismatch { line: None, message, seen: Vec::new() }))
-            .collect();
-        let (mismatches, differences) = if what_if { (Vec::new(), unmet) } else { (unmet, Vec::new()) };
-        Self {
-            name: scenario.name().to_owned(),
-            ok: record.failure.is_none() && mismatches.is_empty() && violations.iter().all(|found| found.expected),
-            seed: replay.seed,
-            seeds_tried,
-            semantics: replay.semantics,
-            trace_hash: record.trace_hash,
-            prompts: record.prompts,
-            violations,
-            first_divergence: mismatches.first().cloned(),
-            mismatches,
-            differences,
-            failure: record.failure,
-            exercised: Invariant::ALL.iter().copied().zip(record.counts.map(|counts| counts.exercised)).collect(),
-            census: record.census,
-            repeat: repeat_command(&replay),
-            replay,
-        }
-    }
-}
-
-fn repeat_command(replay: &Replay) -> String {
-    let location = replay.scenario.location();
-    let path = if location.starts_with('-') { format!("./{location}") } else { location.to_owned() };
-    let mut command = format!("permitsim replay {}", shell::quote(&path));
-    if replay.is_what_if() {
-        command += &crate::scenario::semantics::semantics_flags(replay.semantics);
-    }
-    command + &format!(" --seed {}", replay.seed)
 }

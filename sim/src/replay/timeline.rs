@@ -179,6 +179,14 @@ impl Outcome {
         for (unmet, noun) in [(&self.mismatches, "mismatch"), (&self.differences, "difference")] {
             parts.extend((!unmet.is_empty()).then(|| count(unmet.len() as u64, noun)));
         }
+        let excuses = self.excuses_under_other_seeds.iter().map(|group| group.count).sum::<u64>();
+        for (number, noun, suffix) in [
+            (self.excuses.len() as u64, "excuse", ""),
+            (excuses, "excuse", " under other seeds"),
+            (self.warnings.len() as u64, "warning", ""),
+        ] {
+            parts.extend((number > 0).then(|| count(number, noun) + suffix));
+        }
         parts.extend(self.failure.clone());
         parts.join("; ")
     }

@@ -8,8 +8,8 @@ use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::semantics::Semantics;
 
 use super::enumerator::{Enumerator, Path};
-use super::pool::{Claim, Search};
-use super::{Bounds, Exploration, Explore, Origin};
+use super::space::{NextRun, SearchSpace};
+use super::{Bounds, Exploration, Explore, ScenarioId};
 use crate::helpers::Lock;
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{InSession, Located, PowerLoss, Scenario, Script, Span, Step};
@@ -69,7 +69,7 @@ impl Exhaustive {
         let script = &*self.scenario.script;
         let mut record = Run::perform(script, setup, |run| {
             script.steps.iter().for_each(|step| self.take(step, run, enumerator));
-            // So that something can strike after the last step too.
+            // So that a fault can come after the last step too.
             self.race(&[pause(Duration::ZERO)], 0, run, enumerator);
         });
         // The scenario says what happens when nothing else does.
@@ -111,7 +111,7 @@ impl Exhaustive {
         }
     }
 
-    /// Returns the members that were not taken. A session that a strike kills is started again, to see what it makes
+    /// Returns the members that were not taken. A session that a fault kills is started again, to see what it makes
     /// of the disk.
     fn race(&self, members: &[Located<Step>], offset: usize, run: &mut Run<'_>, enumerator: &Enumerator) -> Vec<usize> {
         let faults_left = enumerator.faults_left();
@@ -131,19 +131,19 @@ fn pause(span: Duration) -> Located<Step> {
     Located::made(Step::Advance(Span(span)))
 }
 
-impl Search for Exhaustive {
-    type Case = Path;
-    type Tools = ();
+impl SearchSpace for Exhaustive {
+    type RunId = Path;
+    type ThreadState = ();
 
-    fn tools(&self) {}
+    fn thread_state(&self) {}
 
-    fn claim(&self) -> Claim<Path> {
+    fn next_run(&self) -> NextRun<Path> {
         let mut frontier = self.frontier();
         let Some(path) = frontier.unvisited.pop() else {
-            return if frontier.under_way > 0 { Claim::NotYet } else { Claim::Done };
+            return if frontier.under_way > 0 { NextRun::NotYet } else { NextRun::Done };
         };
         frontier.under_way += 1;
-        Claim::Case(path)
+        NextRun::Run(path)
     }
 
     fn run(&self, path: &Path, (): &(), heartbeat: &Arc<Heartbeat>, detail: Detail) -> (Record, Arc<Script>) {
@@ -177,7 +177,8 @@ impl Search for Exhaustive {
         result.scenario = Some(self.scenario.name().to_owned());
         result.net = self.scenario.script.net;
         let hash = foldhash::quality::FixedState::default().hash_one(self.scenario.script.to_string());
-        result.origin = Some(Origin { location: self.scenario.location().to_owned(), hash: format!("{hash:016x}") });
+        result.origin =
+            Some(ScenarioId { location: self.scenario.location().to_owned(), hash: format!("{hash:016x}") });
         result.bounds = Some(self.bounds);
         result.unvisited = Some((frontier.unvisited.len() + frontier.under_way) as u64);
         result.complete = result.unvisited == Some(0);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use permitsim_checker::{Counts, Excuse, Invariant};
 use permitsim_engine::rules::LiteralEvaluator;
 use permitsim_engine::semantics::Semantics;
 
@@ -10,7 +11,6 @@ use super::workload::{Vocabulary, Workload};
 use crate::scenario::{Net, Scenario, Script};
 use crate::simulator::run::{Detail, Record, Run, Setup};
 use crate::simulator::world::Seeded;
-use permitsim_checker::Invariant;
 
 /// A run of `explore` under strict semantics, with bytes in place of its seed: each is one choice.
 #[derive(Clone, Copy, Debug)]
@@ -22,11 +22,17 @@ pub struct Tapes<'a> {
 }
 
 impl Tapes<'_> {
-    /// Runs it. Returns how often the premise of each of [`Invariant::ALL`] held, or else the first violation or failure.
-    pub fn run(self) -> Result<[u64; Invariant::ALL.len()], String> {
+    /// Runs it. Returns the counts of each of [`Invariant::ALL`] and the excuses, or else the first violation or failure.
+    pub fn judge(self) -> Result<([Counts; Invariant::ALL.len()], Vec<Excuse>), String> {
         let (record, _) = self.perform(Detail::Findings);
         let violation = record.violations.first().map(|(invariant, _, how)| format!("{invariant}: {how}"));
-        violation.or(record.failure).map_or(Ok(record.counts.map(|counts| counts.exercised)), Err)
+        let excuses = record.excuses.into_iter().map(|(_, excuse)| excuse).collect();
+        violation.or(record.failure).map_or(Ok((record.counts, excuses)), Err)
+    }
+
+    /// The same, with only how often each invariant was exercised.
+    pub fn run(self) -> Result<[u64; Invariant::ALL.len()], String> {
+        self.judge().map(|(counts, _)| counts.map(|counts| counts.exercised))
     }
 
     /// The same run as a scenario, which has never been text.

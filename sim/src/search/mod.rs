@@ -2,14 +2,19 @@
 
 mod enumerator;
 mod exhaustive;
+mod findings;
 #[doc(hidden)]
 pub mod fuzzing;
+mod not_modelled;
 mod pool;
 mod random;
 mod result;
+mod save;
 mod scheduler;
 mod shrink;
+mod space;
 mod summary;
+mod totals;
 mod workload;
 
 use std::num::NonZeroUsize;
@@ -19,11 +24,12 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use enumerator::Bounds;
+pub(crate) use not_modelled::{HELD_IN_THE_MODEL, not_modelled};
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 pub use result::{Coverage, Exploration, Failure, Finding, SeedRange};
-pub(crate) use result::{Origin, Shard};
+pub(crate) use result::{ScenarioId, Shard};
 
 use crate::scenario::{Net, Scenario};
 
@@ -39,7 +45,7 @@ use crate::scenario::{Net, Scenario};
 #[derive(Clone)]
 #[must_use]
 pub struct Explore {
-    space: Space,
+    kind: SearchKind,
     semantics: Semantics,
     net: Net,
     jobs: NonZeroUsize,
@@ -49,26 +55,26 @@ pub struct Explore {
 }
 
 #[derive(Clone)]
-enum Space {
-    Seeds(Range<u64>),
-    Within(Scenario, Bounds),
+enum SearchKind {
+    Random(Range<u64>),
+    Exhaustive(Scenario, Bounds),
 }
 
 impl Explore {
     /// One generated workload for each seed, under strict semantics.
     pub fn seeds(seeds: Range<u64>) -> Self {
-        Self::new(Space::Seeds(seeds), Semantics::STRICT)
+        Self::new(SearchKind::Random(seeds), Semantics::STRICT)
     }
 
     /// Every schedule, fault, cancellation and crash of a scenario within the bounds, under its own semantics.
     pub fn exhaustive(scenario: &Scenario, bounds: Bounds) -> Self {
-        Self::new(Space::Within(scenario.clone(), bounds), scenario.semantics())
+        Self::new(SearchKind::Exhaustive(scenario.clone(), bounds), scenario.semantics())
     }
 
-    fn new(space: Space, semantics: Semantics) -> Self {
+    fn new(kind: SearchKind, semantics: Semantics) -> Self {
         let jobs = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         Self {
-            space,
+            kind,
             semantics,
             net: Net::Direct,
             jobs,
@@ -115,17 +121,19 @@ impl Explore {
 
     /// The same, and tells `progress` the number of runs so far about ten times a second.
     pub fn run_with_progress(self, progress: impl FnMut(u64)) -> Exploration {
-        match &self.space {
-            Space::Seeds(seeds) => self.conduct(random::Random::new(seeds.clone(), self.semantics, self.net), progress),
-            Space::Within(scenario, bounds) => {
-                self.conduct(exhaustive::Exhaustive::new(scenario, *bounds, &self), progress)
+        match &self.kind {
+            SearchKind::Random(seeds) => {
+                self.search(random::Random::new(seeds.clone(), self.semantics, self.net), progress)
+            }
+            SearchKind::Exhaustive(scenario, bounds) => {
+                self.search(exhaustive::Exhaustive::new(scenario, *bounds, &self), progress)
             }
         }
     }
 
-    fn conduct<S: pool::Search>(&self, search: S, progress: impl FnMut(u64)) -> Exploration {
-        let search = Arc::new(search);
-        let tally = pool::work_through(&search, self, progress);
-        Exploration::new(self, &search, tally)
+    fn search<S: space::SearchSpace>(&self, space: S, progress: impl FnMut(u64)) -> Exploration {
+        let space = Arc::new(space);
+        let totals = pool::run_all(&space, self, progress);
+        Exploration::new(self, &space, totals)
     }
 }

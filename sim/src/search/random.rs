@@ -8,8 +8,8 @@ use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::LiteralEvaluator;
 use permitsim_engine::semantics::Semantics;
 
-use super::pool::{Claim, Search};
 use super::scheduler::Scheduler;
+use super::space::{NextRun, SearchSpace};
 use super::workload::{Vocabulary, Workload};
 use super::{Exploration, SeedRange};
 use crate::helpers::watchdog::Heartbeat;
@@ -30,23 +30,23 @@ impl Random {
     }
 }
 
-impl Search for Random {
-    type Case = u64;
-    type Tools = (Vocabulary, Arc<dyn RuleEvaluator>);
+impl SearchSpace for Random {
+    type RunId = u64;
+    type ThreadState = (Vocabulary, Arc<dyn RuleEvaluator>);
 
-    fn tools(&self) -> Self::Tools {
+    fn thread_state(&self) -> Self::ThreadState {
         (Vocabulary::new(), self.evaluator())
     }
 
-    fn claim(&self) -> Claim<u64> {
+    fn next_run(&self) -> NextRun<u64> {
         let next = |seed| (seed < self.seeds.end).then(|| seed + 1);
-        self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next).map_or(Claim::Done, Claim::Case)
+        self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next).map_or(NextRun::Done, NextRun::Run)
     }
 
     fn run(
         &self,
         seed: &u64,
-        (words, evaluator): &Self::Tools,
+        (words, evaluator): &Self::ThreadState,
         heartbeat: &Arc<Heartbeat>,
         detail: Detail,
     ) -> (Record, Arc<Script>) {
@@ -79,7 +79,7 @@ impl Search for Random {
     }
 
     fn describe(&self, result: &mut Exploration) {
-        // Seeds are claimed in order and every claimed one is finished, unless its run hangs.
+        // Seeds are handed out in order and each is finished, unless its run hangs.
         let (first, end) = (self.seeds.start, self.next.load(Ordering::Relaxed));
         let mut hung: Vec<_> =
             result.failures.iter().filter(|failure| failure.hung).map(|failure| failure.seed).collect();

@@ -10,7 +10,7 @@ use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::semantics::Semantics;
 use toml::{Table, Value};
 
-use super::pool::Trouble;
+use super::totals::FailureKind;
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{Located, Scenario, Script, Start, Step, inline};
 use crate::simulator::run::{Detail, Record, Run, Setup};
@@ -32,7 +32,7 @@ const PLAINER: [(&str, &str); 8] = [
 ];
 
 pub(super) struct Shrinker {
-    pub(super) trouble: Trouble,
+    pub(super) kind: FailureKind,
     pub(super) semantics: Semantics,
     pub(super) evaluator: Arc<dyn RuleEvaluator>,
     pub(super) heartbeat: Arc<Heartbeat>,
@@ -52,19 +52,19 @@ impl Shrinker {
         let mut best = Shrinking { shrinker: self, script: script.clone(), size: (usize::MAX, 0, 0), runs: 0 };
         best.attempt(&script);
         // An expectation that was not met says little without the story around it.
-        while self.trouble != Trouble::Unmet && (best.remove_steps() | best.loosen_races() | best.simplify()) {}
+        while self.kind != FailureKind::Mismatch && (best.remove_steps() | best.loosen_races() | best.simplify()) {}
         best.script
     }
 
-    /// The run of the script, if the trouble is in it.
-    fn provoke(&self, script: &Script, detail: Detail) -> Option<Record> {
+    /// The run of the script, if it fails in the same way.
+    fn run_if_failing(&self, script: &Script, detail: Detail) -> Option<Record> {
         let (evaluator, chooser, heartbeat) =
             (self.evaluator.clone(), Box::new(Seeded::new(0)), self.heartbeat.clone());
         let record = Run::script(script, Setup { semantics: self.semantics, evaluator, chooser, heartbeat, detail });
-        let is_there = match self.trouble {
-            Trouble::Broke(invariant) => record.violations.iter().any(|(broken, ..)| *broken == invariant),
-            Trouble::Unmet => !record.mismatches.is_empty(),
-            _ => record.failure.is_some(),
+        let is_there = match self.kind {
+            FailureKind::Violation(invariant) => record.violations.iter().any(|(broken, ..)| *broken == invariant),
+            FailureKind::Mismatch => !record.mismatches.is_empty(),
+            FailureKind::Aborted | FailureKind::Hung | FailureKind::NotDeterministic => record.failure.is_some(),
         };
         is_there.then_some(record)
     }
@@ -74,10 +74,10 @@ impl Shrinking<'_> {
     /// Says whether the candidate is the new best.
     fn attempt(&mut self, candidate: &Script) -> bool {
         self.runs += 1;
-        let record = if self.runs > MOST_RUNS { None } else { self.shrinker.provoke(candidate, Detail::Story) };
+        let record = if self.runs > MOST_RUNS { None } else { self.shrinker.run_if_failing(candidate, Detail::Story) };
         let Some(Record { transcript: steps, .. }) = record else { return false };
         let script = Script { steps, ..candidate.clone() };
-        let Some(again) = self.shrinker.provoke(&script, Detail::Findings) else { return false };
+        let Some(again) = self.shrinker.run_if_failing(&script, Detail::Findings) else { return false };
         let text = script.to_string();
         let size = (again.mismatches.len(), script.length(), text.len());
         let is_better = size < self.size && Scenario::parse("", &text).is_ok();
@@ -213,7 +213,7 @@ fn with_one_part_less(value: &Value) -> Vec<Value> {
 
 /// The script as a person would have written it: with no `start` that goes without saying. Returns its text, and
 /// how many steps that has.
-pub(super) fn polish(mut script: Script) -> (String, usize) {
+pub(super) fn to_text(mut script: Script) -> (String, usize) {
     if let Some(first) = script.steps.iter().position(|step| step.value == Step::Start(Start::default())) {
         let mut shorter = script.clone();
         shorter.steps.remove(first);
@@ -226,18 +226,18 @@ pub(super) fn polish(mut script: Script) -> (String, usize) {
 
 /// Renames the generator's `request17` and `call4` to `a` and `c1`. In a person's scenario, those could be taken.
 pub(super) fn with_short_names(text: &str) -> String {
-    let mut polished = String::new();
+    let mut renamed = String::new();
     let (mut requests, mut calls) = (BTreeMap::new(), BTreeMap::new());
     for piece in text.split_inclusive(|c: char| !c.is_ascii_alphanumeric()) {
         let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
         let is = |kind| word.strip_prefix(kind).is_some_and(|number: &str| number.parse::<u32>().is_ok());
         let (next_request, next_call) = (requests.len() as u32, calls.len() + 1);
-        polished += match char::from_u32('a' as u32 + next_request).filter(char::is_ascii_lowercase) {
+        renamed += match char::from_u32('a' as u32 + next_request).filter(char::is_ascii_lowercase) {
             letter if is("request") => requests.entry(word).or_insert(letter.map_or(word.to_owned(), String::from)),
             _ if is("call") => calls.entry(word).or_insert(format!("c{next_call}")),
             _ => word,
         };
-        polished += &piece[word.len()..];
+        renamed += &piece[word.len()..];
     }
-    polished
+    renamed
 }

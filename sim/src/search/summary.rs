@@ -6,7 +6,7 @@ use crate::helpers::style::{BAD, GOOD, NOTABLE, count};
 use crate::helpers::{Text, shell};
 use crate::scenario::Net;
 use crate::scenario::semantics::describe_semantics;
-use crate::search::{Exploration, Failure};
+use crate::search::{Coverage, Exploration, Failure, HELD_IN_THE_MODEL};
 
 impl Exploration {
     /// What was searched, how often each invariant was exercised, and what was found. It holds ANSI styles.
@@ -36,15 +36,7 @@ impl Exploration {
             [(self.runs, "run"), (self.steps, "step"), (self.events, "event")].map(|(n, noun)| count(n, noun));
         writeln!(out, "{runs} ({} run twice), {steps}, {events}; digest {:016x}\n", self.rechecked, self.digest)?;
 
-        writeln!(out, "{:30}{:>10}", "invariant", "exercised")?;
-        for coverage in &self.invariants {
-            let (style, status) = match self.violations.iter().find(|found| found.invariant == coverage.name) {
-                Some(found) => (BAD, format!("VIOLATED in {}", count(found.evidence.runs, "run"))),
-                None if coverage.exercised == 0 => (NOTABLE, "NEVER EXERCISED".to_owned()),
-                None => (GOOD, "held".to_owned()),
-            };
-            writeln!(out, "{:30}{:>10}  {style}{status}{style:#}", coverage.name, coverage.exercised)?;
-        }
+        self.write_claims(out)?;
         for found in &self.violations {
             self.write_failure(out, &found.invariant.to_string(), &found.evidence)?;
         }
@@ -64,6 +56,36 @@ impl Exploration {
         };
         let (style, verdict) = if self.ok() { (GOOD, "nothing found") } else { (BAD, "FAILED") };
         writeln!(out, "\n{style}{verdict}{style:#}: {reach}")
+    }
+
+    fn write_claims(&self, out: &mut String) -> fmt::Result {
+        let mut notes = Vec::new();
+        writeln!(out, "{:30}{:>10}{:>10}{:>12}", "invariant", "abstained", "excused", "exercised")?;
+        for Coverage { name, exercised, abstained, excused } in &self.invariants {
+            let violation = self.violations.iter().find(|found| found.invariant == *name);
+            let (style, status) = match (violation, self.not_modelled.get(name)) {
+                (Some(found), _) => (BAD, format!("VIOLATED in {}", count(found.evidence.runs, "run"))),
+                _ if *exercised == 0 => (NOTABLE, "NEVER EXERCISED".to_owned()),
+                (None, Some(how)) => {
+                    notes.push(("not modelled", format!("{name}: {how}")));
+                    (NOTABLE, HELD_IN_THE_MODEL.to_owned())
+                }
+                (None, None) => (GOOD, "held".to_owned()),
+            };
+            writeln!(out, "{name:30}{abstained:>10}{excused:>10}{exercised:>12}  {style}{status}{style:#}")?;
+        }
+        for group in &self.excuses {
+            let seed = if self.bounds.is_none() { format!(" (seed {})", group.seed) } else { String::new() };
+            notes.push(("excused", format!("{group}{seed}")));
+        }
+        if self.evaluated_on_trust > 0 {
+            let times = count(self.evaluated_on_trust, "time");
+            notes.push(("taken on trust", format!("the rules that Starlark made of a file, {times}")));
+        }
+        if !notes.is_empty() {
+            writeln!(out)?;
+        }
+        notes.iter().try_for_each(|(label, note)| writeln!(out, "{NOTABLE}{label}{NOTABLE:#}: {}", Text(note)))
     }
 
     fn write_failure(&self, out: &mut String, what: &str, failure: &Failure) -> fmt::Result {

@@ -77,6 +77,8 @@ pub(crate) struct Record {
     pub(crate) excuses: Vec<(Option<usize>, Excuse)>,
     /// What is worth saying and fails nothing, such as a schedule entry that made no move.
     pub(crate) warnings: Vec<(usize, String)>,
+    /// How often the checker took a rule file's rules on trust from the evaluator.
+    pub(crate) evaluated_on_trust: u64,
     pub(crate) census: FaultCoverage,
     /// By request: how many reviews it had.
     pub(crate) reviews: Vec<u32>,

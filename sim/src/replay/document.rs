@@ -1,0 +1,37 @@
+//! The JSON document that `replay --json` prints.
+
+use serde::Serialize;
+
+use super::Outcome;
+use super::picture::Picture;
+use crate::helpers::{RESULT_FORMAT, SOURCE_HASH};
+
+#[derive(Serialize)]
+pub(crate) struct ReplayDocument<'a> {
+    format: u32,
+    ok: bool,
+    source_hash: &'static str,
+    scenarios: Vec<ScenarioEntry<'a>>,
+}
+
+/// An outcome, with what the audit needs to draw it if something broke.
+#[derive(Serialize)]
+struct ScenarioEntry<'a> {
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    picture: Option<Picture>,
+}
+
+impl<'a> ReplayDocument<'a> {
+    pub(crate) fn of(outcomes: &'a [Outcome]) -> Self {
+        let entry = |outcome: &'a Outcome| {
+            let shown = Some(outcome).filter(|outcome| !outcome.ok() || !outcome.violations.is_empty());
+            ScenarioEntry { outcome, text: shown.and_then(Outcome::text), picture: shown.map(Outcome::picture) }
+        };
+        let (ok, scenarios) = (outcomes.iter().all(Outcome::ok), outcomes.iter().map(entry).collect());
+        Self { format: RESULT_FORMAT, ok, source_hash: SOURCE_HASH, scenarios }
+    }
+}

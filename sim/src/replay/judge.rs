@@ -1,0 +1,86 @@
+//! Comparing the record of a run with what its scenario expects.
+
+use permitsim_checker::{Counts, Invariant};
+
+use super::evidence::{self, Evidence};
+use super::{ExcusedCase, Mismatch, Outcome, Replay, Violation, Warning};
+use crate::helpers::shell;
+use crate::simulator::run::Record;
+
+impl Outcome {
+    pub(crate) fn judge(replay: Replay, record: Record) -> Self {
+        let (scenario, what_if) = (&replay.scenario, replay.is_what_if());
+        let line = |offset| scenario.source.line(offset);
+        let foreseen = &scenario.script.violations;
+        let is_imported = !scenario.script.transcripts.is_empty();
+        // What would have happened is not what was recorded.
+        let diverged = record.mismatches.iter().map(|(offset, _)| *offset).min();
+        let agreed_until = if what_if { 0 } else { diverged.unwrap_or(usize::MAX) };
+        let missing = record.missing_violations(foreseen);
+        let violations: Vec<_> = (record.violations.into_iter())
+            .map(|(invariant, offset, message)| {
+                let confirming = |offset| evidence::confirming(&scenario.script, invariant, offset, agreed_until);
+                let seen = offset.filter(|_| is_imported).map(confirming).unwrap_or_default();
+                Violation {
+                    invariant,
+                    expected: !what_if && foreseen.contains(&invariant),
+                    line: offset.map(line),
+                    message,
+                    evidence: is_imported.then_some(if seen.is_empty() {
+                        Evidence::Modelled
+                    } else {
+                        Evidence::Observed
+                    }),
+                    seen,
+                }
+            })
+            .collect();
+        let unmet = (record.mismatches.into_iter())
+            .map(|(offset, message)| Mismatch {
+                line: Some(line(offset)),
+                message,
+                seen: evidence::cited_at(&scenario.script, offset),
+            })
+            .chain(missing.into_iter().map(|message| Mismatch { line: None, message, seen: Vec::new() }))
+            .collect();
+        let (mismatches, differences) = if what_if { (Vec::new(), unmet) } else { (unmet, Vec::new()) };
+        let by_invariant =
+            |count: fn(Counts) -> u64| Invariant::ALL.iter().copied().zip(record.counts.map(count)).collect();
+        let excuses = record.excuses.into_iter().map(|(offset, excuse)| ExcusedCase { excuse, line: offset.map(line) });
+        let warnings = record.warnings.into_iter().map(|(offset, message)| Warning { line: line(offset), message });
+        Self {
+            name: scenario.name().to_owned(),
+            ok: record.failure.is_none() && mismatches.is_empty() && violations.iter().all(|found| found.expected),
+            seed: replay.seed,
+            seeds_tried: 1,
+            semantics: replay.semantics,
+            trace_hash: record.trace_hash,
+            prompts: record.prompts,
+            violations,
+            first_divergence: mismatches.first().cloned(),
+            mismatches,
+            differences,
+            failure: record.failure,
+            exercised: by_invariant(|counts| counts.exercised),
+            abstained: by_invariant(|counts| counts.abstained),
+            excused: by_invariant(|counts| counts.excused),
+            excuses: excuses.collect(),
+            excuses_under_other_seeds: Vec::new(),
+            warnings: warnings.collect(),
+            evaluated_on_trust: record.evaluated_on_trust,
+            fault_coverage: record.census,
+            repeat: repeat_command(&replay),
+            replay,
+        }
+    }
+}
+
+fn repeat_command(replay: &Replay) -> String {
+    let location = replay.scenario.location();
+    let path = if location.starts_with('-') { format!("./{location}") } else { location.to_owned() };
+    let mut command = format!("permitsim replay {}", shell::quote(&path));
+    if replay.is_what_if() {
+        command += &crate::scenario::semantics::semantics_flags(replay.semantics);
+    }
+    command + &format!(" --seed {}", replay.seed)
+}
