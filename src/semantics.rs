@@ -29,8 +29,11 @@ macro_rules! switches {
         )*
 
         /// A value for every switch.
+        ///
+        /// When it is deserialized, a missing switch takes its strict value and an unknown one is ignored, so that what
+        /// was stored stays readable when a switch is added.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-        #[serde(rename_all = "kebab-case")]
+        #[serde(rename_all = "kebab-case", default)]
         #[non_exhaustive]
         pub struct Semantics {
             $($(#[$doc])* pub $field: $kind,)*
@@ -140,5 +143,19 @@ pub struct UnknownName {
 impl UnknownName {
     pub(crate) fn new(kind: &'static str, given: &str, known: &'static [&'static str]) -> Self {
         Self { kind, given: given.to_owned(), known }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Append, Semantics};
+
+    #[test]
+    fn stored_semantics_may_lack_a_switch_or_have_a_later_one() {
+        let read = |json| serde_json::from_str::<Semantics>(json).ok();
+        assert_eq!(read("{}"), Some(Semantics::STRICT));
+        let plain = Semantics { append: Append::Plain, ..Semantics::STRICT };
+        assert_eq!(read(r#"{"append": "plain", "added-later": "on"}"#), Some(plain));
+        assert_eq!(read(r#"{"append": "neither"}"#), None);
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::command::{Case, CommandRequest, Commands, PatchRequest, Permit, Retry};
 use crate::event::Event;
-use crate::network::{self, Admission, Call, CallId, CallSpec, Network, NetworkConfig, NetworkRequest};
+use crate::network::{self, Admission, Call, CallId, CallSpec, Host, Network, NetworkConfig, NetworkRequest};
 use crate::permissions::Profile;
 use crate::ports::Ports;
 use crate::rules::{Amendment, CommitOutcome, LoadError, Policy, RuleSources, RuleStore, SaveError};
@@ -131,6 +131,14 @@ impl Session {
     /// The rules as they stand. The snapshot does not change.
     pub fn rules(&self) -> Arc<Policy> {
         self.0.store.policy()
+    }
+
+    /// The entries of the live allow list as it stands, sorted: those from configuration, rules and answers.
+    ///
+    /// Wildcards and the lists of environments are left out. An entry may cover only some protocols, and the deny list
+    /// still comes first.
+    pub fn allowed_hosts(&self) -> Vec<Host> {
+        self.0.network.allowed_hosts()
     }
 
     /// Begins a turn, in place of any that is active.

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 
 use permitsim_engine::command::CommandRequest;
-use permitsim_engine::network::{NetworkRequest, Protocol, Refusal, Verdict};
+use permitsim_engine::network::{CallSpec, Host, NetworkRequest, Protocol, Refusal, Verdict};
 use permitsim_engine::permissions::SandboxPermissions;
 use permitsim_engine::ports::real::System;
 use permitsim_engine::ports::{BoxFuture, Ports, Reviewer};
@@ -82,4 +82,39 @@ async fn only_a_review_that_was_really_asked_is_an_event() {
         panic!("{events:?}");
     };
     assert_eq!(tool, "exec_command");
+}
+
+#[tokio::test]
+async fn the_allow_list_shows_what_was_saved_and_not_what_was_granted() {
+    let home = tempfile::tempdir().unwrap();
+    let (session, _) = start(&home, always).await;
+    for number in [2, 1] {
+        assert!(matches!(session.admit(request(number)).await, Verdict::Allowed(_)));
+    }
+    let saved = ["h1.example", "h2.example"].map(Host::new);
+    assert_eq!(session.allowed_hosts(), saved);
+
+    let (later, _) = start(&home, |_| Answer::ForSession).await;
+    assert!(matches!(later.admit(request(3)).await, Verdict::Allowed(_)));
+    assert_eq!(later.allowed_hosts(), saved);
+}
+
+#[tokio::test]
+async fn a_rejection_carries_the_host_that_its_text_names() {
+    let home = tempfile::tempdir().unwrap();
+    let named_after = async |session: &Session| {
+        let call = session.register_call(CallSpec::default()).unwrap();
+        assert!(matches!(session.admit(request(1)).await, Verdict::Refused(_)));
+        let rejection = call.finish().unwrap_err();
+        assert_eq!(rejection.to_string().contains("h1.example"), rejection.host().is_some());
+        rejection.host().cloned()
+    };
+    let (declining, _) = start(&home, |_| Answer::declined()).await;
+    assert_eq!(named_after(&declining).await, None);
+    declining.stop_proxy();
+    assert_eq!(named_after(&declining).await, Some(Host::new("h1.example")));
+
+    let (unable_to_save, _) = start(&home, always).await;
+    std::fs::create_dir_all(home.path().join("rules/default.rules")).unwrap();
+    assert_eq!(named_after(&unable_to_save).await, Some(Host::new("h1.example")));
 }

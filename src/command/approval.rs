@@ -99,9 +99,9 @@ pub(crate) struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub(crate) fn open(session: &'a Arc<Shared>, environment: Option<EnvironmentId>) -> Result<Self, Rejection> {
-        let turn = session.turns.active().ok_or_else(|| Rejection("no turn is active".to_owned()))?;
+        let turn = session.turns.active().ok_or_else(|| Rejection::new("no turn is active"))?;
         let environment = environment.or_else(|| turn.primary_environment().cloned()).unwrap_or_default();
-        let unknown = || Rejection(format!("this turn has no environment named {environment}"));
+        let unknown = || Rejection::new(format!("this turn has no environment named {environment}"));
         let profile = turn.profile(&environment).ok_or_else(unknown)?;
         Ok(Self { session, turn, environment, profile })
     }
@@ -110,7 +110,7 @@ impl<'a> Case<'a> {
         let (assessment, policy) = self.assess(&request);
         let sandboxed = assessment.sandboxed;
         let approved = match &assessment.requirement {
-            Requirement::Forbidden { reason } => return Err(Rejection(reason.clone())),
+            Requirement::Forbidden { reason } => return Err(Rejection::new(reason.clone())),
             Requirement::Skip { .. } if self.turn.config.routing != Routing::StrictAutoReview => None,
             Requirement::Skip { .. } => Some(self.review_command(&request, assessment, policy, None, false).await?),
             Requirement::NeedsApproval { reason, .. } => {
@@ -131,7 +131,7 @@ impl<'a> Case<'a> {
             AfterDenial::decide(case.turn.config.approval_policy, case.profile, approved),
         ) {
             (_, next) if next == AfterDenial::Report || !permit.sandboxed => return Retry::Report,
-            (Requirement::Forbidden { reason }, _) => Err(Rejection(reason.clone())),
+            (Requirement::Forbidden { reason }, _) => Err(Rejection::new(reason.clone())),
             (_, AfterDenial::Retry) => Ok(()),
             _ => {
                 let reason = Some(AfterDenial::REASON.to_owned());
@@ -147,8 +147,9 @@ impl<'a> Case<'a> {
         }
         let cached = patch.paths.iter().filter(|_| patch.reason.is_none());
         let keys = cached.map(|path| Key::of_file(&patch.cwd, path, self.environment.clone())).collect();
-        let refusal =
-            |Rejection(text)| Rejection(if text == REJECTED_BY_USER { format!("patch {text}") } else { text });
+        let refusal = |Rejection { text, .. }| {
+            Rejection::new(if text == REJECTED_BY_USER { format!("patch {text}") } else { text })
+        };
         self.review(Subject::Patch(Arc::new(patch)), keys, Authority::Anyone).await.map_err(refusal)
     }
 
@@ -189,7 +190,7 @@ impl<'a> Case<'a> {
         let current =
             self.session.commands.policies.lock().get(&self.environment).map(|(_, fingerprint)| fingerprint.clone());
         match (current != policy).then(|| self.assess(request).0.requirement) {
-            Some(Requirement::Forbidden { reason }) => Err(Rejection(reason)),
+            Some(Requirement::Forbidden { reason }) => Err(Rejection::new(reason)),
             _ => Ok(authority),
         }
     }
@@ -213,9 +214,9 @@ impl<'a> Case<'a> {
             Ruling::SavePrefix(prefix) if authority == Authority::Anyone => save(session, &review, prefix).await,
             Ruling::Once | Ruling::ForSession | Ruling::SavePrefix(_) | Ruling::SaveHost(_, Action::Allow) => {}
             Ruling::SaveHost(_, Action::Deny) | Ruling::Cancelled => {
-                return Err(Rejection(REJECTED_BY_USER.to_owned()));
+                return Err(Rejection::new(REJECTED_BY_USER));
             }
-            Ruling::Refused(rejection) => return Err(Rejection(rejection)),
+            Ruling::Refused(rejection) => return Err(Rejection::new(rejection)),
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use super::{
 use crate::event::Event;
 use crate::session::Shared;
 use crate::sync::{Arc, Mutex};
-use crate::{EnvironmentId, ports};
+use crate::{EnvironmentId, Rejection, ports};
 
 const LOOKUP_LIMIT: Duration = Duration::from_secs(2);
 
@@ -92,7 +92,10 @@ fn blame(request: &NetworkRequest, attribution: Option<&Attribution>, refusal: R
         return;
     }
     call.outcome.fall_back(|| match request.host.as_str() {
-        "" => "Network access was blocked by policy.".to_owned(),
-        host => format!("Network access to \"{host}\" was blocked: {}.", refusal.reason().detail()),
+        "" => Rejection::new("Network access was blocked by policy."),
+        host => {
+            let text = format!("Network access to \"{host}\" was blocked: {}.", refusal.reason().detail());
+            Rejection::naming(&request.host, text)
+        }
     });
 }

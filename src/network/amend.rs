@@ -9,6 +9,7 @@ use super::lists::ListError;
 use super::pending::Waiter;
 use super::verdict::Resolution;
 use super::{Consent, Host, Refusal};
+use crate::Rejection;
 use crate::event::Event;
 use crate::review::REJECTED_BY_USER;
 use crate::rules::{Action, Amendment, SaveError};
@@ -41,7 +42,7 @@ pub(super) fn save_prefix(approval: Approval, prefix: Vec<String>) -> Waiter<Res
 pub(super) fn save_host(approval: Approval, host: Host, action: Action) -> Waiter<Resolution> {
     let (waiter, session) = (approval.waiter(), approval.session.clone());
     if action == Action::Deny {
-        approval.record(REJECTED_BY_USER.to_owned());
+        approval.record(Rejection::new(REJECTED_BY_USER));
     }
     // In line now, so that rules reach the file in the order in which they were decided.
     let lock = session.network.commit_lock.join(());
@@ -155,7 +156,7 @@ impl HostCommit {
             Action::Allow => approval.refuse_by_policy(Refusal::AmendmentFailed),
             Action::Deny => {
                 grants.set(&approval.key, Grant::Denied);
-                approval.refuse(Refusal::DenyAmendment, REJECTED_BY_USER.to_owned())
+                approval.refuse(Refusal::DenyAmendment, Rejection::new(REJECTED_BY_USER))
             }
         };
     }

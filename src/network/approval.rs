@@ -7,10 +7,10 @@ use super::pending::{Owner, Waiter};
 use super::request::Departure;
 use super::verdict::Resolution;
 use super::{Consent, HostKey, PendingKey, Refusal};
-use crate::RequestId;
 use crate::session::Shared;
 use crate::sync::Arc;
 use crate::wait::Ticket;
+use crate::{Rejection, RequestId};
 
 pub(super) struct Approval {
     pub(super) session: Arc<Shared>,
@@ -46,7 +46,7 @@ impl Approval {
     }
 
     /// Stores a rejection on the owner's call. The call is cancelled only when the approval completes.
-    pub(super) fn record(&self, rejection: String) {
+    pub(super) fn record(&self, rejection: Rejection) {
         if let Some(call) = &self.call {
             call.outcome.store(rejection);
         }
@@ -70,7 +70,7 @@ impl Approval {
         self.refuse(refusal, blocked_by_policy(&self.key))
     }
 
-    pub(super) fn refuse(&self, refusal: Refusal, rejection: String) -> Resolution {
+    pub(super) fn refuse(&self, refusal: Refusal, rejection: Rejection) -> Resolution {
         self.record(rejection);
         self.complete(Err(refusal))
     }
@@ -97,7 +97,9 @@ impl Drop for Approval {
             (Departure::Disconnected, Some(call)) => {
                 let waited = self.session.ports.clock.now().saturating_sub(self.arrival.at).as_millis();
                 call.outcome.fall_back(|| {
-                    format!("Network request disconnected after {waited} ms, before approval could complete")
+                    let text =
+                        format!("Network request disconnected after {waited} ms, before approval could complete");
+                    Rejection::new(text)
                 });
             }
             (Departure::Unexplained, Some(call)) => drop(call.outcome.cancel().raise()),

@@ -74,7 +74,10 @@ impl Call {
     pub fn finish(&self) -> Result<(), Rejection> {
         let result = self.0.state.outcome.finish();
         self.0.calls.unregister(self.id());
-        result.map_err(|text| Rejection(cut_in_the_middle(text)))
+        result.map_err(|mut rejection| {
+            rejection.text = cut_in_the_middle(rejection.text);
+            rejection
+        })
     }
 
     /// Finishes the call of a process that has exited, after waiting up to 100 ms for a late denial.

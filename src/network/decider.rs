@@ -9,13 +9,13 @@ use super::pending::Role;
 use super::request::Departure;
 use super::verdict::Resolution;
 use super::{Consent, HostKey, NetworkRequest, Refusal, amend, entry};
-use crate::RequestId;
 use crate::event::Event;
 use crate::permissions::ApprovalPolicy;
 use crate::review::{Panel, Review, Ruling, Subject};
 use crate::session::Shared;
 use crate::sync::{Arc, Mutex};
 use crate::turn::Turn;
+use crate::{Rejection, RequestId};
 
 /// What was known when a request came in.
 pub(super) struct Arrival {
@@ -107,11 +107,11 @@ async fn review(session: &Shared, turn: &Turn, mut approval: Approval) -> Resolu
         Ruling::ForSession => approval.follow(session.network.grants.approve(&approval.key)),
         Ruling::SavePrefix(prefix) => amend::save_prefix(approval, prefix).result().await,
         Ruling::SaveHost(host, action) => amend::save_host(approval, host, action).result().await,
-        Ruling::Refused(rejection) => approval.refuse(Refusal::NotApproved, rejection),
+        Ruling::Refused(rejection) => approval.refuse(Refusal::NotApproved, Rejection::new(rejection)),
         Ruling::Cancelled => approval.complete(Err(Refusal::CallCancelled)),
     }
 }
 
-pub(super) fn blocked_by_policy(key: &HostKey) -> String {
-    format!("Network access to \"{key}\" was blocked by policy.")
+pub(super) fn blocked_by_policy(key: &HostKey) -> Rejection {
+    Rejection::naming(&key.host, format!("Network access to \"{key}\" was blocked by policy."))
 }

@@ -95,6 +95,11 @@ impl DomainLists {
         }
     }
 
+    /// The entries of the session's allow list that have no wildcard, sorted.
+    pub(super) fn allowed_hosts(&self) -> Vec<Host> {
+        self.session.allow.exact.keys().cloned().collect()
+    }
+
     pub(super) fn allows_dropped(&self) -> Option<&ListError> {
         self.allows_dropped.as_ref()
     }

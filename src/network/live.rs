@@ -34,6 +34,10 @@ impl LiveLists {
         self.0.lock().lists.listing(host, protocol, environment)
     }
 
+    pub(super) fn allowed_hosts(&self) -> Vec<Host> {
+        self.0.lock().lists.allowed_hosts()
+    }
+
     pub(super) fn check(
         &self,
         rules: &Policy,

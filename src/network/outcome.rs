@@ -1,5 +1,6 @@
 //! What a call will be told when it finishes: decided once, for every finisher.
 
+use crate::Rejection;
 use crate::sync::Mutex;
 use crate::wait::Cancel;
 
@@ -11,8 +12,8 @@ pub(crate) struct Outcome {
 }
 
 enum Phase {
-    Active(Option<String>),
-    Finished(Result<(), String>),
+    Active(Option<Rejection>),
+    Finished(Result<(), Rejection>),
 }
 
 impl Outcome {
@@ -26,14 +27,14 @@ impl Outcome {
     }
 
     /// Stores a rejection that the engine chose, over any earlier one.
-    pub(crate) fn store(&self, rejection: String) {
+    pub(crate) fn store(&self, rejection: Rejection) {
         if let Phase::Active(stored) = &mut *self.phase.lock() {
             *stored = Some(rejection);
         }
     }
 
     /// Stores a rejection unless a better one is there, and cancels either way. A finished call is left alone.
-    pub(crate) fn fall_back(&self, rejection: impl FnOnce() -> String) {
+    pub(crate) fn fall_back(&self, rejection: impl FnOnce() -> Rejection) {
         match &mut *self.phase.lock() {
             Phase::Active(stored) => stored.get_or_insert_with(rejection),
             Phase::Finished(_) => return,
@@ -42,13 +43,13 @@ impl Outcome {
     }
 
     /// The first finish decides. It also reads the cancel flag for all the others, since that can still be raised.
-    pub(crate) fn finish(&self) -> Result<(), String> {
+    pub(crate) fn finish(&self) -> Result<(), Rejection> {
         let mut phase = self.phase.lock();
         let result = match &mut *phase {
             Phase::Finished(result) => return result.clone(),
             Phase::Active(stored) => match stored.take() {
                 Some(rejection) => Err(rejection),
-                None if self.cancel.is_raised() => Err(CANCELLED.to_owned()),
+                None if self.cancel.is_raised() => Err(Rejection::new(CANCELLED)),
                 None => Ok(()),
             },
         };

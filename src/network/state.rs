@@ -5,7 +5,7 @@ use super::grants::Grants;
 use super::live::LiveLists;
 use super::pending::Pending;
 use super::verdict::Resolution;
-use super::{CallId, DomainLists, HostKey};
+use super::{CallId, DomainLists, Host, HostKey};
 use crate::event::Event;
 use crate::permissions::Profile;
 use crate::ports::Ports;
@@ -44,6 +44,10 @@ impl Network {
         let lock = session.network.commit_lock.join(());
         lock.first().await;
         session.network.lists.replace(build_lists(profile, &session.config, &session.store.policy(), &session.ports));
+    }
+
+    pub(crate) fn allowed_hosts(&self) -> Vec<Host> {
+        self.lists.allowed_hosts()
     }
 
     pub(crate) fn stop_proxy(&self) {

@@ -40,8 +40,26 @@ impl Answer {
 
 /// Why a call, a command or a patch was refused, in words for the model.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
-#[error("{0}")]
-pub struct Rejection(pub(crate) String);
+#[error("{text}")]
+pub struct Rejection {
+    pub(crate) text: String,
+    host: Option<Host>,
+}
+
+impl Rejection {
+    pub(crate) fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), host: None }
+    }
+
+    pub(crate) fn naming(host: &Host, text: String) -> Self {
+        Self { text, host: Some(host.clone()) }
+    }
+
+    /// The host that the engine's text names. A reviewer's own words are not searched for one.
+    pub fn host(&self) -> Option<&Host> {
+        self.host.as_ref()
+    }
+}
 
 /// What a permission hook decided.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
