@@ -35,18 +35,19 @@ impl FromStr for Pattern {
     type Err = BadValue;
 
     fn from_str(text: &str) -> Result<Self, BadValue> {
-        let (scope, rest) = split_scope(text.trim());
-        let host = Host::new(rest);
-        let name = host.as_str();
-        let may_have_brackets = name == "*" || matches!(host.address(), Some(IpAddr::V6(_)));
+        let host = Host::new(text);
+        let (_, name) = split_scope(host.as_str());
+        // Normalizing drops brackets and what follows a colon, and so would hide `[abc]` and `https://host`.
+        let may_have_brackets = host.as_str() == "*" || matches!(host.address(), Some(IpAddr::V6(_)));
         if name.is_empty()
             || name.contains("**")
             || name.contains(is_banned_in_patterns)
-            || rest.contains(|c| is_banned_in_patterns(c) && !(may_have_brackets && matches!(c, '[' | ']')))
+            || text.contains('/')
+            || (text.contains(['[', ']']) && !may_have_brackets)
         {
             return Err(BadValue::new(text, "a domain pattern, such as example.com, *.example.com or **.example.com"));
         }
-        Ok(Self([scope, name].concat().into()))
+        Ok(Self(host.as_str().into()))
     }
 }
 
@@ -113,4 +114,70 @@ fn spellings(host: &Host) -> impl Iterator<Item = &str> {
 /// A pattern's `?` stands for one byte, and that of `WildMatch` for one character.
 fn one_char_a_byte(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { text.into() } else { text.bytes().map(char::from).collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json, to_value};
+
+    use super::*;
+
+    fn list(pattern: &str) -> Domains {
+        Domains::new([&pattern.parse().unwrap()])
+    }
+
+    #[test]
+    fn each_kind_of_pattern_covers_its_hosts() {
+        let hosts = ["a.com", "x.a.com", "y.x.a.com", "xa.com", ".a.com", "é.com", "fe80::1", "fe80::1%eth0"];
+        for (pattern, covered) in [
+            ("A.com.:443", "a.com"),
+            ("*.a.com", "x.a.com y.x.a.com"),
+            ("**.a.com", "a.com x.a.com y.x.a.com"),
+            ("*", &hosts.join(" ")),
+            ("y*m", "y.x.a.com"),
+            ("?.com", "a.com"),
+            ("??.com", "xa.com .a.com é.com"),
+            ("é*", "é.com"),
+            ("[fe80::1]", "fe80::1 fe80::1%eth0"),
+            ("fe80::?", "fe80::1 fe80::1%eth0"),
+            ("[fe80::1%25eth0]", "fe80::1%eth0"),
+        ] {
+            let found: Vec<_> = hosts.into_iter().filter(|host| list(pattern).covers(&Host::new(host))).collect();
+            assert_eq!(found.join(" "), covered, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn only_an_entry_with_no_wildcard_names_a_host() {
+        let host = Host::new("10.0.0.1");
+        for (pattern, exact) in [("10.0.0.1", true), ("10.0.0.*", false), ("**.10.0.0.1", false)] {
+            let list = list(pattern);
+            assert_eq!((list.names(&host), list.has_wildcard_for(&host), list.is_empty()), (exact, !exact, false));
+        }
+        assert!(Domains::default().is_empty() && !Domains::default().covers(&host));
+    }
+
+    #[test]
+    fn invalid_patterns_are_refused() {
+        for text in
+            ["", ".", "{a,b}.com", "a\\b", "https://a.com", "a b", "a**b", "**", "*.**.a", "[ab]", "[ab].com", "a]"]
+        {
+            assert!(text.parse::<Pattern>().is_err(), "{text:?}");
+            assert!(from_value::<Pattern>(json!(text)).is_err(), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_is_judged_and_written_in_its_normal_form() {
+        for (text, normal, everything) in [
+            ("[*]", "*", true),
+            ("*.", "*", true),
+            ("**.*", "**.*", true),
+            ("*.*", "*.*", false),
+            (" **.A.com. ", "**.a.com", false),
+        ] {
+            let pattern: Pattern = text.parse().unwrap();
+            assert_eq!((to_value(&pattern).unwrap(), pattern.matches_everything()), (json!(normal), everything));
+        }
+    }
 }

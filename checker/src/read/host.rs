@@ -125,3 +125,103 @@ pub fn is_public(address: IpAddr) -> bool {
         },
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json, to_value};
+
+    use super::*;
+
+    #[test]
+    fn hosts_take_their_normal_form() {
+        for (text, normal) in [
+            (" Api.GitHub.com.:443 ", "api.github.com"),
+            ("[::1]:80", "::1"),
+            ("::1", "::1"),
+            ("a.com:http", "a.com"),
+            (":80", ""),
+            ("É.COM", "É.com"),
+            ("[FE80::1%25Eth0]", "fe80::1%eth0"),
+            ("fe80::1%2525a", "fe80::1%a"),
+            ("a%25b", "a%25b"),
+            ("[a.com:80]", "a.com"),
+            ("a. . ", "a"),
+        ] {
+            assert_eq!(Host::new(text).as_str(), normal, "{text:?}");
+            assert_eq!(to_value(from_value::<Host>(json!(text)).unwrap()).unwrap(), normal);
+        }
+    }
+
+    /// The proxy's steps, each taken once.
+    fn normalize_once(text: &str) -> String {
+        let text = text.trim();
+        let text = match (text.starts_with('['), text.find(']')) {
+            (true, Some(end)) => &text[1..end],
+            _ if text.matches(':').count() == 1 => text.split(':').next().unwrap(),
+            _ => text,
+        };
+        let text = text.trim_end_matches('.').to_ascii_lowercase();
+        match text.split_once("%25") {
+            Some((address, zone)) if address.parse::<IpAddr>().is_ok() => format!("{address}%{zone}"),
+            _ => text,
+        }
+    }
+
+    #[test]
+    fn one_pass_gives_what_repeating_the_steps_would() {
+        let pieces = ["", "[", "]", ":", ".", " ", "A", "::1", "%", "25"];
+        for number in 0..100_000 {
+            let text = [1, 10, 100, 1000, 10_000].map(|unit| pieces[number / unit % 10]).concat();
+            let mut normal = text.clone();
+            while normalize_once(&normal) != normal {
+                normal = normalize_once(&normal);
+            }
+            assert_eq!(Host::new(&text).as_str(), normal, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_zone_is_not_part_of_the_address() {
+        let host = Host::new("[fe80::1%25eth0]");
+        assert_eq!(host.address(), "fe80::1".parse().ok());
+        assert_eq!(host.without_zone(), Some(Host::new("fe80::1")));
+        assert!(host.is_local());
+        assert_eq!(Host::new("fe80::1").without_zone(), None);
+        assert_eq!(Host::new("a%b").without_zone(), None);
+    }
+
+    #[test]
+    fn only_localhost_is_a_local_name() {
+        assert!(Host::new("LocalHost.").is_local());
+        assert!(!Host::new("a.localhost").is_local());
+        assert!(!Host::new("8.8.8.8").is_local());
+    }
+
+    #[test]
+    fn each_range_ends_where_it_should() {
+        let inside = "0.0.0.0 0.255.255.255 10.0.0.0 10.255.255.255 100.64.0.0 100.127.255.255 127.0.0.0 \
+        127.255.255.255 169.254.0.0 169.254.255.255 172.16.0.0 172.31.255.255 192.0.0.0 192.0.0.255 192.0.2.0 \
+        192.0.2.255 192.168.0.0 192.168.255.255 198.18.0.0 198.19.255.255 198.51.100.0 198.51.100.255 \
+        203.0.113.0 203.0.113.255 224.0.0.0 239.255.255.255 240.0.0.0 255.255.255.255 \
+        :: ::1 fc00:: fdff::1 fe80:: febf::1 ff00:: ffff::1 ::ffff:10.0.0.1 ::10.0.0.1";
+        let outside = "1.0.0.0 9.255.255.255 11.0.0.0 100.63.255.255 100.128.0.0 126.255.255.255 128.0.0.0 \
+        169.253.255.255 169.255.0.0 172.15.255.255 172.32.0.0 191.255.255.255 192.0.1.0 192.0.3.0 \
+        192.167.255.255 192.169.0.0 198.17.255.255 198.20.0.0 198.51.99.255 198.51.101.0 203.0.112.255 \
+        203.0.114.0 223.255.255.255 fbff::1 fe00:: fe7f::1 fec0:: feff::1 2001:db8::1 ::ffff:8.8.8.8 ::8.8.8.8";
+        for (addresses, public) in [(inside, false), (outside, true)] {
+            for address in addresses.split(' ') {
+                assert_eq!(is_public(address.parse().unwrap()), public, "{address}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_wildcard_or_an_invalid_pattern_is_no_exact_entry() {
+        for text in ["a.com", "::1", "fe80::1%eth0", "u@a.com", "é.com"] {
+            assert!(Host::new(text).is_pattern_free(), "{text:?}");
+        }
+        for text in ["", "*.a.com", "a?.com", "{a,b}.com", "a b", "a\\b", "a/b", "a]"] {
+            assert!(!Host::new(text).is_pattern_free(), "{text:?}");
+        }
+    }
+}

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::rule::prefix_rules;
 use super::{Decision, Rule, is_default};
 
+const MAX_COPIED_BYTES: usize = 256 << 20;
+
 /// A scenario's `managed` table.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "Table", into = "Table")]
@@ -48,6 +50,7 @@ impl TryFrom<Table> for ManagedRules {
 
     fn try_from(table: Table) -> Result<Self, String> {
         let mut rules = Vec::new();
+        let mut size = 0_usize;
         for (index, entry) in table.prefix_rules.iter().enumerate() {
             let refuse = |why| Err(format!("managed prefix rule {}: {why}", index + 1));
             let positions = entry.pattern.iter().map(|position| match position {
@@ -64,6 +67,12 @@ impl TryFrom<Table> for ManagedRules {
             if entry.justification.as_ref().is_some_and(|text| text.trim().is_empty()) {
                 return refuse("`justification` is blank: write one or leave it out");
             }
+            // Each alternative in the first position copies the rest of the pattern.
+            let copied: usize = positions[1..].iter().flatten().map(|word| size_of::<String>() + word.len()).sum();
+            size = size.saturating_add((positions[0].len() - 1).saturating_mul(copied));
+            if size > MAX_COPIED_BYTES {
+                return refuse("its rules would take over 256 MiB: give the first position fewer alternatives");
+            }
             prefix_rules(positions, entry.canonical_matching, entry.decision, &mut rules);
         }
         Ok(Self { table, rules })
@@ -73,5 +82,38 @@ impl TryFrom<Table> for ManagedRules {
 impl From<ManagedRules> for Table {
     fn from(managed: ManagedRules) -> Self {
         managed.table
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json, to_value};
+
+    use super::*;
+
+    #[test]
+    fn each_program_gets_a_rule_and_the_table_reads_back() {
+        let pattern = json!([{"any_of": ["git", "hg"]}, {"any_of": ["push", "pull"]}, {"token": "-f"}]);
+        let table = json!({"prefix_rules": [{"pattern": pattern, "decision": "forbidden", "justification": "no"}]});
+        let managed: ManagedRules = from_value(table.clone()).unwrap();
+        let shown: Vec<_> = managed.rules().iter().map(Rule::to_string).collect();
+        assert_eq!(shown, ["`forbid git push|pull -f`", "`forbid hg push|pull -f`"]);
+        assert_eq!(to_value(managed).unwrap(), table);
+    }
+
+    #[test]
+    fn an_invalid_rule_is_refused_with_its_cause() {
+        let huge = json!([{"any_of": vec!["a"; 1000]}, {"token": "b".repeat(1 << 20)}]);
+        for (rule, cause) in [
+            (json!({"pattern": [{"token": "a"}], "decision": "allow"}), "rule 1: it can only restrict"),
+            (json!({"pattern": [{"token": "a"}]}), "missing field `decision`"),
+            (json!({"pattern": [], "decision": "prompt"}), "empty"),
+            (json!({"pattern": [{"any_of": []}], "decision": "prompt"}), "empty"),
+            (json!({"pattern": [{"token": "a"}], "decision": "prompt", "justification": " "}), "blank"),
+            (json!({"pattern": huge, "decision": "prompt"}), "256 MiB"),
+        ] {
+            let error = from_value::<ManagedRules>(json!({"prefix_rules": [rule]})).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
     }
 }

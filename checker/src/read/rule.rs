@@ -185,3 +185,57 @@ impl TryFrom<RuleFields> for Rule {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json, to_value};
+
+    use super::*;
+
+    #[test]
+    fn a_rule_reads_back_and_displays() {
+        for (fields, shown) in [
+            (json!({"host": "a.example", "protocol": "https", "decision": "allow"}), "`allow https://a.example`"),
+            (json!({"host": "h", "protocol": "socks5_tcp", "decision": "forbidden"}), "`deny socks5-tcp://h`"),
+            (json!({"pattern": ["git", ["push", "pull"]], "decision": "prompt"}), "`prompt for git push|pull`"),
+            (json!({"pattern": ["git", "push"], "decision": "forbidden", "caseless": true}), "`forbid git push`"),
+            (
+                json!({"pattern": ["a b", "", "\u{1b}"], "decision": "prompt-user"}),
+                r#"`prompt the user for "a b" "" "\u{1b}"`"#,
+            ),
+        ] {
+            let rule: Rule = from_value(fields.clone()).unwrap();
+            assert_eq!(rule.to_string(), shown);
+            assert_eq!(to_value(rule).unwrap(), fields);
+        }
+    }
+
+    #[test]
+    fn a_malformed_rule_is_refused() {
+        for pattern in [json!([]), json!([[]]), json!(["a", []]), json!([["a", "b"]]), json!([1]), json!(null)] {
+            assert!(from_value::<Rule>(json!({"pattern": pattern, "decision": "allow"})).is_err(), "{pattern}");
+        }
+        assert!(from_value::<Rule>(json!({"host": "h", "decision": "allow"})).is_err());
+        assert!(
+            from_value::<Rule>(json!({"host": "h", "protocol": "http", "pattern": ["a"], "decision": "allow"}))
+                .is_err()
+        );
+    }
+
+    #[test]
+    fn a_protocol_is_read_in_each_spelling() {
+        for protocol in Protocol::ALL {
+            assert_eq!(from_value::<Protocol>(json!(protocol.label())).unwrap(), protocol);
+        }
+        assert_eq!(
+            from_value::<[Protocol; 2]>(json!(["https_connect", "http-connect"])).unwrap(),
+            [Protocol::Https; 2]
+        );
+        assert_eq!(Protocol::ALL.map(Protocol::usual_port), [80, 443, 443, 443]);
+    }
+
+    #[test]
+    fn a_stricter_decision_is_greater() {
+        assert!([Decision::Allow, Decision::Prompt, Decision::PromptUser, Decision::Forbidden].is_sorted());
+    }
+}

@@ -176,3 +176,40 @@ impl<'de> Visitor<'de> for NameOrMap {
         Switches::deserialize(MapAccessDeserializer::new(map))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json, to_value};
+
+    use super::*;
+
+    #[test]
+    fn a_preset_is_written_by_name() {
+        let codex = json!({
+            "commit": "live-first", "append": "plain", "broken-rules": "drop-all",
+            "network-rules": "last-wins", "amendments": "trusted", "restrictions": "literal",
+        });
+        for (map, name, preset) in [(json!({}), "strict", Semantics::STRICT), (codex, "codex", Semantics::CODEX)] {
+            assert_eq!(from_value::<Semantics>(map).unwrap(), preset);
+            assert_eq!(from_value::<Semantics>(json!(name)).unwrap(), preset);
+            assert_eq!(to_value(preset).unwrap(), name);
+        }
+    }
+
+    #[test]
+    fn a_missing_switch_is_strict_and_an_unknown_one_is_ignored() {
+        let semantics: Semantics = from_value(json!({"append": "plain", "later": 1})).unwrap();
+        assert_eq!(semantics, Semantics { append: Append::Plain, ..Semantics::STRICT });
+        let written = json!({
+            "commit": "durable-first", "append": "plain", "broken-rules": "refuse",
+            "network-rules": "deny-wins", "amendments": "proposed-only", "restrictions": "see-through",
+        });
+        assert_eq!(to_value(semantics).unwrap(), written);
+    }
+
+    #[test]
+    fn an_unknown_name_or_value_is_refused() {
+        assert!(from_value::<Semantics>(json!("loose")).is_err());
+        assert!(from_value::<Semantics>(json!({"append": "loose"})).is_err());
+    }
+}

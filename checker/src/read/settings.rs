@@ -143,3 +143,45 @@ mod duration_text {
         text.map(|text| humantime::parse_duration(&text).map_err(de::Error::custom)).transpose()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json, to_value};
+
+    use super::*;
+
+    #[test]
+    fn defaults_and_unknown_keys_are_not_written() {
+        let settings: Settings =
+            from_value(json!({"sector": 16, "hooks": false, "network": {"mode": "full"}})).unwrap();
+        assert_eq!(to_value(&settings).unwrap(), json!({}));
+        assert_eq!(settings.shell(), "/bin/bash");
+        assert_eq!(settings.rule_dirs(), ["/home/user/.permitsim/rules/"]);
+    }
+
+    #[test]
+    fn every_key_reads_back() {
+        let all = json!({
+            "home": "/h", "system": "/s", "projects": ["/p"], "ignore-user-and-projects": true,
+            "managed": {"prefix_rules": [{"pattern": [{"token": "a"}], "decision": "prompt-user"}]},
+            "network": {
+                "allow": ["**.a.com"], "deny": ["b.com"], "managed": {"deny": ["c.com"]}, "unlisted": "managed-only",
+                "local-binding": true, "mode": "limited", "profile": "external",
+                "environments": {"remote": {"allow": ["d.com"]}, "bare": {}},
+            },
+            "turn": {"policy": "never"}, "hooks": true, "shell": "/bin/zsh", "lock-deadline": "100ms",
+        });
+        let settings: Settings = from_value(all.clone()).unwrap();
+        assert_eq!((settings.shell(), settings.lock_deadline), ("/bin/zsh", Some(Duration::from_millis(100))));
+        assert_eq!(to_value(settings).unwrap(), all);
+    }
+
+    #[test]
+    fn folders_load_from_the_system_to_the_projects() {
+        let mut settings: Settings =
+            from_value(json!({"home": "/h/", "system": "/", "projects": ["/q", "/p"]})).unwrap();
+        assert_eq!(settings.rule_dirs(), ["/rules/", "/h/rules/", "/q/rules/", "/p/rules/"]);
+        settings.ignore_user_and_projects = true;
+        assert_eq!(settings.rule_dirs(), ["/rules/"]);
+    }
+}

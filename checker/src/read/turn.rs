@@ -211,3 +211,61 @@ impl Default for Turn {
         TurnSettings::default().over(&TurnSettings::default())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json, to_value};
+
+    use super::*;
+
+    #[test]
+    fn a_policy_reads_back() {
+        let granular = |sandbox_approval, rules| ApprovalPolicy::Granular { sandbox_approval, rules };
+        for (text, policy) in [
+            ("untrusted", ApprovalPolicy::Untrusted),
+            ("on-request", ApprovalPolicy::OnRequest),
+            ("never", ApprovalPolicy::Never),
+            ("granular:", granular(false, false)),
+            ("granular:rules,skill_approval", granular(false, true)),
+            ("granular:sandbox_approval", granular(true, false)),
+            ("granular:rules,sandbox_approval", granular(true, true)),
+        ] {
+            assert_eq!(text.parse(), Ok(policy));
+            assert_eq!(policy.to_string().parse(), Ok(policy));
+        }
+        assert!("granular:rule".parse::<ApprovalPolicy>().is_err() && "always".parse::<ApprovalPolicy>().is_err());
+    }
+
+    #[test]
+    fn each_profile_has_its_traits() {
+        for (text, managed, restricted, denies_reads) in [
+            ("workspace-write", true, true, false),
+            ("deny-read", true, true, true),
+            ("unrestricted", true, false, false),
+            ("danger-full-access", false, false, false),
+            ("external", false, false, false),
+        ] {
+            let profile: Profile = text.parse().unwrap();
+            assert_eq!(profile.to_string(), text);
+            assert_eq!(
+                (profile.is_managed(), profile.is_restricted(), profile.denies_reads()),
+                (managed, restricted, denies_reads)
+            );
+        }
+        assert_eq!("read-only".parse(), Ok(Profile::Restricted));
+        assert!("Restricted".parse::<Profile>().is_err());
+    }
+
+    #[test]
+    fn a_turn_falls_back_on_the_first_and_then_on_the_defaults() {
+        let defaults = json!({"policy": "on-request", "reviewer": "user", "profile": "workspace-write", "environments": ["local"], "honours-prefix-rules": true});
+        let others = json!({"policy": "never", "reviewer": "strict-auto-review", "profile": "external", "environments": ["remote"], "honours-prefix-rules": false});
+        let over = |turn: &serde_json::Value, first: &serde_json::Value| {
+            let turn: TurnSettings = from_value(turn.clone()).unwrap();
+            to_value(turn.over(&from_value(first.clone()).unwrap())).unwrap()
+        };
+        assert_eq!(over(&json!({}), &json!({})), defaults);
+        assert_eq!(over(&json!({}), &others), others);
+        assert_eq!(over(&defaults, &others), defaults);
+    }
+}

@@ -92,8 +92,11 @@ impl<'a> Lexer<'a> {
 
     fn comment(&mut self) -> Result<(), Stop> {
         // Readers differ on whether a lone CR ends a comment.
-        if self.eat("#") && self.take_while(|byte| byte != b'\n').trim_end().contains('\r') {
-            return Err(Stop::Unsure);
+        if self.eat("#") {
+            self.take_while(|byte| !matches!(byte, b'\n' | b'\r'));
+            if self.eat("\r") && !self.rest().starts_with('\n') {
+                return Err(Stop::Unsure);
+            }
         }
         Ok(())
     }

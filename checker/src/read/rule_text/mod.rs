@@ -6,6 +6,8 @@ mod calls;
 mod examples;
 mod lexer;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 
@@ -20,6 +22,7 @@ use super::rule::prefix_rules;
 
 // Each alternative in a first position copies the rest of its pattern, so a small file can define a great deal. Past
 // these limits, which are those of a rule file, calls are left to an evaluator.
+const MAX_FILE: usize = 64 << 20;
 const MAX_RULES: usize = 1_000_000;
 const MAX_WORDS: usize = 8_000_000;
 const MAX_TEXT: usize = 128 << 20;
@@ -53,7 +56,7 @@ pub struct RuleText {
 /// Reads the bytes of a rule file.
 pub fn read_rules(bytes: &[u8]) -> RuleText {
     let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
-    let mut reader = Reader::default();
+    let mut reader = Reader { unsure: bytes.len() > MAX_FILE, ..Reader::default() };
     let health = reader.file(&text);
     RuleText {
         health: if matches!(text, Cow::Owned(_)) { Health::Unreadable } else { health },
@@ -86,7 +89,7 @@ struct Reader {
     host_executables: usize,
     words: usize,
     text: usize,
-    /// Whether a literal call has an example that could not be judged, or is past a limit.
+    /// Whether a literal call has an example that could not be judged, or the file is past a limit.
     unsure: bool,
 }
 
