@@ -10,16 +10,33 @@
 //! | Search for violations | [`Explore`] |
 //! | Record a program that embeds the engine's proxy | [`record::Recorder`] |
 //! | Check a file system port of your own | [`assert_fs_contract`] |
+//!
+//! The default feature, `cli`, builds the `permitsim` program. All of the above is there with `default-features = false`.
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "only the program uses some items; the full build finds those that nothing uses"
+    )
+)]
+
+#[cfg(feature = "cli")]
 mod audit;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod helpers;
+#[cfg(feature = "cli")]
+mod policy;
 pub mod record;
 mod replay;
 mod scenario;
 mod search;
 mod simulator;
+#[cfg(test)]
+mod tests;
 
 pub use permitsim_checker::{Counts, Excuse, Invariant, OutsideCause};
 pub use replay::{Evidence, ExcuseGroup, ExcusedCase, Mismatch, Outcome, Replay, Violation, Warning, assert_passes};

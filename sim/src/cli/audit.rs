@@ -9,11 +9,12 @@ use indicatif::{HumanCount, ProgressBar};
 use permitsim_engine::semantics::Semantics;
 
 use super::semantics::SemanticsArgs;
-use super::{Status, evaluator, explore, output};
+use super::{Status, output, searching};
 use crate::audit::pages::FILES;
 use crate::audit::{Audit, MergedResults, Results, own_runs};
 use crate::helpers::files::{self, Readers};
 use crate::helpers::{Text, shell};
+use crate::policy::evaluator;
 use crate::scenario::semantics::semantics_flags;
 
 /// Report how hard each invariant was tested, and what breaks it
@@ -35,7 +36,7 @@ pub(super) struct Args {
     out: PathBuf,
 
     /// Cut its own searches short after about this long
-    #[arg(long, value_name = "DURATION", value_parser = explore::duration, default_value = "50s", conflicts_with = "results")]
+    #[arg(long, value_name = "DURATION", value_parser = searching::duration, default_value = "50s", conflicts_with = "results")]
     time: Duration,
 
     #[command(flatten)]
@@ -52,7 +53,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let semantics = args.semantics.over(Semantics::STRICT);
     let results = if args.results.is_empty() {
         prepare()?;
-        explore::print_only_the_first_panic();
+        searching::print_only_the_first_panic();
         let bar = ProgressBar::new_spinner();
         let progress = |name: &str, runs| bar.set_message(format!("{name}: {} runs", HumanCount(runs)));
         let results = own_runs::perform(semantics, &evaluator::evaluator(), args.time, progress);

@@ -7,8 +7,8 @@ use permitsim_engine::rules::{Decision, RuleMatch};
 use permitsim_engine::semantics::Restrictions;
 use serde::Serialize;
 
-use super::sources::{self, Here};
 use super::{Status, output};
+use crate::policy::sources::{self, ProcessDirectories};
 
 /// Match a command against rule files, exactly as `codex execpolicy check` does
 #[derive(clap::Args)]
@@ -64,7 +64,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Status> {
         }
     };
     let matches = if args.resolve_host_executables {
-        policy.matches(&args.argv, Restrictions::Literal, Here::new()?.directories())
+        policy.matches(&args.argv, Restrictions::Literal, ProcessDirectories::new()?.directories())
     } else {
         policy.exact_matches(&args.argv)
     };

@@ -9,8 +9,6 @@ use std::sync::atomic::AtomicBool;
 use std::{io, ptr};
 
 use anyhow::Context;
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
@@ -62,11 +60,17 @@ impl Child {
                 // The terminal sends these to the whole foreground group, so the child has had its own.
                 let was_typed = matches!(origin.signal, SIGINT | SIGQUIT) && !matches!(origin.cause, Cause::Sent(_));
                 if origin.signal != SIGCHLD && !was_typed {
-                    // It may have become another user's process. It is waited for all the same.
-                    let _ = kill(Pid::from_raw(self.process.id().cast_signed()), Signal::try_from(origin.signal)?);
+                    self.send(origin.signal);
                 }
             }
         }
+    }
+
+    /// This fails if the child has become another user's process. It is waited for all the same.
+    #[allow(unsafe_code, reason = "signal-hook only receives signals, and std sends none but SIGKILL")]
+    fn send(&self, signal: i32) {
+        // SAFETY: `kill` takes two numbers, and touches no memory of ours.
+        unsafe { libc::kill(self.process.id().cast_signed(), signal) };
     }
 }
 

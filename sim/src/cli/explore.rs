@@ -4,16 +4,19 @@ use std::io::Write;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use permitsim_engine::semantics::Semantics;
+use signal_hook::consts::SIGINT;
 
+use super::searching::{duration, print_only_the_first_panic};
 use super::semantics::SemanticsArgs;
-use super::{Status, evaluator, output};
+use super::{Status, output};
+use crate::policy::evaluator;
 use crate::scenario::{Net, Scenario};
 use crate::search::{Bounds, Explore, SeedRange, Shard};
 
@@ -86,13 +89,6 @@ fn shard(text: &str) -> anyhow::Result<(u64, u64)> {
 
 fn net(text: &str) -> anyhow::Result<Net> {
     [Net::Direct, Net::Turmoil].into_iter().find(|net| net.to_string() == text).context("write direct or turmoil")
-}
-
-pub(super) fn duration(text: &str) -> anyhow::Result<Duration> {
-    humantime::parse_duration(text)
-        .ok()
-        .filter(|time| !time.is_zero())
-        .context("write a length of time, such as 30s or 2h")
 }
 
 fn jobs(text: &str) -> anyhow::Result<NonZeroUsize> {
@@ -168,18 +164,8 @@ fn exhaustive(path: &Path, args: &Args) -> anyhow::Result<Explore> {
 /// The first Ctrl-C stops the search and lets it report. A second ends the process.
 fn on_ctrl_c() -> anyhow::Result<Arc<AtomicBool>> {
     let flag = Arc::new(AtomicBool::new(false));
-    let raised = flag.clone();
-    ctrlc::set_handler(move || {
-        if raised.swap(true, Ordering::Relaxed) {
-            std::process::exit(130);
-        }
-    })?;
+    // In this order, so that the first signal finds the flag still down.
+    signal_hook::flag::register_conditional_shutdown(SIGINT, 128 + SIGINT, flag.clone())?;
+    signal_hook::flag::register(SIGINT, flag.clone())?;
     Ok(flag)
-}
-
-/// A bug that panics does so in thousands of runs, and again while it is shrunk.
-pub(super) fn print_only_the_first_panic() {
-    static FIRST: Once = Once::new();
-    let print = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| FIRST.call_once(|| print(panic))));
 }

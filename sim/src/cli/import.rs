@@ -4,12 +4,12 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::helpers::{Text, shell};
-use crate::record::Import;
 use anyhow::ensure;
 use serde_json::json;
 
 use super::{Status, output};
+use crate::helpers::{Text, shell};
+use crate::record::Import;
 
 const INVISIBLE: &str = "traffic which needed no prompt is invisible in a transcript, so the scenario has none of it";
 

@@ -4,7 +4,7 @@ mod audit;
 mod check;
 mod child;
 mod completions;
-mod evaluator;
+mod evaluate;
 mod explain;
 mod explore;
 mod import;
@@ -12,6 +12,7 @@ mod output;
 mod replay;
 mod rules;
 mod run;
+mod searching;
 mod semantics;
 mod sources;
 mod tap;
@@ -20,6 +21,8 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::policy::evaluator;
 
 /// Replays and checks an AI agent's approval engine on a simulated clock and disk.
 #[derive(Parser)]
@@ -52,7 +55,7 @@ enum Command {
     Import(import::Args),
     Completions(completions::Args),
     #[command(name = evaluator::SUBCOMMAND, hide = true)]
-    Evaluate(evaluator::ChildArgs),
+    Evaluate(evaluate::Args),
 }
 
 /// How a subcommand that could do its work ended. One that could not returns an error, and exits 2.
@@ -79,7 +82,7 @@ pub fn main() -> ExitCode {
         Command::Tap(args) => tap::run(&args),
         Command::Import(args) => import::run(&args),
         Command::Completions(args) => completions::run(&args),
-        Command::Evaluate(args) => evaluator::run(args),
+        Command::Evaluate(args) => evaluate::run(args),
     };
     match result {
         Ok(Status::Held) => ExitCode::SUCCESS,

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::helpers::Text;
 use anyhow::Context;
 use serde::Serialize;
+
+use crate::helpers::Text;
 
 /// Buffered standard output, with colours only where they are wanted. Flush it before returning.
 pub(super) fn stdout() -> impl Write {

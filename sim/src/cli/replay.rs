@@ -10,9 +10,10 @@ use askama::Template;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
 
 use super::semantics::SemanticsArgs;
-use super::{Status, evaluator, output};
+use super::{Status, output};
 use crate::helpers::Text;
 use crate::helpers::files::{self, Readers};
+use crate::policy::evaluator;
 use crate::replay::markup::ReplayPage;
 use crate::replay::{Outcome, Replay, ReplayDocument};
 use crate::scenario::Scenario;

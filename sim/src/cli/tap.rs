@@ -11,17 +11,18 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
-use crate::helpers::Lock;
-use crate::record::{Direction, Tap};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::{dup2_stdin, dup2_stdout};
 
 use super::child::{self, Child};
 use super::{Status, output};
+use crate::helpers::Lock;
+use crate::policy::sources;
+use crate::record::{Direction, Tap};
 
 /// Record the messages between a client and `codex app-server`, passing every byte through unchanged
 #[derive(clap::Args)]
@@ -50,9 +51,7 @@ type Shared = Arc<Lock<Option<Tap>>>;
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let tap = Tap::create(&args.out)?;
     tap.set_aside().inspect(|path| output::warn(format_args!("the earlier transcript is now {}", path.display())));
-    let named = env::var_os("CODEX_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-    if let Some(Err(error)) = named.or_else(|| Some(env::home_dir()?.join(".codex"))).map(|home| tap.keep_rules(&home))
-    {
+    if let Some(Err(error)) = sources::codex_home().map(|home| tap.keep_rules(&home)) {
         output::warn(format_args!("the starting rules were not copied: {error}"));
     }
     let tap = Arc::new(Lock::new(Some(tap)));

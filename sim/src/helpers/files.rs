@@ -1,8 +1,8 @@
 //! Reading and writing the files that users name.
 
-use std::fs::{File, Permissions};
+use std::fs::{DirBuilder, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// Who may read a new file.
@@ -25,8 +25,13 @@ pub(crate) fn followed(path: &Path) -> PathBuf {
 
 /// Reads a file or a pipe. One that is too long fails as [`io::ErrorKind::FileTooLarge`], and is not read to its end.
 pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    read_from(File::open(path)?, limit)
+}
+
+/// The same for what is open already.
+pub(crate) fn read_from(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
         return Err(io::Error::new(
             io::ErrorKind::FileTooLarge,
@@ -53,6 +58,14 @@ pub(crate) fn write(path: &Path, content: &[u8], readers: Readers) -> io::Result
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
+}
+
+/// Makes a folder that only its owner can enter, and syncs the folders that gained an entry.
+pub(crate) fn create_durably(folder: &Path) -> io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let new = folder.ancestors().take_while(|dir| !dir.exists()).count();
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    folder.ancestors().skip(1).take(new).try_for_each(|dir| File::open(dir)?.sync_all())
 }
 
 fn temporary_for(path: &Path, readers: Readers) -> io::Result<tempfile::NamedTempFile> {

@@ -4,6 +4,7 @@ mod document;
 mod evidence;
 mod excuses;
 mod judge;
+#[cfg(feature = "cli")]
 pub(crate) mod markup;
 mod narrative;
 pub(crate) mod outcome;

@@ -61,6 +61,15 @@ pub(crate) enum Errno {
 
 impl Errno {
     pub(crate) const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
+    pub(crate) fn code(self) -> i32 {
+        match self {
+            Self::Eio => libc::EIO,
+            Self::Enospc => libc::ENOSPC,
+            Self::Eacces => libc::EACCES,
+            Self::Eisdir => libc::EISDIR,
+        }
+    }
 }
 
 /// Arms a fault, which fires once. With neither `after` nor `delay`, the error is EIO unless it says otherwise.

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use permitsim_engine::network::{Host, Protocol};
 use permitsim_engine::permissions::{ApprovalPolicy, Profile};
-use permitsim_engine::review::Asked;
+use permitsim_engine::review::{Answer, Asked};
+use permitsim_engine::rules::Action;
 use permitsim_engine::{EnvironmentId, Routing};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
@@ -260,6 +261,24 @@ pub(crate) enum With {
     McpAmendment,
     Lost,
     Error,
+}
+
+impl With {
+    /// The word for an answer.
+    pub(crate) fn of(answer: &Answer) -> Self {
+        match answer {
+            Answer::Once => Self::AllowOnce,
+            Answer::ForSession => Self::AllowForSession,
+            Answer::SavePrefix(_) | Answer::SaveHost(_, Action::Allow) => Self::AllowAlways,
+            Answer::SaveHost(..) => Self::DenyAlways,
+            Answer::Denied(_) => Self::Deny,
+            Answer::TimedOut => Self::Timeout,
+            Answer::Abort => Self::Abort,
+            Answer::McpAmendment => Self::McpAmendment,
+            Answer::Lost => Self::Lost,
+            _ => Self::Error,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,11 +1,6 @@
-//! `explain`: will this prompt, and why? The engine decides; the files here only put its answer into words.
+//! `explain`: will this prompt, and why?
 
-mod command;
-mod explanation;
-mod host;
-mod near_miss;
 mod page;
-mod words;
 
 use std::io::Write;
 
@@ -15,8 +10,10 @@ use permitsim_engine::permissions::{ApprovalPolicy, Profile, SandboxPermissions}
 use permitsim_engine::semantics::Semantics;
 
 use super::semantics::SemanticsArgs;
-use super::sources::{Here, SourceArgs};
+use super::sources::SourceArgs;
 use super::{Status, output};
+use crate::policy::explain::{self, Question};
+use crate::policy::sources::{self, ProcessDirectories};
 
 /// Say whether a command or a URL would prompt, and why. Nothing is run, looked up or saved
 #[derive(clap::Args)]
@@ -79,9 +76,9 @@ fn prefix(json: &str) -> anyhow::Result<Prefix> {
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
-    let target = args.url.as_deref().map(host::parse).transpose()?;
-    let policy = args.sources.policy()?;
-    let here = Here::new()?;
+    let target = args.url.as_deref().map(explain::parse_url).transpose()?;
+    let policy = sources::load(&args.sources.paths()?)?;
+    let here = ProcessDirectories::new()?;
     let mut context = Context::new(&policy);
     context.semantics = args.semantics.over(Semantics::default());
     context.approval_policy = args.approval_policy;
@@ -89,20 +86,18 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     context.shell = args.shell.as_ref().or(args.argv.first()).map(String::as_str);
     context.home = here.directories().home;
 
-    let mut explanation = match target {
-        Some(target) => host::explain(&target, &context),
+    let question = match target {
+        Some(target) => Question::Host(target),
         None => {
             let mut request = CommandRequest::new(&args.argv, here.directories().working);
             request.requested_prefix = args.prefix_rule.clone().map(|Prefix(words)| words);
             if args.escalated {
                 request.sandbox_permissions = SandboxPermissions::RequireEscalated;
             }
-            command::explain(&request, &context, args.shell.as_deref())
+            Question::Command { request, shell: args.shell.as_deref() }
         }
     };
-    if policy.prefix_rules().next().is_none() && policy.network_rules().next().is_none() {
-        explanation.notes.push("no rules were loaded; name a file with -r, or a folder with --home".to_owned());
-    }
+    let explanation = explain::explain(&question, &context);
 
     if args.json {
         output::json(&explanation)?;

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use crate::helpers::Text;
 use anstyle::{AnsiColor, Style};
 use permitsim_engine::command::Construct;
 
-use super::explanation::{Explanation, Opaque, Outcome, Part, Place, Rule};
-use super::words;
+use crate::helpers::Text;
+use crate::policy::explain::explanation::{CitedRule, Explanation, Opaque, Outcome, Part, ScriptExcerpt};
+use crate::policy::words;
 
 const MOST_PARTS: usize = 20;
 
@@ -60,7 +60,7 @@ fn row(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
     writeln!(out, "{style}{label:10}{style:#} {}", Text::brief(text, words::GLANCE))
 }
 
-fn rule(rule: &Rule) -> String {
+fn rule(rule: &CitedRule) -> String {
     let place = rule.file.as_ref().zip(rule.line).map(|(file, line)| format!("{file}:{line}: "));
     format!("{}{} {}", place.unwrap_or_default(), rule.decision, rule.text)
 }
@@ -69,7 +69,7 @@ fn not_split(Opaque { construct, place }: &Opaque) -> String {
     match (construct, place) {
         (Construct::PowerShell, _) => "not split: a PowerShell script is always judged whole".to_owned(),
         (_, None) => format!("not split: it has {construct}"),
-        (_, Some(Place { line, column, text })) => {
+        (_, Some(ScriptExcerpt { line, column, text })) => {
             let quoted = if text.is_empty() { String::new() } else { format!(": `{text}`") };
             format!("not split: it has {construct} at line {line}, column {column}{quoted}")
         }

@@ -1,18 +1,14 @@
 //! `rules`: see, check and change the rules in rule files.
 
 mod change;
-mod findings;
 mod lint;
 mod list;
 mod repair;
 mod revoke;
-mod torn;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::ensure;
-use permitsim_engine::rules::{PrefixRule, Source};
-use serde::Serialize;
 
 use super::Status;
 use super::sources::SourceArgs;
@@ -34,7 +30,7 @@ enum Command {
     #[command(after_help = "Examples:
   permitsim rules list                     those that `permitsim run` has saved
   permitsim rules list --home ~/.codex     Codex's")]
-    List(Common),
+    List(CommonArgs),
     /// Find files that do not load, and rules that do less or more than they seem to
     #[command(after_help = "Examples:
   permitsim rules lint --home ~/.codex
@@ -54,7 +50,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Common {
+struct CommonArgs {
     #[command(flatten)]
     sources: SourceArgs,
 
@@ -63,7 +59,7 @@ struct Common {
     json: bool,
 }
 
-impl Common {
+impl CommonArgs {
     /// The files to work on. Finding none is an error, or a mistyped folder would pass every lint.
     fn paths(&self) -> anyhow::Result<Vec<PathBuf>> {
         let paths = self.sources.paths()?;
@@ -79,42 +75,4 @@ pub(super) fn run(args: Args) -> anyhow::Result<Status> {
         Command::Revoke(args) => revoke::run(&args),
         Command::Repair(args) => repair::run(&args),
     }
-}
-
-/// A file, or a line of it.
-#[derive(Clone, Serialize)]
-struct Place {
-    file: String,
-    line: Option<u32>,
-}
-
-impl Place {
-    fn new(file: &Path, line: Option<u32>) -> Self {
-        Self { file: file.display().to_string(), line }
-    }
-
-    fn of(source: &Source) -> Self {
-        Self::new(source.path(), Some(source.line()))
-    }
-}
-
-impl std::fmt::Display for Place {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.file)?;
-        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
-    }
-}
-
-fn from_file(source: Option<&Source>) -> &Source {
-    source.expect("these subcommands load rules from files alone")
-}
-
-/// A pattern as a rule file spells it.
-pub(super) fn pattern_json(rule: &PrefixRule) -> serde_json::Value {
-    rule.pattern()
-        .map(|words| match *words.collect::<Vec<_>>() {
-            [word] => word.into(),
-            ref words => serde_json::Value::from(words),
-        })
-        .collect()
 }

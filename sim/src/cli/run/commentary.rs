@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::helpers::{Lock, Text};
 use permitsim_engine::network::Refusal;
 use permitsim_engine::ports::EventSink;
 use permitsim_engine::review::Answer;
@@ -12,6 +11,7 @@ use permitsim_engine::rules::CommitOutcome;
 use permitsim_engine::{Event, SessionConfig};
 
 use super::choice::origin;
+use crate::helpers::{Lock, Text};
 
 /// After so many different lines, the earlier ones may be said again.
 const REMEMBERED: usize = 10_000;

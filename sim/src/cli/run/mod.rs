@@ -6,15 +6,11 @@ mod recording;
 mod terminal;
 
 use std::ffi::OsString;
-use std::fs::{DirBuilder, File};
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::record::Recorder;
 use anyhow::Context;
 use permitsim_engine::ports::{Ports, Reviewer, real::System};
 use permitsim_engine::proxy::{Credentials, Proxy, ProxyConfig};
@@ -25,7 +21,10 @@ use self::commentary::Commentary;
 use self::terminal::Terminal;
 use super::child::{self, Child};
 use super::semantics::SemanticsArgs;
-use super::{Status, evaluator, output, sources};
+use super::{Status, output};
+use crate::helpers::files;
+use crate::policy::{evaluator, sources};
+use crate::record::Recorder;
 
 /// How long what the command sent just before it ended may take to reach its host.
 const LAST_BYTES: Duration = Duration::from_secs(1);
@@ -69,7 +68,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let mut config = SessionConfig::new(args.home.clone().map_or_else(sources::default_home, Ok)?);
     config.network.local_binding = args.allow_local;
     config.semantics = args.semantics.over(config.semantics);
-    if let Err(error) = create_durably(&config.rules.home) {
+    // A commit syncs the home, but not the folders above it: a new one could take a saved rule with it in a power loss.
+    if let Err(error) = files::create_durably(&config.rules.home) {
         output::warn(format_args!("cannot create {}, so no rule can be saved: {error}", config.rules.home.display()));
     }
 
@@ -120,12 +120,4 @@ fn point_at_proxy(command: &mut Command, credentials: &Credentials) {
         command.env(name, url).env(name.to_uppercase(), url);
     }
     command.env_remove("no_proxy").env_remove("NO_PROXY");
-}
-
-/// A commit syncs the home, but not the folders above it: a new one could take a saved rule with it in a power loss.
-fn create_durably(home: &Path) -> io::Result<()> {
-    let home = std::path::absolute(home)?;
-    let new = home.ancestors().take_while(|dir| !dir.exists()).count();
-    DirBuilder::new().recursive(true).mode(0o700).create(&home)?;
-    home.ancestors().skip(1).take(new).try_for_each(|dir| File::open(dir)?.sync_all())
 }

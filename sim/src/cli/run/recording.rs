@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use anyhow::{Context, bail};
+
+use crate::cli::output;
+use crate::policy::evaluator;
 use crate::record::Recorder;
 use crate::replay::Replay;
 use crate::scenario::Scenario;
-use anyhow::{Context, bail};
-
-use crate::cli::{evaluator, output};
 
 /// A run can be long, and may not be repeatable.
 pub(super) fn check_place(path: &Path) -> anyhow::Result<()> {

@@ -6,7 +6,6 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use crate::helpers::Text;
 use clap::ValueEnum;
 use nix::sys::termios::{FlushArg, tcflush};
 use nix::unistd::{getpgrp, tcgetpgrp, ttyname};
@@ -19,6 +18,7 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::Mutex;
 
 use super::choice::{self, Choice};
+use crate::helpers::Text;
 
 const CUE: &str = "answer [deny]: ";
 /// Longer than any answer.

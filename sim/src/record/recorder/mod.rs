@@ -7,8 +7,6 @@ mod files;
 mod journal;
 mod stage;
 mod story;
-#[cfg(test)]
-mod tests;
 
 use std::path::Path;
 use std::sync::{Arc, MutexGuard};

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use permitsim_engine::network::{Consent, Refusal};
 use permitsim_engine::review::Asked;
-use permitsim_engine::rules::Amendment;
+use permitsim_engine::rules::{Amendment, StarlarkEvaluator};
 
 use super::{Checkers, Invariant};
-use crate::replay::Replay;
 use crate::scenario::{Op, Scenario};
 use crate::simulator::history::{
     Actor, CallNo, Cause, Entry, Got, Line, Names, Observation as O, PortResult, RequestNo, Role, Rule, SessionNo,
 };
 use crate::simulator::ledger::Ledger;
+use crate::simulator::run::{Detail, Run, Setup};
+use crate::simulator::world::Seeded;
 
 const ALLOWED: Got = Got::Connected(Consent::Once);
 
@@ -26,7 +27,14 @@ struct History {
 impl History {
     fn of(builtin: &str) -> Self {
         let scenario = Scenario::read_all(format!("builtin:{builtin}").as_ref()).unwrap().remove(0);
-        let record = Replay::new(&scenario).narrate().unwrap();
+        let setup = Setup {
+            semantics: scenario.semantics,
+            evaluator: Arc::new(StarlarkEvaluator),
+            chooser: Box::new(Seeded::new(0)),
+            heartbeat: Arc::default(),
+            detail: Detail::Story,
+        };
+        let record = Run::script(&scenario.script, setup);
         let seen =
             record.lines.into_iter().filter_map(|line| if let Line::Seen(entry) = line { Some(entry) } else { None });
         Self { scenario, names: record.names, entries: seen.collect() }

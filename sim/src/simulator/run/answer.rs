@@ -109,21 +109,3 @@ fn amendment(reply: &Reply, review: &Review, action: Action) -> Result<Answer, &
         },
     }
 }
-
-impl With {
-    /// The word for an answer.
-    pub(crate) fn of(answer: &Answer) -> Self {
-        match answer {
-            Answer::Once => Self::AllowOnce,
-            Answer::ForSession => Self::AllowForSession,
-            Answer::SavePrefix(_) | Answer::SaveHost(_, Action::Allow) => Self::AllowAlways,
-            Answer::SaveHost(..) => Self::DenyAlways,
-            Answer::Denied(_) => Self::Deny,
-            Answer::TimedOut => Self::Timeout,
-            Answer::Abort => Self::Abort,
-            Answer::McpAmendment => Self::McpAmendment,
-            Answer::Lost => Self::Lost,
-            _ => Self::Error,
-        }
-    }
-}

@@ -169,7 +169,7 @@ impl Run<'_> {
                 credentials[client].take().into_iter().for_each(Credentials::withdraw);
                 Departure::Withdrawn
             }
-            _ => return step.link_change().map(|(link, how)| network.change(link, how)).is_some(),
+            _ => return link_change(step).map(|(link, how)| network.change(link, how)).is_some(),
         };
         client.into_iter().for_each(|client| self.observe(Observation::Wire(Wire::Left { client, how })));
         true
@@ -197,15 +197,13 @@ impl Run<'_> {
     }
 }
 
-impl Step {
-    fn link_change(&self) -> Option<(Link, Change)> {
-        Some(match self {
-            Self::Latency(latency) => (latency.link, Change::Slowed(latency.of.0)),
-            Self::HoldLink(link) => (*link, Change::Held),
-            Self::Partition(link) => (*link, Change::Partitioned),
-            Self::Heal(link) => (*link, Change::Healed),
-            Self::ResetLink(link) => (*link, Change::Reset),
-            _ => return None,
-        })
-    }
+fn link_change(step: &Step) -> Option<(Link, Change)> {
+    Some(match step {
+        Step::Latency(latency) => (latency.link, Change::Slowed(latency.of.0)),
+        Step::HoldLink(link) => (*link, Change::Held),
+        Step::Partition(link) => (*link, Change::Partitioned),
+        Step::Heal(link) => (*link, Change::Healed),
+        Step::ResetLink(link) => (*link, Change::Reset),
+        _ => return None,
+    })
 }

@@ -14,7 +14,7 @@ use permitsim_engine::review::{Answer, Asked, HookVerdict, Review};
 
 use super::faults::{Injection, PortCall};
 use super::{State, World};
-use crate::scenario::{Errno, Op};
+use crate::scenario::Op;
 use crate::simulator::history::{Actor, Observation, PortResult, Role, SessionNo};
 
 /// What a name resolves to unless a `dns` step says otherwise. Nothing is ever sent there.
@@ -49,17 +49,6 @@ impl Machine {
         self.world.observe(parked(Some(delay)));
         self.world.sleep_until(self.now() + delay).await;
         None
-    }
-}
-
-impl Errno {
-    pub(crate) fn code(self) -> i32 {
-        match self {
-            Self::Eio => libc::EIO,
-            Self::Enospc => libc::ENOSPC,
-            Self::Eacces => libc::EACCES,
-            Self::Eisdir => libc::EISDIR,
-        }
     }
 }
 

@@ -16,18 +16,18 @@ pub(super) fn torn(line: &[u8]) -> Option<&'static str> {
         return None;
     }
     let mut allows = false;
-    if Rest(line).prefix_rule() == Err(Stop::Ends) {
+    if Unparsed(line).prefix_rule() == Err(Stop::Ends) {
         Some("torn line")
-    } else if Rest(line).network_rule(&mut allows) == Err(Stop::Ends) {
+    } else if Unparsed(line).network_rule(&mut allows) == Err(Stop::Ends) {
         Some(if allows { "torn line" } else { "torn line, which may have denied a host: if so, deny it again" })
     } else {
         None
     }
 }
 
-struct Rest<'a>(&'a [u8]);
+struct Unparsed<'a>(&'a [u8]);
 
-impl Rest<'_> {
+impl Unparsed<'_> {
     fn prefix_rule(&mut self) -> Result<(), Stop> {
         self.text("prefix_rule(pattern=[")?;
         self.string()?;

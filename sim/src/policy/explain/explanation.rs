@@ -5,32 +5,31 @@ use permitsim_engine::network::Protocol;
 use permitsim_engine::rules::{Decision, NetworkRule, PrefixRule, Source};
 use serde::Serialize;
 
-use super::words;
-use crate::cli::rules::pattern_json;
+use crate::policy::words::{self, pattern_json};
 
 #[derive(Default, Serialize)]
-pub(super) struct Explanation {
-    pub(super) outcome: Outcome,
+pub(crate) struct Explanation {
+    pub(crate) outcome: Outcome,
     /// What the prompt shows, or the model is told.
-    pub(super) reason: Option<String>,
-    pub(super) proposed_amendment: Option<Vec<String>>,
-    pub(super) bypass_sandbox: bool,
-    pub(super) segments: Vec<Vec<String>>,
-    pub(super) canonical: Vec<String>,
+    pub(crate) reason: Option<String>,
+    pub(crate) proposed_amendment: Option<Vec<String>>,
+    pub(crate) bypass_sandbox: bool,
+    pub(crate) segments: Vec<Vec<String>>,
+    pub(crate) canonical: Vec<String>,
     /// Whether the first attempt is in the agent's sandbox. Absent if nothing would run.
-    pub(super) sandboxed: Option<bool>,
-    pub(super) deciding_rule: Option<Rule>,
-    pub(super) parts: Vec<Part>,
-    pub(super) opaque: Option<Opaque>,
-    pub(super) near_misses: Vec<NearMiss>,
-    pub(super) always: Option<Always>,
-    pub(super) notes: Vec<String>,
+    pub(crate) sandboxed: Option<bool>,
+    pub(crate) deciding_rule: Option<CitedRule>,
+    pub(crate) parts: Vec<Part>,
+    pub(crate) opaque: Option<Opaque>,
+    pub(crate) near_misses: Vec<NearMiss>,
+    pub(crate) always: Option<Always>,
+    pub(crate) notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub(super) enum Outcome {
+pub(crate) enum Outcome {
     Skip,
     Prompt,
     #[default]
@@ -39,18 +38,18 @@ pub(super) enum Outcome {
 
 /// One thing that was judged by itself.
 #[derive(Serialize)]
-pub(super) struct Part {
-    pub(super) kind: PartKind,
-    pub(super) text: String,
-    pub(super) decision: Decision,
+pub(crate) struct Part {
+    pub(crate) kind: PartKind,
+    pub(crate) text: String,
+    pub(crate) decision: Decision,
     /// The rule's file and line, or what decided for want of one.
-    pub(super) why: String,
+    pub(crate) why: String,
 }
 
 #[derive(Clone, Copy, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub(super) enum PartKind {
+pub(crate) enum PartKind {
     Segment,
     /// A command inside a segment.
     Inside,
@@ -58,20 +57,20 @@ pub(super) enum PartKind {
 }
 
 #[derive(PartialEq, Serialize)]
-pub(super) struct Rule {
-    pub(super) file: Option<String>,
-    pub(super) line: Option<u32>,
-    pub(super) decision: Decision,
+pub(crate) struct CitedRule {
+    pub(crate) file: Option<String>,
+    pub(crate) line: Option<u32>,
+    pub(crate) decision: Decision,
     /// A prefix as a rule file spells it, or a host and protocol.
     #[serde(skip)]
-    pub(super) text: String,
+    pub(crate) text: String,
     pattern: Option<serde_json::Value>,
     host: Option<String>,
     protocol: Option<Protocol>,
-    pub(super) justification: Option<String>,
+    pub(crate) justification: Option<String>,
 }
 
-impl Rule {
+impl CitedRule {
     pub(super) fn of_prefix(rule: &PrefixRule) -> Self {
         let pattern = Some(pattern_json(rule));
         Self { pattern, ..Self::new(rule.source(), rule.decision(), words::pattern(rule), rule.justification()) }
@@ -100,32 +99,32 @@ impl Rule {
 
 /// Why a script is one segment.
 #[derive(Serialize)]
-pub(super) struct Opaque {
-    pub(super) construct: Construct,
+pub(crate) struct Opaque {
+    pub(crate) construct: Construct,
     #[serde(flatten)]
-    pub(super) place: Option<Place>,
+    pub(crate) place: Option<ScriptExcerpt>,
 }
 
 /// Some text of a script. Lines and columns count from 1, columns in characters.
 #[derive(Serialize)]
-pub(super) struct Place {
-    pub(super) line: usize,
-    pub(super) column: usize,
-    pub(super) text: String,
+pub(crate) struct ScriptExcerpt {
+    pub(crate) line: usize,
+    pub(crate) column: usize,
+    pub(crate) text: String,
 }
 
 /// A rule that looks meant for this request, and has no say in it.
 #[derive(Serialize)]
-pub(super) struct NearMiss {
-    pub(super) rule: Rule,
-    pub(super) problem: String,
-    pub(super) advice: String,
+pub(crate) struct NearMiss {
+    pub(crate) rule: CitedRule,
+    pub(crate) problem: String,
+    pub(crate) advice: String,
 }
 
 /// What answering "always" would do.
 #[derive(Serialize)]
-pub(super) struct Always {
+pub(crate) struct Always {
     /// The line that it adds to the rules file.
-    pub(super) rule: String,
-    pub(super) scope: String,
+    pub(crate) rule: String,
+    pub(crate) scope: String,
 }

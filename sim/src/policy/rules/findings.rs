@@ -8,12 +8,12 @@ use permitsim_engine::network::Pattern;
 use permitsim_engine::rules::{Decision, HostExecutable, NetworkRule, Policy, PrefixRule};
 use serde::Serialize;
 
-use super::{Place, from_file};
+use super::{Location, from_file};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub(super) enum Kind {
+pub(crate) enum FindingKind {
     Unloadable,
     Symlink,
     Dead,
@@ -26,17 +26,17 @@ pub(super) enum Kind {
 
 /// Another rule, which leaves one without effect.
 #[derive(Clone, Serialize)]
-pub(super) struct Cover {
-    pub(super) kind: Kind,
+pub(crate) struct Cover {
+    pub(crate) kind: FindingKind,
     #[serde(flatten)]
-    by: Place,
+    by: Location,
 }
 
 impl fmt::Display for Cover {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind {
-            Kind::Shadowed => write!(f, "the stricter rule at {} covers all that this one does", self.by),
-            Kind::Dead => write!(f, "the entry at {} replaces this one", self.by),
+            FindingKind::Shadowed => write!(f, "the stricter rule at {} covers all that this one does", self.by),
+            FindingKind::Dead => write!(f, "the entry at {} replaces this one", self.by),
             _ => write!(f, "the rule at {} already covers all that this one does", self.by),
         }
     }
@@ -55,7 +55,7 @@ impl Covers {
 }
 
 fn prefix_covers(policy: &Policy) -> Vec<Option<Cover>> {
-    let cover = |kind, by: &PrefixRule| Cover { kind, by: Place::of(from_file(by.source())) };
+    let cover = |kind, by: &PrefixRule| Cover { kind, by: Location::of(from_file(by.source())) };
     // Repeats are settled here, so that a line saved a thousand times is compared with the others once.
     let mut first = BTreeMap::new();
     let mut uses: BTreeMap<&str, usize> = BTreeMap::new();
@@ -66,7 +66,7 @@ fn prefix_covers(policy: &Policy) -> Vec<Option<Cover>> {
         let pattern: Vec<BTreeSet<_>> = rule.pattern().map(Iterator::collect).collect();
         let original: &PrefixRule = first.entry((pattern, rule.decision(), rule.is_canonical())).or_insert(rule);
         if !std::ptr::eq(original, rule) {
-            return Some(cover(Kind::Redundant, original));
+            return Some(cover(FindingKind::Redundant, original));
         }
         // Whatever covers the rule matches each command that it spells, so one of them finds every candidate.
         // The rarest words find the fewest others.
@@ -77,7 +77,10 @@ fn prefix_covers(policy: &Policy) -> Vec<Option<Cover>> {
                 && includes(other, rule)
         });
         let strictest = wider.max_by_key(|other| other.decision())?;
-        Some(cover(if strictest.decision() > rule.decision() { Kind::Shadowed } else { Kind::Redundant }, strictest))
+        Some(cover(
+            if strictest.decision() > rule.decision() { FindingKind::Shadowed } else { FindingKind::Redundant },
+            strictest,
+        ))
     });
     each.collect()
 }
@@ -94,7 +97,7 @@ fn includes(wide: &PrefixRule, narrow: &PrefixRule) -> bool {
 }
 
 fn network_covers(policy: &Policy) -> Vec<Option<Cover>> {
-    let cover = |kind, by: &NetworkRule| Cover { kind, by: Place::of(from_file(by.source())) };
+    let cover = |kind, by: &NetworkRule| Cover { kind, by: Location::of(from_file(by.source())) };
     // A deny covers every protocol, so it is filed under none.
     let key = |rule: &NetworkRule| (rule.host().clone(), (rule.decision() == Decision::Allow).then(|| rule.protocol()));
     let counts = |rule: &&NetworkRule| rule.decision() != Decision::Prompt;
@@ -105,8 +108,8 @@ fn network_covers(policy: &Policy) -> Vec<Option<Cover>> {
     let each = policy.network_rules().map(|rule| {
         let original = first[&key(Some(rule).filter(counts)?)];
         match first.get(&(rule.host().clone(), None)) {
-            Some(deny) if rule.decision() == Decision::Allow => Some(cover(Kind::Shadowed, deny)),
-            _ => (!std::ptr::eq(original, rule)).then(|| cover(Kind::Redundant, original)),
+            Some(deny) if rule.decision() == Decision::Allow => Some(cover(FindingKind::Shadowed, deny)),
+            _ => (!std::ptr::eq(original, rule)).then(|| cover(FindingKind::Redundant, original)),
         }
     });
     each.collect()
@@ -114,7 +117,7 @@ fn network_covers(policy: &Policy) -> Vec<Option<Cover>> {
 
 pub(super) fn replaced(entry: &HostExecutable, policy: &Policy) -> Option<Cover> {
     let in_force = policy.host_executable(entry.name()).filter(|in_force| *in_force != entry)?;
-    Some(Cover { kind: Kind::Dead, by: Place::of(in_force.source()) })
+    Some(Cover { kind: FindingKind::Dead, by: Location::of(in_force.source()) })
 }
 
 /// Programs that run, fetch or destroy whatever their arguments say, and that the ban list lets through.
@@ -124,8 +127,8 @@ const OPEN_ENDED: [&str; 22] = [
 ];
 
 /// What is wrong with a prefix rule, taken alone.
-pub(super) fn of_prefix_rule(rule: &PrefixRule) -> Option<(Kind, String)> {
-    dead(rule).map(|message| (Kind::Dead, message)).or_else(|| too_wide(rule))
+pub(super) fn of_prefix_rule(rule: &PrefixRule) -> Option<(FindingKind, String)> {
+    dead(rule).map(|message| (FindingKind::Dead, message)).or_else(|| too_wide(rule))
 }
 
 fn dead(rule: &PrefixRule) -> Option<String> {
@@ -156,7 +159,7 @@ fn dead(rule: &PrefixRule) -> Option<String> {
     }
 }
 
-fn too_wide(rule: &PrefixRule) -> Option<(Kind, String)> {
+fn too_wide(rule: &PrefixRule) -> Option<(FindingKind, String)> {
     // Positions multiply, and a longer prefix is rarely open-ended.
     if rule.decision().restricts() || rule.pattern().count() > 6 {
         return None;
@@ -168,8 +171,8 @@ fn too_wide(rule: &PrefixRule) -> Option<(Kind, String)> {
         prefixes = longer.take(10_000).collect();
     }
     prefixes.into_iter().find_map(|prefix| {
-        let kind = if is_banned_prefix(&prefix) { Kind::Banned } else { Kind::OverWide };
-        (kind == Kind::Banned || is_open_ended(&prefix) || wraps_anything(&prefix)).then(|| {
+        let kind = if is_banned_prefix(&prefix) { FindingKind::Banned } else { FindingKind::OverWide };
+        (kind == FindingKind::Banned || is_open_ended(&prefix) || wraps_anything(&prefix)).then(|| {
             (kind, format!("`{}` is allowed with any arguments, outside the sandbox: add more words", prefix.join(" ")))
         })
     })
@@ -193,18 +196,21 @@ fn wraps_anything(prefix: &[String]) -> bool {
 }
 
 /// What is wrong with a network rule, taken alone.
-pub(super) fn of_network_rule(rule: &NetworkRule) -> Option<(Kind, String)> {
+pub(super) fn of_network_rule(rule: &NetworkRule) -> Option<(FindingKind, String)> {
     let (written, host) = (rule.written_host(), rule.host().as_str());
     if rule.decision() == Decision::Prompt {
-        Some((Kind::Dead, "a network rule that prompts has no effect".to_owned()))
+        Some((FindingKind::Dead, "a network rule that prompts has no effect".to_owned()))
     } else if rule.decision() == Decision::Allow && host.parse::<Pattern>().is_err() {
-        Some((Kind::Dead, format!("`{written}` is not a host name, and makes sessions drop every network allow rule")))
+        Some((
+            FindingKind::Dead,
+            format!("`{written}` is not a host name, and makes sessions drop every network allow rule"),
+        ))
     } else if host.is_empty() || host.contains(['@', '\\', '[', ']', '{', '}']) {
-        Some((Kind::Dead, format!("`{written}` is not a host name")))
+        Some((FindingKind::Dead, format!("`{written}` is not a host name")))
     } else if !host.is_ascii() {
-        Some((Kind::Dead, format!("clients send the name `{written}` in ASCII: write its xn-- form")))
+        Some((FindingKind::Dead, format!("clients send the name `{written}` in ASCII: write its xn-- form")))
     } else if written.matches(':').count() > host.matches(':').count() {
-        Some((Kind::Port, format!("the port in `{written}` is ignored: the rule covers every port of {host}")))
+        Some((FindingKind::Port, format!("the port in `{written}` is ignored: the rule covers every port of {host}")))
     } else {
         None
     }

@@ -1,15 +1,25 @@
-//! Patterns, written as their users would type them.
+//! Rules and their patterns, written as their users would type them.
 
 use permitsim_engine::rules::{PrefixRule, Source};
 
 /// How many characters can be read at a glance.
-pub(super) const GLANCE: usize = 300;
+pub(crate) const GLANCE: usize = 300;
 
 /// The pattern of `rule`, as in `["git", ["pull", "push"]]`.
 pub(super) fn pattern(rule: &PrefixRule) -> String {
     let positions =
         rule.pattern().map(|words| if words.len() == 1 { words.map(string).collect() } else { list(words) });
     format!("[{}]", positions.collect::<Vec<_>>().join(", "))
+}
+
+/// The same as JSON.
+pub(super) fn pattern_json(rule: &PrefixRule) -> serde_json::Value {
+    rule.pattern()
+        .map(|words| match *words.collect::<Vec<_>>() {
+            [word] => word.into(),
+            ref words => serde_json::Value::from(words),
+        })
+        .collect()
 }
 
 pub(super) fn list(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {

@@ -9,9 +9,9 @@ use permitsim_engine::command::{
 use permitsim_engine::rules::{Decision, Directories, PrefixRule};
 use permitsim_engine::semantics::Restrictions;
 
-use super::explanation::{NearMiss, Rule};
-use super::words;
+use super::explanation::{CitedRule, NearMiss};
 use crate::helpers::shell::as_typed;
+use crate::policy::words;
 
 /// Each command is held against every rule, so only this many are.
 const MOST_COMMANDS: usize = 32;
@@ -67,7 +67,7 @@ pub(super) fn find(request: &CommandRequest, assessment: &Assessment, context: &
             .max_by_key(|(miss, rule)| (*miss, rule.decision()));
         if let Some((miss, rule)) = closest {
             let (problem, advice) = search.describe(miss, rule, argv);
-            let rule = Rule::of_prefix(rule);
+            let rule = CitedRule::of_prefix(rule);
             if misses.iter().all(|earlier| earlier.rule != rule) {
                 misses.push(NearMiss { rule, problem, advice });
             }

@@ -1,7 +1,6 @@
 //! Evaluates rule files so that none can hang or abort this process: literal files here, others in a limited child.
 
-use std::ffi::OsString;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -12,33 +11,33 @@ use permitsim_engine::ports::{BoxFuture, RuleEvaluator};
 use permitsim_engine::rules::{RuleError, RuleFile, StarlarkEvaluator};
 use rlimit::Resource;
 
-use super::Status;
+use crate::helpers::files;
 
 /// The hidden subcommand that the child runs.
-pub(super) const SUBCOMMAND: &str = "evaluate-rule-file";
+pub(crate) const SUBCOMMAND: &str = "evaluate-rule-file";
 
 const CPU_SECONDS: u64 = 3;
 const MEMORY_MIB: u64 = 1024;
 const STACK_BYTES: usize = 16 << 20;
 /// Rules that share a long justification in the child each get a copy on their way here.
-const ANSWER_BYTES: u64 = 192 << 20;
+const ANSWER_BYTES: usize = 192 << 20;
 /// What the child's last words hold when an allocation failed, or a value was too large for Starlark to try.
 const OUT_OF_MEMORY: [&str; 4] = ["alloc", "memory", "capacity overflow", "must not exceed u32::MAX"];
 
-pub(super) fn evaluator() -> Arc<dyn RuleEvaluator> {
-    Arc::new(Contained)
+pub(crate) fn evaluator() -> Arc<dyn RuleEvaluator> {
+    Arc::new(OnThisThread)
 }
 
-struct Contained;
+struct OnThisThread;
 
-impl RuleEvaluator for Contained {
+impl RuleEvaluator for OnThisThread {
     fn evaluate<'a>(&'a self, path: &'a Path, text: &'a str) -> BoxFuture<'a, Result<RuleFile, RuleError>> {
         Box::pin(future::ready(evaluate(path, text)))
     }
 }
 
 /// The same for a tokio runtime that has connections to serve meanwhile.
-pub(super) fn off_thread() -> Arc<dyn RuleEvaluator> {
+pub(crate) fn off_thread() -> Arc<dyn RuleEvaluator> {
     Arc::new(OffThread)
 }
 
@@ -53,7 +52,7 @@ impl RuleEvaluator for OffThread {
 }
 
 /// What [`evaluator`] does, for callers that need no port.
-pub(super) fn evaluate(path: &Path, text: &str) -> Result<RuleFile, RuleError> {
+pub(crate) fn evaluate(path: &Path, text: &str) -> Result<RuleFile, RuleError> {
     match RuleFile::parse_literal(path, text) {
         Err(error) if error.needs_starlark() => in_child(path, text)
             .map_err(|cause| RuleError::new(path, format_args!("cannot run the Starlark evaluator: {cause}")))?,
@@ -70,18 +69,18 @@ fn in_child(path: &Path, text: &str) -> io::Result<Result<RuleFile, RuleError>> 
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let mut answer = Vec::new();
     // It reads all of its input before it writes. A pipe breaks only if it died, and then it says why below.
     let _ = child.stdin.take().expect("piped").write_all(text.as_bytes());
-    let _ = child.stdout.take().expect("piped").take(ANSWER_BYTES).read_to_end(&mut answer);
+    let answer = files::read_from(child.stdout.take().expect("piped"), ANSWER_BYTES);
     let ended = child.wait_with_output()?;
-    if ended.status.success() && answer.len() < ANSWER_BYTES as usize {
-        return Ok(serde_json::from_slice(&answer)?);
+    let is_too_long = answer.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::FileTooLarge);
+    if ended.status.success() && !is_too_long {
+        return Ok(serde_json::from_slice(&answer?)?);
     }
     let last_words = String::from_utf8_lossy(&ended.stderr);
     let cause = if last_words.contains("overflowed its stack") {
         "its brackets or operators nest too deeply: split the longest expression".to_owned()
-    } else if OUT_OF_MEMORY.iter().any(|sign| last_words.contains(sign)) || answer.len() == ANSWER_BYTES as usize {
+    } else if OUT_OF_MEMORY.iter().any(|sign| last_words.contains(sign)) || is_too_long {
         format!("evaluating it needs more than {MEMORY_MIB} MiB of memory: look for a huge string or list")
     } else if ended.status.code().is_none() && last_words.is_empty() {
         format!(
@@ -93,24 +92,18 @@ fn in_child(path: &Path, text: &str) -> io::Result<Result<RuleFile, RuleError>> 
     Ok(Err(RuleError::new(path, cause)))
 }
 
-#[derive(clap::Args)]
-pub(super) struct ChildArgs {
-    /// The file's name. Its text comes on standard input
-    path: OsString,
-}
-
-/// The child's side.
-pub(super) fn run(args: ChildArgs) -> anyhow::Result<Status> {
+/// The child's side. The text of the file named `path` comes on standard input.
+pub(crate) fn serve(path: PathBuf) -> anyhow::Result<()> {
     for (resource, limit) in [(Resource::CORE, 0), (Resource::CPU, CPU_SECONDS), (Resource::AS, MEMORY_MIB << 20)] {
         let limit = limit.min(resource.get_hard()?);
         resource.set(limit, limit)?;
     }
-    let (path, text) = (PathBuf::from(args.path), io::read_to_string(io::stdin())?);
+    let text = io::read_to_string(io::stdin())?;
     let evaluate = move || futures_lite::future::block_on(StarlarkEvaluator.evaluate(&path, &text));
     let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(evaluate)?;
     let answer = worker.join().map_err(|_| anyhow!("it panicked"))?;
     let mut out = io::BufWriter::new(io::stdout().lock());
     serde_json::to_writer(&mut out, &answer)?;
     out.flush()?;
-    Ok(Status::Held)
+    Ok(())
 }

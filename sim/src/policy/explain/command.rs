@@ -7,9 +7,10 @@ use permitsim_engine::command::{
 use permitsim_engine::permissions::ApprovalPolicy;
 use permitsim_engine::rules::{Amendment, Decision};
 
-use super::explanation::{Always, Explanation, Opaque, Outcome, Part, PartKind, Place, Rule};
-use super::{near_miss, words};
+use super::explanation::{Always, CitedRule, Explanation, Opaque, Outcome, Part, PartKind, ScriptExcerpt};
+use super::near_miss;
 use crate::helpers::shell::as_typed;
+use crate::policy::words;
 
 /// `shell` is the configured one, if the user named it.
 pub(super) fn explain(request: &CommandRequest, context: &Context<'_>, shell: Option<&str>) -> Explanation {
@@ -39,7 +40,7 @@ pub(super) fn explain(request: &CommandRequest, context: &Context<'_>, shell: Op
         segments: segments.iter().map(|segment| segment.argv.clone()).collect(),
         canonical: assessment.canonical.words().into_iter().map(str::to_owned).collect(),
         sandboxed: (outcome != Outcome::Forbidden).then_some(assessment.sandboxed),
-        deciding_rule: deciding.map(|found| Rule::of_prefix(found.rule())),
+        deciding_rule: deciding.map(|found| CitedRule::of_prefix(found.rule())),
         parts: parts.collect(),
         opaque: assessment.obstacle.as_ref().map(|obstacle| opaque(obstacle, &request.argv)),
         near_misses: near_miss::find(request, &assessment, context),
@@ -77,7 +78,7 @@ fn part(kind: PartKind, segment: &Segment, context: &Context<'_>) -> Part {
 fn opaque(obstacle: &Obstacle, argv: &[String]) -> Opaque {
     let place = shell_script(argv).filter(|_| obstacle.span != (0..0)).and_then(|script| {
         let before = script.get(..obstacle.span.start)?;
-        Some(Place {
+        Some(ScriptExcerpt {
             line: 1 + before.matches('\n').count(),
             column: 1 + before.chars().rev().take_while(|letter| *letter != '\n').count(),
             text: script.get(obstacle.span.clone())?.to_owned(),

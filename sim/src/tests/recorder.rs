@@ -16,8 +16,8 @@ use permitsim_engine::{Session, SessionConfig, TurnConfig};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Recorder;
 use crate::helpers::Lock;
+use crate::record::Recorder;
 use crate::replay::Replay;
 use crate::scenario::{Errno, Fault, Op, Scenario, Script, Step};
 use crate::simulator::history::SessionNo;

@@ -7,11 +7,11 @@ use permitsim_engine::permissions::ApprovalPolicy;
 use permitsim_engine::rules::{Action, Amendment, Decision, NetworkRule};
 use url::Url;
 
-use super::explanation::{Always, Explanation, NearMiss, Outcome, Part, PartKind, Rule};
-use super::words;
+use super::explanation::{Always, CitedRule, Explanation, NearMiss, Outcome, Part, PartKind};
+use crate::policy::words;
 
 /// The request that a client would put to the proxy. Errors do not repeat the URL, which may hold a password.
-pub(super) fn parse(text: &str) -> anyhow::Result<NetworkRequest> {
+pub(crate) fn parse_url(text: &str) -> anyhow::Result<NetworkRequest> {
     const FORM: &str = "--url needs a scheme and a host, as in https://example.com";
     let url = Url::parse(text).context(FORM)?;
     let host = url.host_str().context(FORM)?;
@@ -68,7 +68,7 @@ pub(super) fn explain(request: &NetworkRequest, context: &Context<'_>) -> Explan
     Explanation {
         outcome,
         reason,
-        deciding_rule: deciding.map(Rule::of_host),
+        deciding_rule: deciding.map(CitedRule::of_host),
         parts: vec![Part { kind: PartKind::Host, text, decision, why }],
         near_misses: (context.policy.network_rules())
             .filter_map(|rule| near_miss(rule, request, listing))
@@ -105,5 +105,5 @@ fn near_miss(rule: &NetworkRule, request: &NetworkRequest, listing: Listing) -> 
         }
         _ => return None,
     };
-    Some(NearMiss { rule: Rule::of_host(rule), problem, advice })
+    Some(NearMiss { rule: CitedRule::of_host(rule), problem, advice })
 }
