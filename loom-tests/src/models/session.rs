@@ -29,11 +29,11 @@ enum Port {
 }
 
 #[derive(Default)]
-struct Desk {
+struct PortReviewer {
     reviews: AtomicUsize,
 }
 
-impl Reviewer for Desk {
+impl Reviewer for PortReviewer {
     fn hook<'a>(&'a self, _: &'a Review) -> BoxFuture<'a, Option<HookVerdict>> {
         self.reviews.fetch_add(1, Ordering::Relaxed);
         Box::pin(async { None })
@@ -59,17 +59,17 @@ impl Reviewer for Desk {
 struct Agent {
     session: Session,
     machine: Arc<Machine>,
-    desk: Arc<Desk>,
+    reviewer: Arc<PortReviewer>,
 }
 
 impl Agent {
     fn start() -> Self {
-        let (machine, desk) = (Arc::<Machine>::default(), Arc::<Desk>::default());
+        let (machine, reviewer) = (Arc::<Machine>::default(), Arc::<PortReviewer>::default());
         let mut config = SessionConfig::new("/home");
         config.network.local_binding = true;
-        let session = block_on(Session::start(config, Ports::new(machine.clone(), desk.clone()))).unwrap();
+        let session = block_on(Session::start(config, Ports::new(machine.clone(), reviewer.clone()))).unwrap();
         session.begin_turn(TurnConfig::default());
-        Self { session, machine, desk }
+        Self { session, machine, reviewer }
     }
 
     fn request(&self, port: Port) -> Admission {
@@ -92,7 +92,7 @@ impl Agent {
     fn end(self) -> usize {
         self.machine.wait_for_tasks();
         assert_eq!(self.session.outstanding(), Outstanding::default());
-        self.desk.reviews.load(Ordering::Relaxed)
+        self.reviewer.reviews.load(Ordering::Relaxed)
     }
 }
 

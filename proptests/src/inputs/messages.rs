@@ -30,7 +30,7 @@ const WARNINGS: [&str; 4] = [
 
 /// What a transcript holds, by the word of whoever wrote it.
 #[derive(Debug, Default)]
-pub struct Truth {
+pub struct TranscriptFacts {
     pub(crate) prompts: usize,
     /// The answers to open prompts, as scenarios spell them.
     pub(crate) answers: Vec<&'static str>,
@@ -42,7 +42,7 @@ pub struct Truth {
 #[derive(Debug, Default)]
 pub struct Conversation {
     pub(crate) text: String,
-    pub(crate) truth: Truth,
+    pub(crate) truth: TranscriptFacts,
     open: BTreeSet<u8>,
 }
 

@@ -9,7 +9,7 @@ mod scripts;
 
 use arbitrary::{Arbitrary, Result, Unstructured};
 pub use commands::{Argv, Settings};
-pub use messages::{Conversation, Truth};
+pub use messages::{Conversation, TranscriptFacts};
 pub use rule_files::rule_file;
 pub(crate) use rules::load;
 pub use rules::{Layer, Layers, Rule, Saved};

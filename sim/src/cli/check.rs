@@ -35,7 +35,7 @@ pub(super) struct Args {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Report<'a> {
+struct CheckJson<'a> {
     matched_rules: Vec<Match<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     decision: Option<Decision>,
@@ -75,7 +75,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Status> {
         justification: found.rule().justification(),
     });
     let report =
-        Report { matched_rules: matched_rules.collect(), decision: matches.iter().map(RuleMatch::decision).max() };
+        CheckJson { matched_rules: matched_rules.collect(), decision: matches.iter().map(RuleMatch::decision).max() };
     let json = if args.pretty { serde_json::to_string_pretty(&report) } else { serde_json::to_string(&report) }?;
     writeln!(io::stdout(), "{json}")?;
     // The process is about to end, and freeing a large policy would be a tenth of its work.

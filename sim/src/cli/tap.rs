@@ -46,7 +46,7 @@ pub(super) struct Args {
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// Empty once a write has failed: a transcript with a hole in it would tell another story.
-type Shared = Arc<Lock<Option<Tap>>>;
+type SharedTap = Arc<Lock<Option<Tap>>>;
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let tap = Tap::create(&args.out)?;
@@ -90,7 +90,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
 }
 
 /// Closes both ends when either fails or ends, so that each side meets what it would have met without us.
-fn pass(direction: Direction, mut from: File, mut to: File, ended: &PipeReader, tap: &Shared) {
+fn pass(direction: Direction, mut from: File, mut to: File, ended: &PipeReader, tap: &SharedTap) {
     let mut buffer = vec![0; 64 << 10];
     let mut passed = || -> io::Result<()> {
         while has_input(&from, ended)? {
@@ -139,7 +139,7 @@ fn wait_for(waits: &mut [PollFd<'_>]) -> io::Result<()> {
     }
 }
 
-fn record(tap: &Shared, direction: Direction, piece: &[u8]) {
+fn record(tap: &SharedTap, direction: Direction, piece: &[u8]) {
     let mut tap = tap.lock();
     if let Some(Err(error)) = tap.as_mut().map(|tap| tap.record(direction, piece)) {
         output::warn(format_args!("{error}; the conversation goes on, but the transcript stops here"));

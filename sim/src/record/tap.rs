@@ -24,12 +24,12 @@ pub(crate) struct Tap {
     file: File,
     began: Instant,
     /// By direction.
-    unfinished: [Line; 2],
+    unfinished: [UnfinishedLine; 2],
     set_aside: Option<PathBuf>,
 }
 
 #[derive(Debug, Default)]
-struct Line {
+struct UnfinishedLine {
     bytes: Vec<u8>,
     length: usize,
 }
@@ -86,7 +86,7 @@ impl Tap {
     }
 }
 
-impl Line {
+impl UnfinishedLine {
     /// A message keeps its bytes. What is not JSON becomes a string, which `import` skips.
     fn frame(self, direction: Direction, millis: u128, out: &mut Vec<u8>) {
         let quoted = |text: &str| serde_json::Value::from(text).to_string();

@@ -29,16 +29,16 @@ const REPLY_AT: usize = 5;
 const CONNECTION_REFUSED: u8 = 5;
 
 /// The ports that the simulated machine lacks or does another way. No host answers, which shows that it was tried.
-struct Surroundings {
+struct FakePorts {
     machine: Machine,
-    door: Lock<Option<mpsc::UnboundedReceiver<DuplexStream>>>,
+    incoming: Lock<Option<mpsc::UnboundedReceiver<DuplexStream>>>,
     spawned: Lock<Vec<BoxFuture<'static, ()>>>,
     asked: Lock<Vec<(Host, oneshot::Sender<Answer>)>>,
 }
 
-struct Door(SocketAddr, mpsc::UnboundedReceiver<DuplexStream>);
+struct FakeListener(SocketAddr, mpsc::UnboundedReceiver<DuplexStream>);
 
-impl Listener for Door {
+impl Listener for FakeListener {
     fn address(&self) -> SocketAddr {
         self.0
     }
@@ -48,13 +48,13 @@ impl Listener for Door {
     }
 }
 
-impl Net for Surroundings {
+impl Net for FakePorts {
     fn lookup<'a>(&'a self, name: &'a Host) -> IoFuture<'a, Vec<IpAddr>> {
         self.machine.lookup(name)
     }
 
     fn listen(&self, address: SocketAddr) -> IoFuture<'_, Box<dyn Listener>> {
-        Box::pin(async move { Ok(Box::new(Door(address, self.door.lock().take().unwrap())) as _) })
+        Box::pin(async move { Ok(Box::new(FakeListener(address, self.incoming.lock().take().unwrap())) as _) })
     }
 
     fn connect(&self, _: SocketAddr) -> IoFuture<'_, Box<dyn Stream>> {
@@ -62,13 +62,13 @@ impl Net for Surroundings {
     }
 }
 
-impl Spawn for Surroundings {
+impl Spawn for FakePorts {
     fn spawn(&self, _: &'static str, task: BoxFuture<'static, ()>) {
         self.spawned.lock().push(task);
     }
 }
 
-impl Reviewer for Surroundings {
+impl Reviewer for FakePorts {
     fn user<'a>(&'a self, review: &'a Review) -> BoxFuture<'a, Answer> {
         let Subject::Host(key) = review.subject() else { unreachable!() };
         let (sender, answer) = oneshot::channel();
@@ -78,9 +78,9 @@ impl Reviewer for Surroundings {
 }
 
 /// Fails one in so many calls of a commit or a lookup.
-struct Flaky(Seeded, usize);
+struct RandomFaults(Seeded, usize);
 
-impl Chooser for Flaky {
+impl Chooser for RandomFaults {
     fn next(&mut self, _: &[Runnable]) -> usize {
         unreachable!()
     }
@@ -98,10 +98,10 @@ impl Chooser for Flaky {
 }
 
 struct Rig {
-    dice: Seeded,
-    around: Arc<Surroundings>,
+    random: Seeded,
+    fakes: Arc<FakePorts>,
     tasks: Executor<BoxFuture<'static, ()>>,
-    door: mpsc::UnboundedSender<DuplexStream>,
+    incoming: mpsc::UnboundedSender<DuplexStream>,
     clients: Vec<DuplexStream>,
     lock: Option<disk::Handle>,
 }
@@ -109,7 +109,7 @@ struct Rig {
 impl Rig {
     /// As a runtime with one thread would. Says whether there was a task to move.
     fn move_a_task(&mut self) -> bool {
-        let spawned = std::mem::take(&mut *self.around.spawned.lock());
+        let spawned = std::mem::take(&mut *self.fakes.spawned.lock());
         spawned.into_iter().for_each(|task| _ = self.tasks.spawn(task));
         self.tasks.first_ready().map(|task| self.tasks.poll(task)).is_some()
     }
@@ -118,32 +118,32 @@ impl Rig {
         let counted = |text: &str| [&[text.len() as u8], text.as_bytes()].concat();
         let login = [&[5, 1, 2, 1][..], &counted(credentials.user()), &counted(credentials.password())].concat();
         let target =
-            [&[5, 1, 0, 3][..], &counted(HOSTS[self.dice.below(HOSTS.len())]), &[0, 80 + self.dice.below(2) as u8]]
+            [&[5, 1, 0, 3][..], &counted(HOSTS[self.random.below(HOSTS.len())]), &[0, 80 + self.random.below(2) as u8]]
                 .concat();
         let (mut near, far) = tokio::io::duplex(1024);
         block_on(near.write_all(&[login, target].concat())).unwrap();
-        self.door.send(far).unwrap();
+        self.incoming.send(far).unwrap();
         self.clients.push(near);
     }
 
     fn answer(&mut self) {
-        let mut asked = self.around.asked.lock();
+        let mut asked = self.fakes.asked.lock();
         if !asked.is_empty() {
-            let which = self.dice.below(asked.len());
+            let which = self.random.below(asked.len());
             let (host, sender) = asked.remove(which);
             let saving = |action| Answer::SaveHost(host.clone(), action);
             let answers =
                 [Answer::Once, Answer::ForSession, Answer::declined(), saving(Action::Allow), saving(Action::Deny)];
-            let _ = sender.send(self.dice.pick(&answers).clone());
+            let _ = sender.send(self.random.pick(&answers).clone());
         }
     }
 
-    fn meddle(&mut self) {
-        let state = &mut *self.around.machine.world.lock();
+    fn change_from_outside(&mut self) {
+        let state = &mut *self.fakes.machine.world.lock();
         let file = state.disk.locate(None);
-        match self.dice.below(4) {
+        match self.random.below(4) {
             0 => state.clock.advance_to(state.clock.now() + Duration::from_secs(6)),
-            _ if self.lock.is_some() => self.lock = self.lock.take().filter(|_| self.dice.one_in(2)),
+            _ if self.lock.is_some() => self.lock = self.lock.take().filter(|_| self.random.one_in(2)),
             _ if state.disk.is_locked(&file) => {}
             1 => self.lock = state.disk.open_anywhere(&file).ok().filter(disk::Handle::try_lock),
             _ => state.disk.edit(&file, |text| text.extend(b"# from outside\n")).unwrap(),
@@ -153,14 +153,14 @@ impl Rig {
 
 /// The recording and, if every client stayed, how many were let through.
 fn record(seed: u64, semantics: Semantics) -> (String, Option<usize>) {
-    let (script, mut dice) = (Script::default(), Seeded::new(seed));
-    let world = World::new(&script, Arc::new(LiteralEvaluator), Box::new(Flaky(Seeded::new(0), usize::MAX)));
+    let (script, mut random) = (Script::default(), Seeded::new(seed));
+    let world = World::new(&script, Arc::new(LiteralEvaluator), Box::new(RandomFaults(Seeded::new(0), usize::MAX)));
     let machine = Machine { world: world.clone(), session: SessionNo(0), name: "main".into() };
-    let (door, arrivals) = mpsc::unbounded_channel();
+    let (incoming, arrivals) = mpsc::unbounded_channel();
     let (spawned, asked) = Default::default();
-    let around = Arc::new(Surroundings { machine: machine.clone(), door: Lock::new(Some(arrivals)), spawned, asked });
-    let mut ports = Ports::new(Arc::new(machine), around.clone());
-    (ports.net, ports.spawn) = (around.clone(), around.clone());
+    let fakes = Arc::new(FakePorts { machine: machine.clone(), incoming: Lock::new(Some(arrivals)), spawned, asked });
+    let mut ports = Ports::new(Arc::new(machine), fakes.clone());
+    (ports.net, ports.spawn) = (fakes.clone(), fakes.clone());
     let mut config = SessionConfig::new(script.home());
     config.semantics = semantics;
     let recorder = Recorder::attach(&config, &mut ports);
@@ -168,18 +168,18 @@ fn record(seed: u64, semantics: Semantics) -> (String, Option<usize>) {
     session.begin_turn(TurnConfig::default());
     let proxy = block_on(Proxy::start(&session, ProxyConfig::default())).unwrap();
     let credentials = proxy.credentials(None, None);
-    world.lock().chooser = Box::new(Flaky(Seeded::new(dice.bits()), *dice.pick(&[15, 60, usize::MAX])));
+    world.lock().chooser = Box::new(RandomFaults(Seeded::new(random.bits()), *random.pick(&[15, 60, usize::MAX])));
 
-    let (calm, stays) = (*dice.pick(&[1, 4, 30]), dice.one_in(2));
-    let mut rig = Rig { dice, around, tasks: Executor::new(), door, clients: Vec::new(), lock: None };
+    let (calm, stays) = (*random.pick(&[1, 4, 30]), random.one_in(2));
+    let mut rig = Rig { random, fakes, tasks: Executor::new(), incoming, clients: Vec::new(), lock: None };
     for _ in 0..60 {
-        match rig.dice.below(8) {
+        match rig.random.below(8) {
             0..3 => rig.connect(&credentials),
             3..6 => rig.answer(),
-            6 if !stays && !rig.clients.is_empty() => drop(rig.clients.remove(rig.dice.below(rig.clients.len()))),
-            _ => rig.meddle(),
+            6 if !stays && !rig.clients.is_empty() => drop(rig.clients.remove(rig.random.below(rig.clients.len()))),
+            _ => rig.change_from_outside(),
         }
-        (0..rig.dice.below(2 * calm + 1)).for_each(|_| _ = rig.move_a_task());
+        (0..rig.random.below(2 * calm + 1)).for_each(|_| _ = rig.move_a_task());
     }
     credentials.withdraw();
     rig.lock = None;

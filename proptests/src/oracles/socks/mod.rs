@@ -5,7 +5,7 @@ mod rig;
 use std::net::{IpAddr, SocketAddr};
 
 use arbitrary::{Arbitrary, Unstructured};
-use rig::{PASSWORD, RESOLVED, Seen, USER};
+use rig::{ConnectionLog, PASSWORD, RESOLVED, USER};
 
 use crate::Trial;
 
@@ -16,12 +16,12 @@ pub struct Client<'a> {
     is_allowed: bool,
     /// Its bytes arrive in pieces of this size, plus one.
     piece: u8,
-    head: Head,
+    head: CorrectUpTo,
     rest: &'a [u8],
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Head {
+enum CorrectUpTo {
     /// Only the version. Any other first byte is HTTP.
     Version,
     Greeted,
@@ -36,7 +36,7 @@ enum Head {
 
 impl<'a> Arbitrary<'a> for Client<'a> {
     fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
-        use Head::{Connecting, Greeted, LoggedIn, Named, ToName, Version};
+        use CorrectUpTo::{Connecting, Greeted, LoggedIn, Named, ToName, Version};
         let (is_allowed, piece) = bytes.arbitrary()?;
         let head = match bytes.choose(&[Version, Greeted, Named, LoggedIn, Connecting, ToName([0; 4])])? {
             ToName(_) => ToName(bytes.arbitrary()?),
@@ -69,12 +69,12 @@ impl Client<'_> {
         let counted = |text: &str| [&[text.len() as u8], text.as_bytes()].concat();
         let (greeting, user, password) = (vec![5, 1, 2], [vec![1], counted(USER)].concat(), counted(PASSWORD));
         let head = match self.head {
-            Head::Version => vec![vec![5]],
-            Head::Greeted => vec![greeting],
-            Head::Named => vec![greeting, user],
-            Head::LoggedIn => vec![greeting, user, password],
-            Head::Connecting => vec![greeting, user, password, vec![5, 1, 0]],
-            Head::ToName(pieces) => {
+            CorrectUpTo::Version => vec![vec![5]],
+            CorrectUpTo::Greeted => vec![greeting],
+            CorrectUpTo::Named => vec![greeting, user],
+            CorrectUpTo::LoggedIn => vec![greeting, user, password],
+            CorrectUpTo::Connecting => vec![greeting, user, password, vec![5, 1, 0]],
+            CorrectUpTo::ToName(pieces) => {
                 let name = pieces.map(|piece| PIECES[usize::from(piece) % PIECES.len()]).concat();
                 vec![greeting, user, password, vec![5, 1, 0, 3], counted(&name)]
             }
@@ -84,7 +84,7 @@ impl Client<'_> {
 }
 
 /// A complete `CONNECT` from a client with the right password.
-struct Wish<'a> {
+struct ConnectRequest<'a> {
     host: String,
     port: u16,
     payload: &'a [u8],
@@ -101,7 +101,7 @@ fn counted<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
 
 /// Adds the replies that accept each stage to `replies`. An error is the one that ends the handshake; a client that
 /// stops short gets it when its time is up.
-fn handshake<'a>(mut bytes: &'a [u8], replies: &mut Vec<u8>) -> Result<Wish<'a>, Vec<u8>> {
+fn handshake<'a>(mut bytes: &'a [u8], replies: &mut Vec<u8>) -> Result<ConnectRequest<'a>, Vec<u8>> {
     let bytes = &mut bytes;
     bytes.split_off_first();
     counted(bytes).filter(|methods| methods.contains(&2)).ok_or([5, 0xff])?;
@@ -122,7 +122,7 @@ fn handshake<'a>(mut bytes: &'a [u8], replies: &mut Vec<u8>) -> Result<Wish<'a>,
         _ => return Err(reply(8)),
     };
     let port = u16::from_be_bytes(bytes.split_off(..2).ok_or_else(late)?.try_into().unwrap());
-    if command == 1 { Ok(Wish { host, port, payload: bytes }) } else { Err(reply(7)) }
+    if command == 1 { Ok(ConnectRequest { host, port, payload: bytes }) } else { Err(reply(7)) }
 }
 
 /// The proxy answers byte for byte as the RFCs say. It connects only for the right password and the user's allow, only
@@ -130,17 +130,22 @@ fn handshake<'a>(mut bytes: &'a [u8], replies: &mut Vec<u8>) -> Result<Wish<'a>,
 pub fn handshake_follows_the_rfcs(client: &Client<'_>) -> Trial {
     let bytes = client.bytes();
     let seen = rig::converse(&bytes, 1 + usize::from(client.piece), client.is_allowed);
-    let mut expected = Seen::default();
+    let mut expected = ConnectionLog::default();
     match handshake(&bytes, &mut expected.replies) {
         Err(refusal) => expected.replies.extend(refusal),
-        Ok(wish) => conclude(&wish, client.is_allowed, &seen, &mut expected),
+        Ok(request) => conclude(&request, client.is_allowed, &seen, &mut expected),
     }
     assert_eq!(seen, expected, "{}", bytes.escape_ascii());
     Trial::judged_if(!seen.connected.is_empty())
 }
 
 /// Which hosts are refused unasked is the proxy's to say, within bounds.
-fn conclude(Wish { host, port, payload }: &Wish<'_>, is_allowed: bool, seen: &Seen, expected: &mut Seen) {
+fn conclude(
+    ConnectRequest { host, port, payload }: &ConnectRequest<'_>,
+    is_allowed: bool,
+    seen: &ConnectionLog,
+    expected: &mut ConnectionLog,
+) {
     let name = host.strip_suffix('.').unwrap_or(host).to_ascii_lowercase();
     let bracketed = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).filter(|ip| ip.contains(':'));
     let literal = bracketed.unwrap_or(&name).parse().ok().map(|ip: IpAddr| ip.to_canonical());

@@ -19,22 +19,22 @@ pub(super) const RESOLVED: IpAddr = IpAddr::V4(Ipv4Addr::new(8, 8, 8, 8));
 
 /// All that came of one connection.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Seen {
+pub(super) struct ConnectionLog {
     /// What the client read. Every origin echoes.
     pub(super) replies: Vec<u8>,
     pub(super) asked: Vec<(String, u16)>,
     pub(super) connected: Vec<SocketAddr>,
 }
 
-struct World {
-    door: Mutex<Option<DuplexStream>>,
+struct FakePorts {
+    incoming: Mutex<Option<DuplexStream>>,
     is_allowed: bool,
-    seen: Mutex<Seen>,
+    seen: Mutex<ConnectionLog>,
 }
 
-struct Door(SocketAddr, Option<DuplexStream>);
+struct FakeListener(SocketAddr, Option<DuplexStream>);
 
-impl Listener for Door {
+impl Listener for FakeListener {
     fn address(&self) -> SocketAddr {
         self.0
     }
@@ -47,13 +47,13 @@ impl Listener for Door {
     }
 }
 
-impl Net for World {
+impl Net for FakePorts {
     fn lookup<'a>(&'a self, _: &'a Host) -> IoFuture<'a, Vec<IpAddr>> {
         Box::pin(async { Ok(vec![RESOLVED]) })
     }
 
     fn listen(&self, address: SocketAddr) -> IoFuture<'_, Box<dyn Listener>> {
-        Box::pin(async move { Ok(Box::new(Door(address, self.door.lock().unwrap().take())) as _) })
+        Box::pin(async move { Ok(Box::new(FakeListener(address, self.incoming.lock().unwrap().take())) as _) })
     }
 
     fn connect(&self, address: SocketAddr) -> IoFuture<'_, Box<dyn Stream>> {
@@ -63,7 +63,7 @@ impl Net for World {
     }
 }
 
-impl Reviewer for World {
+impl Reviewer for FakePorts {
     fn user<'a>(&'a self, review: &'a Review) -> BoxFuture<'a, Answer> {
         let Subject::Host(key) = review.subject() else { panic!("{review} is no host") };
         self.seen.lock().unwrap().asked.push((key.host.to_string(), key.port));
@@ -71,16 +71,16 @@ impl Reviewer for World {
     }
 }
 
-impl Ids for World {
+impl Ids for FakePorts {
     fn fresh(&self) -> u128 {
         7
     }
 }
 
 /// Sends `bytes` through a pipe that holds `piece` of them, and reads until the proxy closes it or all is quiet.
-pub(super) fn converse(bytes: &[u8], piece: usize, is_allowed: bool) -> Seen {
+pub(super) fn converse(bytes: &[u8], piece: usize, is_allowed: bool) -> ConnectionLog {
     let (near, far) = tokio::io::duplex(piece);
-    let world = Arc::new(World { door: Mutex::new(Some(far)), is_allowed, seen: Mutex::default() });
+    let world = Arc::new(FakePorts { incoming: Mutex::new(Some(far)), is_allowed, seen: Mutex::default() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let mut replies = Vec::new();
     runtime.block_on(async {
@@ -99,5 +99,5 @@ pub(super) fn converse(bytes: &[u8], piece: usize, is_allowed: bool) -> Seen {
         let _ = tokio::time::timeout(Duration::from_secs(60), both).await;
         proxy.shutdown().await;
     });
-    Seen { replies, ..std::mem::take(&mut world.seen.lock().unwrap()) }
+    ConnectionLog { replies, ..std::mem::take(&mut world.seen.lock().unwrap()) }
 }

@@ -1,7 +1,7 @@
 //! `permitsim run`: runs a command behind the proxy, with the real clock, disk and network.
 
 mod choice;
-mod commentary;
+mod notices;
 mod recording;
 mod terminal;
 
@@ -17,7 +17,7 @@ use permitsim_engine::proxy::{Credentials, Proxy, ProxyConfig};
 use permitsim_engine::{Session, SessionConfig, TurnConfig};
 
 use self::choice::Choice;
-use self::commentary::Commentary;
+use self::notices::Notices;
 use self::terminal::Terminal;
 use super::child::{self, Child};
 use super::semantics::SemanticsArgs;
@@ -81,7 +81,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
             None => Arc::new(Terminal::new(config.semantics)),
         };
         let mut ports = Ports::new(Arc::new(System::current()), reviewer);
-        (ports.evaluator, ports.events) = (evaluator::off_thread(), Arc::new(Commentary::new(&config)));
+        (ports.evaluator, ports.events) = (evaluator::off_thread(), Arc::new(Notices::new(&config)));
         let recorder = args.record.as_ref().map(|path| (Recorder::attach(&config, &mut ports), path));
         let session = Session::start(config, ports).await;
         let session = session.map_err(|error| anyhow::anyhow!("{error}\nthe command was not started"))?;

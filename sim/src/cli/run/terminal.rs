@@ -27,16 +27,16 @@ const LONGEST_LINE: usize = 64;
 pub(super) struct Terminal {
     semantics: Semantics,
     /// First come, first served. It holds the hosts that were refused for good, whose other questions are moot.
-    floor: Mutex<BTreeSet<Host>>,
+    turn_to_ask: Mutex<BTreeSet<Host>>,
 }
 
 impl Terminal {
     pub(super) fn new(semantics: Semantics) -> Self {
-        Self { semantics, floor: Mutex::default() }
+        Self { semantics, turn_to_ask: Mutex::default() }
     }
 
     async fn ask(&self, key: &HostKey) -> io::Result<Choice> {
-        let mut refused = self.floor.lock().await;
+        let mut refused = self.turn_to_ask.lock().await;
         if refused.contains(&key.host) {
             return Ok(Choice::Deny);
         }

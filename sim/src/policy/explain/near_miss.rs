@@ -38,14 +38,14 @@ enum Miss {
     Wrapper,
 }
 
-struct Search<'a> {
+struct NearMissSearch<'a> {
     request: &'a CommandRequest,
     assessment: &'a Assessment,
     context: &'a Context<'a>,
 }
 
 pub(super) fn find(request: &CommandRequest, assessment: &Assessment, context: &Context<'_>) -> Vec<NearMiss> {
-    let search = Search { request, assessment, context };
+    let search = NearMissSearch { request, assessment, context };
     let judged = || assessment.segments.iter().chain(&assessment.hidden);
     let inside = commands_inside(&request.argv);
     let mut seen = BTreeSet::new();
@@ -78,7 +78,7 @@ pub(super) fn find(request: &CommandRequest, assessment: &Assessment, context: &
     misses
 }
 
-impl Search<'_> {
+impl NearMissSearch<'_> {
     fn miss(&self, rule: &PrefixRule, argv: &[String], is_judged: bool) -> Option<Miss> {
         let (program, arguments) = argv.split_first()?;
         let written = rule.program();

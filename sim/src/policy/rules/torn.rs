@@ -5,7 +5,7 @@
 
 /// Why a line is not a whole saved rule.
 #[derive(PartialEq, Eq)]
-enum Stop {
+enum Incomplete {
     Ends,
     Differs,
 }
@@ -16,9 +16,9 @@ pub(super) fn torn(line: &[u8]) -> Option<&'static str> {
         return None;
     }
     let mut allows = false;
-    if Unparsed(line).prefix_rule() == Err(Stop::Ends) {
+    if Unparsed(line).prefix_rule() == Err(Incomplete::Ends) {
         Some("torn line")
-    } else if Unparsed(line).network_rule(&mut allows) == Err(Stop::Ends) {
+    } else if Unparsed(line).network_rule(&mut allows) == Err(Incomplete::Ends) {
         Some(if allows { "torn line" } else { "torn line, which may have denied a host: if so, deny it again" })
     } else {
         None
@@ -28,7 +28,7 @@ pub(super) fn torn(line: &[u8]) -> Option<&'static str> {
 struct Unparsed<'a>(&'a [u8]);
 
 impl Unparsed<'_> {
-    fn prefix_rule(&mut self) -> Result<(), Stop> {
+    fn prefix_rule(&mut self) -> Result<(), Incomplete> {
         self.text("prefix_rule(pattern=[")?;
         self.string()?;
         while self.0.starts_with(b",") {
@@ -38,7 +38,7 @@ impl Unparsed<'_> {
         self.text("], decision=\"allow\")")
     }
 
-    fn network_rule(&mut self, allows: &mut bool) -> Result<(), Stop> {
+    fn network_rule(&mut self, allows: &mut bool) -> Result<(), Incomplete> {
         self.text("network_rule(host=")?;
         self.string()?;
         self.text(", protocol=")?;
@@ -51,20 +51,20 @@ impl Unparsed<'_> {
         self.text(")")
     }
 
-    fn text(&mut self, expected: &str) -> Result<(), Stop> {
+    fn text(&mut self, expected: &str) -> Result<(), Incomplete> {
         match self.0.strip_prefix(expected.as_bytes()) {
             Some(rest) => self.0 = rest,
-            None if expected.as_bytes().starts_with(self.0) => return Err(Stop::Ends),
-            None => return Err(Stop::Differs),
+            None if expected.as_bytes().starts_with(self.0) => return Err(Incomplete::Ends),
+            None => return Err(Incomplete::Differs),
         }
         Ok(())
     }
 
-    fn string(&mut self) -> Result<(), Stop> {
+    fn string(&mut self) -> Result<(), Incomplete> {
         self.text("\"")?;
         loop {
             match self.0.split_off_first() {
-                None => return Err(Stop::Ends),
+                None => return Err(Incomplete::Ends),
                 Some(b'"') => return Ok(()),
                 Some(b'\\') => _ = self.0.split_off_first(),
                 Some(_) => {}

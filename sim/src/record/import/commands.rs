@@ -9,9 +9,9 @@ use permitsim_engine::command::{self, AfterDenial, Canonical, CommandRequest, Re
 use permitsim_engine::permissions::ApprovalPolicy;
 use permitsim_engine::rules::Policy;
 
-use super::log::{About, Call, CallNo, Context, Prompt, PromptNo};
+use super::builder::{StepWriter, one, review_of};
+use super::log::{Call, CallNo, Context, Prompt, PromptNo, PromptSubject};
 use super::protocol::{Decision, SandboxKind};
-use super::story::{Teller, one, review_of};
 use super::wording::Ending;
 use crate::scenario::spelling::{self, Shape};
 use crate::scenario::{Command, Expect, ExpectedReview, Name, Patch, SandboxDenial, Step};
@@ -32,7 +32,7 @@ fn is_from_a_rule(reason: &str) -> bool {
     reason.starts_with('`') && ["` requires approval", "` requires human approval"].iter().any(|it| reason.contains(it))
 }
 
-impl Teller<'_> {
+impl StepWriter<'_> {
     /// A call that had no prompt before it ran. One that shows no outcome is left out: its prompt may not have come yet.
     pub(super) fn unprompted(&mut self, number: CallNo) {
         let call = &self.log.calls[number];
@@ -70,7 +70,7 @@ impl Teller<'_> {
     /// Follows the end of a prompt, if that was about a command or a patch.
     pub(super) fn after_command_prompt(&mut self, number: PromptNo) {
         let prompt = &self.log.prompts[number];
-        let About::Call(call) = prompt.about else { return };
+        let PromptSubject::Call(call) = prompt.about else { return };
         // How the call ended says nothing of any but its last prompt.
         if self.log.calls[call].prompts.last() == Some(&number) {
             self.expect_outcome(&self.log.calls[call], &self.requests[&number].clone(), Some(prompt));
@@ -79,7 +79,7 @@ impl Teller<'_> {
 
     fn expect_outcome(&mut self, call: &Call, name: &Name, prompt: Option<&Prompt>) {
         let answer = prompt.and_then(Prompt::decision);
-        let mut expect = Expect { prompts: prompt.is_none().then_some(self.story.prompts), ..Expect::default() };
+        let mut expect = Expect { prompts: prompt.is_none().then_some(self.builder.prompts), ..Expect::default() };
         let ending = call.ending.as_ref();
         let line = match (ending.map(|ending| &ending.what), call.ran) {
             (Some(Ending::Refused(why)), _) => {
@@ -156,7 +156,7 @@ impl Teller<'_> {
         };
         step.additional_permissions = permissions.map(ToString::to_string);
         match &argv[..] {
-            [shell, flag, script] if shell == self.story.draft.script.shell() && flag == "-lc" => {
+            [shell, flag, script] if shell == self.builder.draft.script.shell() && flag == "-lc" => {
                 step.run = Some(script.clone());
             }
             _ => step.argv = Some(argv),
@@ -168,7 +168,7 @@ impl Teller<'_> {
     /// The argv and the working directory. A call that a rule refused has only the model's arguments to go by.
     fn invocation(&mut self, call: &Call, prompt: Option<&Prompt>) -> (Vec<String>, PathBuf) {
         let (approval, arguments) = (prompt.map(|prompt| &prompt.approval), call.arguments.as_ref());
-        let script = &mut self.story.draft.script;
+        let script = &mut self.builder.draft.script;
         let own_shell = arguments.and_then(|arguments| arguments.shell.as_deref());
         let argv = match approval.and_then(|it| it.command.as_ref()).or(call.command.as_ref()) {
             Some(quoted) => {

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use permitsim_engine::rules::Amendment;
 
+use super::builder::StepWriter;
 use super::log::{Prompt, Thread};
 use super::protocol::Decision;
-use super::story::Teller;
-use super::wording::{self, Damage, FileError};
+use super::wording::{self, FileError, ParseFailure};
 use crate::record::start_rules::StartRules;
 use crate::scenario::{Content, Draft, Errno, Expect, ExpectedRefusal, Fault, Name, Op, Step};
 
@@ -16,7 +16,7 @@ const DEFAULT: &str = "rules/default.rules";
 
 /// What the steps have put in the rule files, as far as it takes to explain a file that does not parse.
 #[derive(Default)]
-pub(super) struct Files {
+pub(super) struct RuleFileState {
     /// By path from the home folder.
     texts: BTreeMap<String, String>,
     /// Until a session has started, given rules are the whole truth.
@@ -25,7 +25,7 @@ pub(super) struct Files {
     failed_write: Option<(usize, &'static str, String)>,
 }
 
-impl Files {
+impl RuleFileState {
     pub(super) fn new(rules: Option<StartRules>, draft: &mut Draft) -> Self {
         let mut files = Self { are_given: rules.is_some(), ..Self::default() };
         let StartRules { default, others } = rules.unwrap_or_default();
@@ -64,7 +64,7 @@ fn rule_line(prompt: &Prompt) -> Option<String> {
     rule.line().ok()
 }
 
-impl Teller<'_> {
+impl StepWriter<'_> {
     /// Arms the fault that a message names, if it names one.
     fn arm(&mut self, message: &str) -> Option<FileError> {
         let error = FileError::of(message)?;
@@ -76,7 +76,7 @@ impl Teller<'_> {
 
     pub(super) fn before_saving(&mut self, prompt: &Prompt) {
         let error = prompt.warning.as_ref().map(|warning| self.arm(&warning.what));
-        let (files, step) = (&mut self.story.files, self.story.draft.script.steps.len().saturating_sub(1));
+        let (files, step) = (&mut self.builder.files, self.builder.draft.script.steps.len().saturating_sub(1));
         match (error, rule_line(prompt)) {
             (None, Some(line)) => drop(files.add_line(DEFAULT, &format!("{line}\n"))),
             (Some(Some(FileError { op: Op::Write, .. })), Some(line)) => {
@@ -102,18 +102,18 @@ impl Teller<'_> {
     pub(super) fn before_start(&mut self, thread: &Thread) {
         match (&thread.refusal, &thread.damage) {
             (Some(error), _) => drop(self.arm(error)),
-            (None, Some(damage)) if !self.story.files.are_given => self.explain(&damage.what),
+            (None, Some(damage)) if !self.builder.files.are_given => self.explain(&damage.what),
             _ => {}
         }
-        self.story.files.are_given = false;
+        self.builder.files.are_given = false;
     }
 
     /// Puts the line that did not parse into its file, unless it is there.
-    fn explain(&mut self, Damage { path, text }: &Damage) {
-        let home = self.story.draft.script.home();
+    fn explain(&mut self, ParseFailure { path, text }: &ParseFailure) {
+        let home = self.builder.draft.script.home();
         let path = path.as_deref().map_or(Ok(Path::new(DEFAULT)), |path| path.strip_prefix(&home));
         let (Some(path), Some(text)) = (path.ok().and_then(Path::to_str), text) else { return };
-        let files = &mut self.story.files;
+        let files = &mut self.builder.files;
         if files
             .texts
             .get(path)
@@ -124,12 +124,12 @@ impl Teller<'_> {
         let torn = files.failed_write.take_if(|(_, _, rule)| path == DEFAULT && rule.starts_with(text));
         let added = files.add_line(path, text);
         if let Some((step, newline, _)) = torn
-            && let Step::Fault(fault) = &mut self.story.draft.script.steps[step].value
+            && let Step::Fault(fault) = &mut self.builder.draft.script.steps[step].value
         {
             fault.after = Some(newline.len() + text.len());
-            self.story.inferred += 1;
+            self.builder.inferred += 1;
             return self
-                .story
+                .builder
                 .draft
                 .note(step, "inferred: how much was written, from the line that later does not parse");
         }

@@ -4,22 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::{DeserializeOwned, Error as _};
 
-use super::log::{About, Call, CallNo, Context, Event, Log, Prompt, PromptNo, Seen, Target, Thread, ThreadNo};
-use super::protocol::{self as wire, Approval, Decision, Head, Item, OfItem, Params, Place, Response, Settings};
-use super::wording::{self, Damage, Ending};
+use super::log::{
+    AtLine, Call, CallNo, Context, Event, Log, Prompt, PromptNo, PromptSubject, Target, Thread, ThreadNo,
+};
+use super::protocol::{
+    self as wire, Approval, Decision, Head, Item, OfItem, Params, Response, Settings, ThreadAndTurn,
+};
+use super::wording::{self, Ending, ParseFailure};
 use crate::record::transcript::{Direction, Reader};
 
 type Read<T = ()> = serde_json::Result<T>;
 
 /// A client's request whose response matters.
-enum Awaited {
+enum PendingRequest {
     Initialize,
     Thread,
 }
 
 /// What is known of a thread at the line in hand.
 #[derive(Default)]
-struct Now {
+struct ThreadState {
     context: Context,
     has_had_a_turn: bool,
     in_turn: bool,
@@ -36,15 +40,15 @@ struct Now {
 }
 
 #[derive(Default)]
-pub(super) struct Gatherer {
+pub(super) struct LogBuilder {
     pub(super) log: Log,
     /// What could not be imported, each with the first line that shows it.
     pub(super) gaps: BTreeMap<&'static str, usize>,
     line: usize,
-    awaited: BTreeMap<String, Awaited>,
+    awaited: BTreeMap<String, PendingRequest>,
     prompt_with_id: BTreeMap<String, PromptNo>,
     thread_with_id: BTreeMap<String, ThreadNo>,
-    now: Vec<Now>,
+    now: Vec<ThreadState>,
     judged: BTreeSet<CallNo>,
 }
 
@@ -56,15 +60,15 @@ fn item<I: DeserializeOwned>(reader: &Reader<'_>) -> Read<I> {
     params::<OfItem<I>>(reader).map(|params| params.item)
 }
 
-impl Gatherer {
+impl LogBuilder {
     /// Takes the message in hand. Fails if it bears on approvals and cannot be understood.
     pub(super) fn take(&mut self, direction: Direction, head: Head, reader: &Reader<'_>) -> Read {
         self.line = reader.line;
         let id = head.id.map(|id| id.to_string());
         match (direction, head.method.as_deref(), id) {
-            (Direction::In, Some("initialize"), Some(id)) => drop(self.awaited.insert(id, Awaited::Initialize)),
+            (Direction::In, Some("initialize"), Some(id)) => drop(self.awaited.insert(id, PendingRequest::Initialize)),
             (Direction::In, Some("thread/start" | "thread/resume" | "thread/fork"), Some(id)) => {
-                self.awaited.insert(id, Awaited::Thread);
+                self.awaited.insert(id, PendingRequest::Thread);
             }
             (Direction::In, Some("turn/start"), _) => {
                 if let Some(thread) = self.known_thread(reader)? {
@@ -89,8 +93,8 @@ impl Gatherer {
         self.log.events.push(self.seen(what));
     }
 
-    fn seen<T>(&self, what: T) -> Seen<T> {
-        Seen { what, line: self.line }
+    fn seen<T>(&self, what: T) -> AtLine<T> {
+        AtLine { what, line: self.line }
     }
 
     fn gap(&mut self, what: &'static str) {
@@ -99,11 +103,11 @@ impl Gatherer {
 
     fn response(&mut self, id: &str, reader: &Reader<'_>) -> Read {
         match self.awaited.remove(id) {
-            Some(Awaited::Initialize) => {
+            Some(PendingRequest::Initialize) => {
                 let response: Response<wire::Initialized> = reader.message()?;
                 self.log.home = response.result.and_then(|result| result.codex_home);
             }
-            Some(Awaited::Thread) => match reader.message::<Response<Settings>>()? {
+            Some(PendingRequest::Thread) => match reader.message::<Response<Settings>>()? {
                 Response { result: Some(mut settings), .. } => {
                     let described = settings.thread.take().ok_or_else(|| serde_json::Error::missing_field("thread"))?;
                     let thread = self.open(described);
@@ -132,15 +136,15 @@ impl Gatherer {
                 }
             }
             "thread/closed" => {
-                let closed = params::<Place>(reader)?.thread_id.and_then(|id| self.thread_with_id.remove(&id));
+                let closed = params::<ThreadAndTurn>(reader)?.thread_id.and_then(|id| self.thread_with_id.remove(&id));
                 closed.into_iter().for_each(|thread| self.push(Event::ThreadClosed(thread)));
             }
             "turn/started" => {
-                let thread = self.thread(params::<Place>(reader)?.thread_id)?;
+                let thread = self.thread(params::<ThreadAndTurn>(reader)?.thread_id)?;
                 self.begin_turn(thread, params::<wire::OfTurn>(reader)?.turn.id);
             }
             "turn/completed" => {
-                let thread = self.thread(params::<Place>(reader)?.thread_id)?;
+                let thread = self.thread(params::<ThreadAndTurn>(reader)?.thread_id)?;
                 self.end_turn(thread, params::<wire::OfTurn>(reader)?.turn);
             }
             // It follows the calls of one model response, so what starts later cannot have made an earlier request.
@@ -148,12 +152,13 @@ impl Gatherer {
                 if let Ok(Some(thread)) = self.known_thread(reader) {
                     self.place_prompts(thread);
                     let prompts = &self.log.prompts;
-                    let is_orphan = |about: &About| matches!(about, About::Host(_, calls) if calls.is_empty());
+                    let is_orphan =
+                        |about: &PromptSubject| matches!(about, PromptSubject::Host(_, calls) if calls.is_empty());
                     self.now[thread].unplaced.retain(|prompt| is_orphan(&prompts[*prompt].about));
                 }
             }
             "item/started" | "item/completed" => {
-                if matches!(&*item::<wire::Kind>(reader)?.kind, "commandExecution" | "fileChange") {
+                if matches!(&*item::<wire::ItemKind>(reader)?.kind, "commandExecution" | "fileChange") {
                     self.item(item(reader)?, method == "item/completed", reader)?;
                 }
             }
@@ -167,7 +172,7 @@ impl Gatherer {
             }
             "warning" => self.warning(params::<wire::Message>(reader)?.message, reader)?,
             "configWarning" => {
-                if let Some(damage) = Damage::of(params(reader)?) {
+                if let Some(damage) = ParseFailure::of(params(reader)?) {
                     self.log.damage = Some(self.seen(damage));
                     // It can come on either side of the response that opens its thread.
                     let latest = self.log.threads.last_mut().zip(self.now.last());
@@ -200,7 +205,7 @@ impl Gatherer {
     }
 
     fn add_thread(&mut self, thread: Thread) -> ThreadNo {
-        self.now.push(Now { context: thread.context.clone(), ..Now::default() });
+        self.now.push(ThreadState { context: thread.context.clone(), ..ThreadState::default() });
         self.log.threads.push(thread);
         self.push(Event::ThreadOpened(self.now.len() - 1));
         self.now.len() - 1
@@ -210,7 +215,7 @@ impl Gatherer {
         if settings.approvals_reviewer.is_some_and(|reviewer| reviewer != "user") {
             self.gap("automatic reviews are not imported, so replay will prompt where the reviewer decided");
         }
-        let Now { context, has_had_a_turn, .. } = &mut self.now[thread];
+        let ThreadState { context, has_had_a_turn, .. } = &mut self.now[thread];
         context.policy = settings.approval_policy.map_or(context.policy, |policy| policy.ours());
         settings.sandbox.into_iter().for_each(|sandbox| context.sandbox = sandbox);
         settings.cwd.into_iter().for_each(|cwd| context.cwd = cwd);
@@ -220,7 +225,7 @@ impl Gatherer {
     }
 
     fn known_thread(&self, reader: &Reader<'_>) -> Read<Option<ThreadNo>> {
-        Ok(params::<Place>(reader)?.thread_id.and_then(|id| self.thread_with_id.get(&id).copied()))
+        Ok(params::<ThreadAndTurn>(reader)?.thread_id.and_then(|id| self.thread_with_id.get(&id).copied()))
     }
 
     fn thread(&mut self, id: Option<String>) -> Read<ThreadNo> {
@@ -233,7 +238,7 @@ impl Gatherer {
 
     /// The thread of a call or a prompt. That of a new turn begins the turn, if no line has.
     fn enter(&mut self, reader: &Reader<'_>) -> Read<ThreadNo> {
-        let Place { thread_id, turn_id } = params(reader)?;
+        let ThreadAndTurn { thread_id, turn_id } = params(reader)?;
         let thread = self.thread(thread_id)?;
         let now = &self.now[thread];
         if !now.in_turn && (!now.has_had_a_turn || turn_id != now.turn_id) {
@@ -304,7 +309,7 @@ impl Gatherer {
             call.paths = Some(changes.into_iter().flat_map(touched).flatten().collect());
         } else if call.began == self.line {
             for prompt in &self.now[call.thread].unplaced {
-                if let About::Host(_, candidates) = &mut self.log.prompts[*prompt].about {
+                if let PromptSubject::Host(_, candidates) = &mut self.log.prompts[*prompt].about {
                     candidates.insert(number);
                 }
             }
@@ -315,7 +320,7 @@ impl Gatherer {
     }
 
     fn raw_item(&mut self, reader: &Reader<'_>) -> Read {
-        let wire::Kind { kind, name } = item(reader)?;
+        let wire::ItemKind { kind, name } = item(reader)?;
         match (kind.as_str(), name.as_ref().and_then(|name| name.as_str())) {
             ("function_call", Some("exec_command" | "shell_command")) => {
                 let function: wire::FunctionCall = item(reader)?;
@@ -388,7 +393,7 @@ impl Gatherer {
         let about = match Target::of(&approval.item_id) {
             Some(target) => {
                 self.now[thread].unplaced.push(prompt);
-                About::Host(target, self.now[thread].running.clone())
+                PromptSubject::Host(target, self.now[thread].running.clone())
             }
             None if approval.network_approval_context.is_some() => {
                 return Err(serde_json::Error::custom("its itemId is not network#ENVIRONMENT#PROTOCOL#HOST#PORT#UUID"));
@@ -403,10 +408,10 @@ impl Gatherer {
                 } else if call.command.is_none() && call.arguments.is_none() {
                     return Err(serde_json::Error::missing_field("command"));
                 }
-                About::Call(number)
+                PromptSubject::Call(number)
             }
         };
-        let environment = if let About::Host(target, _) = &about { Some(&target.environment) } else { None };
+        let environment = if let PromptSubject::Host(target, _) = &about { Some(&target.environment) } else { None };
         let environments = &mut self.log.threads[thread].environments;
         let environment = environment.or(approval.environment_id.as_ref());
         environments.extend(environment.filter(|named| !environments.contains(named)).cloned());
@@ -459,7 +464,7 @@ impl Gatherer {
 pub(super) fn warning_of(prompt: &Prompt) -> Option<&'static str> {
     match (&prompt.decision()?.what, &prompt.about) {
         (Decision::AcceptWithExecpolicyAmendment { .. }, _) => Some(wording::PREFIX_NOT_SAVED),
-        (Decision::ApplyNetworkPolicyAmendment { .. }, About::Host(..)) => Some(wording::HOST_NOT_SAVED),
+        (Decision::ApplyNetworkPolicyAmendment { .. }, PromptSubject::Host(..)) => Some(wording::HOST_NOT_SAVED),
         _ => None,
     }
 }

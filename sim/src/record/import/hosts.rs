@@ -2,10 +2,10 @@
 
 use permitsim_engine::rules::Action;
 
-use super::log::{CallNo, PromptNo, Seen, Target};
+use super::builder::{Owner, StepWriter, one, review_of};
+use super::log::{AtLine, CallNo, PromptNo, Target};
 use super::protocol::Decision;
-use super::story::{Owner, Teller, one, review_of};
-use super::wording::{Ending, Stop};
+use super::wording::{Ending, StopReason};
 use crate::scenario::{Call, Dns, Expect, ExpectedReview, Finish, Name, Request, Span, Step};
 
 fn allows(decision: &Decision) -> bool {
@@ -16,7 +16,7 @@ fn allows(decision: &Decision) -> bool {
     }
 }
 
-impl<'a> Teller<'a> {
+impl<'a> StepWriter<'a> {
     pub(super) fn ask_about_host(&mut self, target: &Target, prompt: PromptNo) -> ExpectedReview {
         let (thread, ownership) = (self.log.prompts[prompt].thread, &self.owners[&prompt]);
         let inferred = match (ownership.owner, ownership.candidates.len()) {
@@ -69,17 +69,17 @@ impl<'a> Teller<'a> {
         name
     }
 
-    fn ending_of_owner(&self, prompt: PromptNo) -> Option<&'a Seen<Ending>> {
+    fn ending_of_owner(&self, prompt: PromptNo) -> Option<&'a AtLine<Ending>> {
         self.log.calls[self.owners.get(&prompt)?.owner?].ending.as_ref()
     }
 
     /// An allow that is then refused for the host's address shows what the lookup found.
     pub(super) fn before_host_answer(&mut self, prompt: PromptNo) {
         let stop = self.ending_of_owner(prompt).and_then(|ending| ending.what.stop());
-        if let (Some(Stop::Local(host)), Some(target)) = (stop, self.log.prompts[prompt].target())
+        if let (Some(StopReason::Local(host)), Some(target)) = (stop, self.log.prompts[prompt].target())
             && host == target.host
         {
-            self.story.draft.script.network.local_binding = false;
+            self.builder.draft.script.network.local_binding = false;
             let inferred = "no public address, and local binding off, from the refusal";
             self.infer(Step::Dns(Dns { host, addresses: Vec::new() }), &[inferred]);
         }
@@ -103,11 +103,11 @@ impl<'a> Teller<'a> {
     pub(super) fn depart(&mut self, prompt: PromptNo) {
         let name = self.requests[&prompt].clone();
         match self.ending_of_owner(prompt).and_then(|ending| ending.what.stop()) {
-            Some(Stop::Disconnected(waited)) => {
+            Some(StopReason::Disconnected(waited)) => {
                 self.push(Step::Advance(Span(waited)));
                 self.push(Step::Disconnect(name));
             }
-            Some(Stop::Dropped) => self.push(Step::Drop(name)),
+            Some(StopReason::Dropped) => self.push(Step::Drop(name)),
             _ => return self.infer(Step::Withdraw(name), &["its process ended"]),
         }
         self.stop_owner(prompt);
@@ -127,13 +127,14 @@ impl<'a> Teller<'a> {
             |host| prompts.iter().any(|it| self.log.prompts[*it].target().is_some_and(|it| it.host == host));
         let mut expect = Expect::default();
         match (&ending.what, ending.what.stop()) {
-            (_, Some(Stop::Blocked(host) | Stop::Local(host))) if !asked_about(host.clone()) => {
+            (_, Some(StopReason::Blocked(host) | StopReason::Local(host))) if !asked_about(host.clone()) => {
                 let note = format!("it was stopped over a request to {host}, which had no prompt and so is not here");
-                return self.story.draft.push_noted(finish, note);
+                return self.builder.draft.push_noted(finish, note);
             }
             (Ending::Stopped(text), stop) => {
                 // The simulated wait also holds those of other requests.
-                let loose = matches!(stop, Some(Stop::Disconnected(_))).then(|| "Network request disconnected after *");
+                let loose =
+                    matches!(stop, Some(StopReason::Disconnected(_))).then(|| "Network request disconnected after *");
                 (expect.rejected, expect.text) = (one(&name), Some(loose.unwrap_or(text).to_owned()));
             }
             (Ending::Succeeded | Ending::Failed, _) if !was_interrupted => expect.succeeded = one(&name),
@@ -154,7 +155,7 @@ impl<'a> Teller<'a> {
             match &self.log.calls[*call].ending {
                 // Had it been the owner, the prompt would have gone with it.
                 Some(ending) if ending.line < answer.line => {}
-                Some(Seen { what: Ending::Succeeded, line }) if *line > decided => ends.push(*line),
+                Some(AtLine { what: Ending::Succeeded, line }) if *line > decided => ends.push(*line),
                 _ => is_certain = false,
             }
         }

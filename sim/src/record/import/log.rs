@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
 use super::protocol::{Approval, Arguments, Decision, Sandbox};
-use super::wording::{Damage, Ending};
+use super::wording::{Ending, ParseFailure};
 
 pub(super) type ThreadNo = usize;
 pub(super) type CallNo = usize;
@@ -21,7 +21,7 @@ pub(super) type PromptNo = usize;
 
 /// Something, and the transcript line that shows it.
 #[derive(Clone)]
-pub(super) struct Seen<T> {
+pub(super) struct AtLine<T> {
     pub(super) what: T,
     pub(super) line: usize,
 }
@@ -32,9 +32,9 @@ pub(super) struct Log {
     pub(super) threads: Vec<Thread>,
     pub(super) calls: Vec<Call>,
     pub(super) prompts: Vec<Prompt>,
-    pub(super) events: Vec<Seen<Event>>,
+    pub(super) events: Vec<AtLine<Event>>,
     /// The latest word that a rule file does not parse.
-    pub(super) damage: Option<Seen<Damage>>,
+    pub(super) damage: Option<AtLine<ParseFailure>>,
 }
 
 pub(super) enum Event {
@@ -65,7 +65,7 @@ pub(super) struct Thread {
     pub(super) parent: Option<ThreadNo>,
     pub(super) context: Context,
     pub(super) environments: Vec<EnvironmentId>,
-    pub(super) damage: Option<Seen<Damage>>,
+    pub(super) damage: Option<AtLine<ParseFailure>>,
     /// The error that kept it from starting.
     pub(super) refusal: Option<String>,
 }
@@ -87,7 +87,7 @@ pub(super) struct Call {
     pub(super) began: usize,
     /// The first line that shows its process running.
     pub(super) ran: Option<usize>,
-    pub(super) ending: Option<Seen<Ending>>,
+    pub(super) ending: Option<AtLine<Ending>>,
     /// The prompts about the call itself.
     pub(super) prompts: Vec<PromptNo>,
 }
@@ -98,15 +98,15 @@ pub(super) struct Prompt {
     pub(super) turn: usize,
     pub(super) line: usize,
     pub(super) approval: Approval,
-    pub(super) about: About,
-    pub(super) answer: Option<Seen<Decision>>,
+    pub(super) about: PromptSubject,
+    pub(super) answer: Option<AtLine<Decision>>,
     /// Whether it was withdrawn before any answer.
     pub(super) withdrawn: bool,
     /// That the rule of its answer was not saved.
-    pub(super) warning: Option<Seen<String>>,
+    pub(super) warning: Option<AtLine<String>>,
 }
 
-pub(super) enum About {
+pub(super) enum PromptSubject {
     Call(CallNo),
     /// With the calls that may have made the request.
     Host(Target, BTreeSet<CallNo>),
@@ -132,11 +132,11 @@ impl Target {
 
 impl Prompt {
     pub(super) fn target(&self) -> Option<&Target> {
-        if let About::Host(target, _) = &self.about { Some(target) } else { None }
+        if let PromptSubject::Host(target, _) = &self.about { Some(target) } else { None }
     }
 
     /// The answer, unless it came too late to count.
-    pub(super) fn decision(&self) -> Option<&Seen<Decision>> {
+    pub(super) fn decision(&self) -> Option<&AtLine<Decision>> {
         self.answer.as_ref().filter(|_| !self.withdrawn)
     }
 }

@@ -10,9 +10,9 @@ use permitsim_engine::network::Host;
 use permitsim_engine::rules::Action;
 
 use super::commands::is_retry;
-use super::log::{About, Call, CallNo, Log, Prompt, PromptNo};
+use super::log::{Call, CallNo, Log, Prompt, PromptNo, PromptSubject};
 use super::protocol::{Arguments, Decision};
-use super::wording::{Ending, FileError, Stop};
+use super::wording::{Ending, FileError, StopReason};
 
 pub(super) struct Ownership {
     /// None if the command never showed itself.
@@ -35,7 +35,7 @@ pub(super) fn infer(log: &Log) -> BTreeMap<PromptNo, Ownership> {
     let mut denied = BTreeSet::new();
     let mut prompts = Vec::new();
     for (number, prompt) in log.prompts.iter().enumerate() {
-        if let About::Host(target, running) = &prompt.about {
+        if let PromptSubject::Host(target, running) = &prompt.about {
             prompts.push((effect(prompt, &target.host, &mut denied), number, target, running));
         }
     }
@@ -109,10 +109,9 @@ fn fits(effect: Effect, call: &Call, prompt: &Prompt, explained: bool) -> bool {
     match (effect, ending.and_then(Ending::stop)) {
         (Effect::Allowed, stop) => stop.is_none(),
         _ if explained => false,
-        (Effect::Refused, Some(Stop::Answer)) | (Effect::Unanswered, Some(Stop::Disconnected(_) | Stop::Dropped)) => {
-            true
-        }
-        (Effect::Blocked, Some(Stop::Blocked(host) | Stop::Local(host))) => {
+        (Effect::Refused, Some(StopReason::Answer))
+        | (Effect::Unanswered, Some(StopReason::Disconnected(_) | StopReason::Dropped)) => true,
+        (Effect::Blocked, Some(StopReason::Blocked(host) | StopReason::Local(host))) => {
             prompt.target().is_some_and(|target| target.host == host)
         }
         // An interrupted turn leaves its commands with no ending, or a mute one.

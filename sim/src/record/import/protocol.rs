@@ -43,7 +43,7 @@ pub(super) struct Initialized {
 /// Where a message belongs.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Place {
+pub(super) struct ThreadAndTurn {
     pub(super) thread_id: Option<String>,
     pub(super) turn_id: Option<String>,
 }
@@ -148,7 +148,7 @@ pub(super) struct OfItem<I> {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Kind {
+pub(super) struct ItemKind {
     #[serde(rename = "type")]
     pub(super) kind: String,
     /// Of a function that the model calls.

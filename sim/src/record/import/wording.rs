@@ -32,7 +32,7 @@ pub(super) enum Ending {
 
 /// Why a call was stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Stop {
+pub(super) enum StopReason {
     /// A reviewer said no.
     Answer,
     /// The lists or the policy refused this host.
@@ -45,7 +45,7 @@ pub(super) enum Stop {
     Dropped,
 }
 
-impl Stop {
+impl StopReason {
     pub(super) fn of(text: &str) -> Option<Self> {
         if let Some(rest) = text.strip_prefix("Network request disconnected after ") {
             let millis: u32 = rest.split_once(" ms")?.0.parse().ok()?;
@@ -102,11 +102,11 @@ impl Ending {
     }
 
     fn of_failure(text: &str) -> Self {
-        if Stop::of(text).is_some() { Self::Stopped(text.to_owned()) } else { Self::Other }
+        if StopReason::of(text).is_some() { Self::Stopped(text.to_owned()) } else { Self::Other }
     }
 
-    pub(super) fn stop(&self) -> Option<Stop> {
-        if let Self::Stopped(text) = self { Stop::of(text) } else { None }
+    pub(super) fn stop(&self) -> Option<StopReason> {
+        if let Self::Stopped(text) = self { StopReason::of(text) } else { None }
     }
 }
 
@@ -145,13 +145,13 @@ impl FileError {
 
 /// A rule file that did not parse.
 #[derive(Clone)]
-pub(super) struct Damage {
+pub(super) struct ParseFailure {
     pub(super) path: Option<PathBuf>,
     /// The line that the parser stopped at, which the warning quotes.
     pub(super) text: Option<String>,
 }
 
-impl Damage {
+impl ParseFailure {
     pub(super) fn of(warning: ConfigWarning) -> Option<Self> {
         let mut quoted = warning.details.iter().flat_map(|details| details.lines()).filter_map(|line| {
             let (number, text) = line.split_once(" | ")?;

@@ -8,20 +8,20 @@ use std::sync::Arc;
 
 use permitsim_engine::ports::{File, FileKind, Fs, IoFuture, Metadata};
 
-use super::Shared;
+use super::SharedJournal;
 use crate::scenario::{Errno, Fault, Op};
 
 /// One attempt to save a rule.
 #[derive(Default)]
 pub(super) struct Save {
     /// The file as it was found, unless the commit before had left it so.
-    pub(super) found: Option<Found>,
+    pub(super) found: Option<FileAsRead>,
     /// The first error, as a fault and in the system's words.
     pub(super) error: Option<(Fault, String)>,
     pub(super) gave_up_on_lock: bool,
 }
 
-pub(super) enum Found {
+pub(super) enum FileAsRead {
     /// By the first commit to read it. The story knows what the session had loaded.
     First(Vec<u8>),
     Changed(Edit),
@@ -45,7 +45,7 @@ impl Edit {
 
 /// Follows one commit after another. It keeps one copy of the file, and not one for each.
 #[derive(Default)]
-pub(super) struct Tracker {
+pub(super) struct SaveTracker {
     /// What the file holds in a replay, once a commit has read it.
     replayed: Option<Vec<u8>>,
     attempt: Attempt,
@@ -60,7 +60,7 @@ struct Attempt {
     is_renamed: bool,
 }
 
-impl Tracker {
+impl SaveTracker {
     pub(super) fn begin(&mut self) {
         self.attempt = Attempt::default();
     }
@@ -69,8 +69,8 @@ impl Tracker {
         let Attempt { mut save, calls, read, written, is_renamed } = std::mem::take(&mut self.attempt);
         let Some(mut file) = read else { return save };
         save.found = match &self.replayed {
-            Some(old) => Edit::between(old, &file).map(Found::Changed),
-            None => Some(Found::First(file.clone())),
+            Some(old) => Edit::between(old, &file).map(FileAsRead::Changed),
+            None => Some(FileAsRead::First(file.clone())),
         };
         // A rename that failed may have taken effect. The next commit then finds the file changed.
         if is_renamed {
@@ -119,7 +119,7 @@ impl Attempt {
 /// A file system or a file, whose calls go into the journal.
 pub(super) struct Watched<T> {
     pub(super) inner: T,
-    pub(super) journal: Shared,
+    pub(super) journal: SharedJournal,
 }
 
 impl<T: Sync> Watched<T> {

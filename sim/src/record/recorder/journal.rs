@@ -8,7 +8,7 @@ use permitsim_engine::review::Answer;
 use permitsim_engine::rules::CommitOutcome;
 use permitsim_engine::{Ending, Event, RequestId};
 
-use super::files::{Save, Tracker};
+use super::files::{Save, SaveTracker};
 use crate::scenario::MAX_STEPS;
 
 /// The most steps that each can come to, with the faults, holds and expectations that go with it.
@@ -17,34 +17,34 @@ const ANSWER_STEPS: usize = 1;
 const COMMIT_STEPS: usize = 8;
 
 /// A request, by its place in [`Journal::requests`].
-pub(super) type Who = usize;
+pub(super) type RequestIndex = usize;
 /// A place in [`Journal::entries`].
-pub(super) type When = usize;
+pub(super) type EntryIndex = usize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Entry {
-    Arrived(Who),
-    Answered(Who),
+    Arrived(RequestIndex),
+    Answered(RequestIndex),
     /// Its commit made its first call to the disk.
-    SaveBegan(Who),
-    CommitOver(Who),
-    Left(Who),
+    SaveBegan(RequestIndex),
+    CommitOver(RequestIndex),
+    Left(RequestIndex),
 }
 
 pub(super) struct Request {
     pub(super) target: NetworkRequest,
     /// Of the approval that it opened or joined.
-    pub(super) owner: Option<Who>,
+    pub(super) owner: Option<RequestIndex>,
     pub(super) answer: Option<Answer>,
     pub(super) commit: Option<Box<Commit>>,
-    pub(super) left: Option<(When, Ending)>,
+    pub(super) left: Option<(EntryIndex, Ending)>,
 }
 
 #[derive(Default)]
 pub(super) struct Commit {
-    pub(super) save_began: Option<When>,
+    pub(super) save_began: Option<EntryIndex>,
     pub(super) save: Option<(Save, CommitOutcome)>,
-    pub(super) over: Option<When>,
+    pub(super) over: Option<EntryIndex>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -62,13 +62,13 @@ pub(super) struct Journal {
     pub(super) entries: Vec<Entry>,
     pub(super) requests: Vec<Request>,
     pub(super) gaps: BTreeSet<Gap>,
-    pub(super) tracker: Tracker,
-    held: BTreeMap<RequestId, Who>,
-    owners: BTreeMap<Generation, Who>,
+    pub(super) tracker: SaveTracker,
+    held: BTreeMap<RequestId, RequestIndex>,
+    owners: BTreeMap<Generation, RequestIndex>,
     /// The request of the latest answer, if it is one of ours.
-    answered: Option<Who>,
+    answered: Option<RequestIndex>,
     /// The owners of the commits that are not over. Commits take their lock in this order.
-    commits: VecDeque<Who>,
+    commits: VecDeque<RequestIndex>,
     steps: usize,
 }
 
@@ -126,7 +126,7 @@ impl Journal {
     }
 
     /// Says whose it is: the engine starts a commit straight after its answer.
-    pub(super) fn commit_began(&mut self) -> Option<Who> {
+    pub(super) fn commit_began(&mut self) -> Option<RequestIndex> {
         let who = self.answered.take()?;
         self.requests[who].commit = Some(Box::default());
         self.commits.push_back(who);
@@ -140,16 +140,16 @@ impl Journal {
         }
     }
 
-    pub(super) fn commit_over(&mut self, who: Who) {
+    pub(super) fn commit_over(&mut self, who: RequestIndex) {
         self.commits.remove(self.commits.iter().position(|open| *open == who).unwrap_or(usize::MAX));
         self.commit_of(who).over = self.add(Entry::CommitOver(who));
     }
 
-    fn commit_of(&mut self, who: Who) -> &mut Commit {
+    fn commit_of(&mut self, who: RequestIndex) -> &mut Commit {
         self.requests[who].commit.get_or_insert_default()
     }
 
-    fn add(&mut self, entry: Entry) -> Option<When> {
+    fn add(&mut self, entry: Entry) -> Option<EntryIndex> {
         (!self.gaps.contains(&Gap::Full)).then(|| {
             self.entries.push(entry);
             self.entries.len() - 1

@@ -1,12 +1,12 @@
 //! From a live session to a scenario that replays to the same verdicts.
 //!
-//! The ports write to a [`journal`], [`files`] works out what each commit met, [`story`] chooses the steps, and
-//! [`stage`] writes them down, as a race where the order of the engine's tasks mattered.
+//! The ports write to a [`journal`], [`files`] works out what each commit met, [`steps`] chooses the steps, and
+//! [`race_writer`] writes them down, as a race where the order of the engine's tasks mattered.
 
 mod files;
 mod journal;
-mod stage;
-mod story;
+mod race_writer;
+mod steps;
 
 use std::path::Path;
 use std::sync::{Arc, MutexGuard};
@@ -36,7 +36,7 @@ use crate::helpers::Lock;
 /// ```
 pub struct Recorder {
     config: SessionConfig,
-    journal: Shared,
+    journal: SharedJournal,
 }
 
 /// A scenario of what a [`Recorder`] has seen.
@@ -52,14 +52,14 @@ pub struct Recording {
 impl Recorder {
     /// Wraps the ports, which go on working as they did. Call it last before the session starts.
     pub fn attach(config: &SessionConfig, ports: &mut Ports) -> Self {
-        let journal = Shared::default();
+        let journal = SharedJournal::default();
         let (events, listener) = (ports.events.clone(), journal.clone());
         ports.events = Arc::new(move |event: Event| {
             listener.lock().hear(&event);
             events.emit(event);
         });
         ports.fs = Arc::new(files::Watched { inner: ports.fs.clone(), journal: journal.clone() });
-        ports.spawn = Arc::new(Commits { inner: ports.spawn.clone(), journal: journal.clone() });
+        ports.spawn = Arc::new(CommitWatcher { inner: ports.spawn.clone(), journal: journal.clone() });
         Self { config: config.clone(), journal }
     }
 
@@ -67,7 +67,7 @@ impl Recorder {
     pub fn recording(&self) -> Recording {
         let journal = self.journal.lock();
         let warnings: Vec<_> = journal.gaps.iter().map(ToString::to_string).collect();
-        let mut draft = story::tell(&journal, &self.config);
+        let mut draft = steps::draft(&journal, &self.config);
         draft.preface.extend(warnings.iter().map(|warning| format!("Warning: {warning}.")));
         Recording { text: draft.to_string(), warnings }
     }
@@ -81,9 +81,9 @@ impl Recording {
 }
 
 #[derive(Clone, Default)]
-struct Shared(Arc<Lock<Journal>>);
+struct SharedJournal(Arc<Lock<Journal>>);
 
-impl Shared {
+impl SharedJournal {
     /// An event sink must not panic, so poison is no reason to stop.
     fn lock(&self) -> MutexGuard<'_, Journal> {
         self.0.lock()
@@ -91,12 +91,12 @@ impl Shared {
 }
 
 /// Sees the end of every commit. One that the lists refuse never reaches the disk, and has no event of its own.
-struct Commits {
+struct CommitWatcher {
     inner: Arc<dyn Spawn>,
-    journal: Shared,
+    journal: SharedJournal,
 }
 
-impl Spawn for Commits {
+impl Spawn for CommitWatcher {
     fn spawn(&self, name: &'static str, task: BoxFuture<'static, ()>) {
         let owner = if name == "commit" { self.journal.lock().commit_began() } else { None };
         let Some(owner) = owner else { return self.inner.spawn(name, task) };

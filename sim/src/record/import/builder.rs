@@ -8,9 +8,9 @@ use permitsim_engine::EnvironmentId;
 use permitsim_engine::rules::Action;
 
 use super::commands::{self, Grant};
-use super::files::Files;
+use super::files::RuleFileState;
 use super::gather::warning_of;
-use super::log::{About, CallNo, Context, Event, Log, PromptNo, ThreadNo};
+use super::log::{CallNo, Context, Event, Log, PromptNo, PromptSubject, ThreadNo};
 use super::owner::{self, Ownership};
 use super::protocol::Decision;
 use super::wording::UNREADABLE_ANSWER;
@@ -26,9 +26,9 @@ const PREFACE: [&str; 3] = [
 ];
 
 /// What lasts from one process to the next.
-pub(super) struct Story {
+pub(super) struct ScenarioBuilder {
     pub(super) draft: Draft,
-    pub(super) files: Files,
+    pub(super) files: RuleFileState,
     pub(super) prompts: usize,
     pub(super) inferred: usize,
     /// How many names have been given out, by their first letter.
@@ -37,18 +37,18 @@ pub(super) struct Story {
     latest: Option<Name>,
 }
 
-impl Story {
+impl ScenarioBuilder {
     pub(super) fn new(rules: Option<StartRules>) -> Self {
         let mut draft = Draft::default();
         draft.script.semantics = Some(Name::made("codex"));
         // Codex's configuration is not recorded. This way a prompt about any host can be replayed.
         draft.script.network.local_binding = true;
-        let files = Files::new(rules, &mut draft);
+        let files = RuleFileState::new(rules, &mut draft);
         Self { draft, files, prompts: 0, inferred: 0, names: BTreeMap::new(), latest: None }
     }
 
     /// Adds what one process did. `transcript` is how its lines are cited.
-    pub(super) fn tell(&mut self, transcript: &str, log: &Log) {
+    pub(super) fn add_process(&mut self, transcript: &str, log: &Log) {
         let script = &mut self.draft.script;
         script.home = script.home.take().or_else(|| log.home.clone().filter(|home| home.has_root()));
         if self.latest.is_none() {
@@ -61,8 +61,8 @@ impl Story {
             self.draft.paragraph();
             self.draft.push_noted(Step::Crash(InSession::default()), "the server is restarted");
         }
-        let mut teller = Teller {
-            story: self,
+        let mut writer = StepWriter {
+            builder: self,
             transcript,
             log,
             owners: owner::infer(log),
@@ -72,7 +72,7 @@ impl Story {
             requests: BTreeMap::new(),
             open: BTreeMap::new(),
         };
-        log.events.iter().for_each(|event| teller.event(&event.what, event.line));
+        log.events.iter().for_each(|event| writer.event(&event.what, event.line));
     }
 
     pub(super) fn print(mut self, warnings: &[String]) -> String {
@@ -90,14 +90,14 @@ impl Story {
 pub(super) struct Session {
     name: Name,
     pub(super) context: Context,
-    turn: Turn,
+    turn: TurnProgress,
     /// How many turns have had a step.
     turns: usize,
     pub(super) grants: Vec<Grant>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Turn {
+enum TurnProgress {
     /// It has begun, and gets its step when something happens in it.
     Due,
     Active,
@@ -114,8 +114,8 @@ pub(super) struct Owner {
 }
 
 /// Writes the steps of one process.
-pub(super) struct Teller<'a> {
-    pub(super) story: &'a mut Story,
+pub(super) struct StepWriter<'a> {
+    pub(super) builder: &'a mut ScenarioBuilder,
     transcript: &'a str,
     pub(super) log: &'a Log,
     pub(super) owners: BTreeMap<PromptNo, Ownership>,
@@ -133,7 +133,7 @@ pub(super) fn one(name: &Name) -> Option<Names> {
     Some(Names(vec![name.clone()]))
 }
 
-impl Teller<'_> {
+impl StepWriter<'_> {
     fn event(&mut self, event: &Event, line: usize) {
         match *event {
             Event::ThreadOpened(thread) => self.start(thread, line),
@@ -142,20 +142,20 @@ impl Teller<'_> {
                 self.open.retain(|prompt, _| self.log.prompts[*prompt].thread != thread);
             }
             Event::TurnBegan(thread, ref context) => {
-                (self.sessions[thread].turn, self.sessions[thread].context) = (Turn::Due, (**context).clone());
+                (self.sessions[thread].turn, self.sessions[thread].context) = (TurnProgress::Due, (**context).clone());
             }
             Event::Interrupted(thread) => {
-                if self.sessions[thread].turn == Turn::Active {
+                if self.sessions[thread].turn == TurnProgress::Active {
                     self.push(Step::Interrupt(self.in_session(thread)));
                     self.close_turn(thread);
                 }
-                self.leave_turn(thread, Turn::Interrupted, line);
+                self.leave_turn(thread, TurnProgress::Interrupted, line);
             }
             Event::TurnEnded(thread) => {
-                if self.sessions[thread].turn == Turn::Active {
+                if self.sessions[thread].turn == TurnProgress::Active {
                     self.push(Step::EndTurn(self.in_session(thread)));
                 }
-                self.leave_turn(thread, Turn::Ended, line);
+                self.leave_turn(thread, TurnProgress::Ended, line);
             }
             Event::Judged(call) if self.log.calls[call].prompts.is_empty() => self.unprompted(call),
             Event::Judged(_) => {}
@@ -167,7 +167,7 @@ impl Teller<'_> {
     }
 
     pub(super) fn push(&mut self, step: Step) {
-        self.story.draft.push(step);
+        self.builder.draft.push(step);
     }
 
     /// A step, with those of its inputs that no line holds.
@@ -176,8 +176,8 @@ impl Teller<'_> {
         if inputs.is_empty() {
             return self.push(step);
         }
-        self.story.inferred += 1;
-        self.story.draft.push_noted(step, format!("inferred: {}", inputs.join("; ")));
+        self.builder.inferred += 1;
+        self.builder.draft.push_noted(step, format!("inferred: {}", inputs.join("; ")));
     }
 
     pub(super) fn expect(&mut self, expect: Expect, lines: impl IntoIterator<Item = usize>) {
@@ -189,14 +189,14 @@ impl Teller<'_> {
     }
 
     pub(super) fn name(&mut self, letter: char) -> Name {
-        let count = self.story.names.entry(letter).or_default();
+        let count = self.builder.names.entry(letter).or_default();
         *count += 1;
         Name::made(format!("{letter}{count}"))
     }
 
     /// The thread's session, where a step has to name it.
     pub(super) fn session(&self, thread: ThreadNo) -> Option<Name> {
-        Some(&self.sessions[thread].name).filter(|name| Some(*name) != self.story.latest.as_ref()).cloned()
+        Some(&self.sessions[thread].name).filter(|name| Some(*name) != self.builder.latest.as_ref()).cloned()
     }
 
     /// An environment, where a step has to name it.
@@ -210,21 +210,21 @@ impl Teller<'_> {
 
     fn start(&mut self, number: ThreadNo, line: usize) {
         let (thread, name) = (&self.log.threads[number], self.name('t'));
-        self.story.draft.paragraph();
+        self.builder.draft.paragraph();
         self.before_start(thread);
         let parent = thread.parent.map(|parent| self.sessions[parent].name.clone());
         self.push(Step::Start(Start { id: Some(name.clone()), parent }));
         self.after_start(thread, &name, line);
-        self.story.latest = Some(name.clone());
+        self.builder.latest = Some(name.clone());
         let context = thread.context.clone();
-        self.sessions.push(Session { name, context, turn: Turn::Due, turns: 0, grants: Vec::new() });
+        self.sessions.push(Session { name, context, turn: TurnProgress::Due, turns: 0, grants: Vec::new() });
     }
 
     /// Gives the thread's turn its step, if that is due. False if the turn has been cut short, and what the server
     /// still says of it crossed that on the wire.
     pub(super) fn enter(&mut self, thread: ThreadNo) -> bool {
         let Session { context, turn, turns, .. } = &self.sessions[thread];
-        if *turn == Turn::Due {
+        if *turn == TurnProgress::Due {
             let environments = &self.log.threads[thread].environments;
             let settings = TurnSettings {
                 policy: Some(context.policy).filter(|policy| *policy != Default::default()),
@@ -234,26 +234,26 @@ impl Teller<'_> {
             };
             // A session starts in a turn.
             if *turns > 0 || settings != TurnSettings::default() {
-                self.story.draft.paragraph();
+                self.builder.draft.paragraph();
                 self.push(Step::Turn(Box::new(TurnSettings { session: self.session(thread), ..settings })));
             }
-            self.sessions[thread].turn = Turn::Active;
+            self.sessions[thread].turn = TurnProgress::Active;
             self.sessions[thread].turns += 1;
         }
         !self.was_cut_short(thread)
     }
 
     pub(super) fn was_cut_short(&self, thread: ThreadNo) -> bool {
-        matches!(self.sessions[thread].turn, Turn::Aborted(_) | Turn::Interrupted)
+        matches!(self.sessions[thread].turn, TurnProgress::Aborted(_) | TurnProgress::Interrupted)
     }
 
     fn is_active(&self, thread: ThreadNo) -> bool {
-        self.sessions[thread].turn == Turn::Active
+        self.sessions[thread].turn == TurnProgress::Active
     }
 
-    fn leave_turn(&mut self, thread: ThreadNo, how: Turn, line: usize) {
-        if let (Turn::Aborted(answer), None) = (self.sessions[thread].turn, self.session(thread)) {
-            let turn = Some(if how == Turn::Interrupted { TurnState::Ended } else { TurnState::Active });
+    fn leave_turn(&mut self, thread: ThreadNo, how: TurnProgress, line: usize) {
+        if let (TurnProgress::Aborted(answer), None) = (self.sessions[thread].turn, self.session(thread)) {
+            let turn = Some(if how == TurnProgress::Interrupted { TurnState::Ended } else { TurnState::Active });
             self.expect(Expect { turn, ..Expect::default() }, [answer, line]);
         }
         self.sessions[thread].turn = how;
@@ -274,16 +274,16 @@ impl Teller<'_> {
             return;
         }
         let mut review = match &prompt.about {
-            About::Call(call) => self.ask_about_call(*call, number),
-            About::Host(target, _) => self.ask_about_host(target, number),
+            PromptSubject::Call(call) => self.ask_about_call(*call, number),
+            PromptSubject::Host(target, _) => self.ask_about_host(target, number),
         };
         let choices = prompt.approval.available_decisions.as_ref();
         let read = |choice| serde::Deserialize::deserialize(choice).ok().as_ref().map(with);
         review.offered = choices.and_then(|choices| choices.iter().map(read).collect());
-        self.story.prompts += 1;
+        self.builder.prompts += 1;
         self.requests.insert(number, review.of.clone());
         self.open.insert(number, self.sessions[prompt.thread].turns);
-        let prompts = Some(self.story.prompts);
+        let prompts = Some(self.builder.prompts);
         self.expect(Expect { review: Some(review), prompts, ..Expect::default() }, [prompt.line]);
     }
 
@@ -317,7 +317,7 @@ impl Teller<'_> {
         self.after_host_answer(number);
         if answer.what == Decision::Cancel && self.is_active(prompt.thread) {
             self.close_turn(prompt.thread);
-            self.sessions[prompt.thread].turn = Turn::Aborted(answer.line);
+            self.sessions[prompt.thread].turn = TurnProgress::Aborted(answer.line);
         }
     }
 
@@ -327,8 +327,8 @@ impl Teller<'_> {
             return;
         }
         match self.log.prompts[prompt].about {
-            About::Call(_) => self.push(Step::Drop(self.requests[&prompt].clone())),
-            About::Host(..) => self.depart(prompt),
+            PromptSubject::Call(_) => self.push(Step::Drop(self.requests[&prompt].clone())),
+            PromptSubject::Host(..) => self.depart(prompt),
         }
     }
 }

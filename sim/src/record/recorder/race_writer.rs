@@ -8,7 +8,7 @@ use std::mem;
 
 use permitsim_engine::network::Verdict;
 
-use super::journal::Who;
+use super::journal::RequestIndex;
 
 use crate::scenario::schedule::member_names;
 use crate::scenario::{Draft, Expect, Located, MAX_RACE_STEPS, Name, Names, Race, Step};
@@ -18,20 +18,20 @@ const BATCH: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Task {
-    Request(Who),
-    Commit(Who),
+    Request(RequestIndex),
+    Commit(RequestIndex),
 }
 
 enum Move {
     /// The next of the steps.
     Step,
     /// The request takes its answer, and goes on to its next wait.
-    Hear(Who),
+    Hear(RequestIndex),
     /// The task goes as far as it can.
     Run(Task),
 }
 
-pub(super) struct Stage {
+pub(super) struct RaceWriter {
     draft: Draft,
     /// Not yet written, with their comments. Outside a race there is at most one.
     steps: Vec<(Step, Option<String>)>,
@@ -43,11 +43,11 @@ pub(super) struct Stage {
     expectations: Vec<Expect>,
 }
 
-pub(super) fn name(who: Who) -> Name {
+pub(super) fn name(who: RequestIndex) -> Name {
     Name::made(format!("r{}", who + 1))
 }
 
-impl Stage {
+impl RaceWriter {
     pub(super) fn new(draft: Draft) -> Self {
         let (steps, moves, lagging, verdicts, expectations) = Default::default();
         Self { draft, steps, moves, is_race: false, lagging, verdicts, expectations }
@@ -70,7 +70,7 @@ impl Stage {
         self.moves.push(Move::Step);
     }
 
-    pub(super) fn hear(&mut self, who: Who) {
+    pub(super) fn hear(&mut self, who: RequestIndex) {
         self.moves.push(Move::Hear(who));
     }
 
@@ -79,7 +79,7 @@ impl Stage {
         self.moves.push(Move::Run(task));
     }
 
-    /// The task stays where it is until it is [run](Stage::run) or [gone](Stage::gone).
+    /// The task stays where it is until it is [run](RaceWriter::run) or [gone](RaceWriter::gone).
     pub(super) fn lag(&mut self, task: Task) {
         self.lagging.insert(task);
         self.is_race = true;
@@ -94,7 +94,7 @@ impl Stage {
         self.lagging.contains(&task) && self.steps.len() < MAX_RACE_STEPS
     }
 
-    pub(super) fn expect_verdict(&mut self, who: Who, verdict: &Verdict) {
+    pub(super) fn expect_verdict(&mut self, who: RequestIndex, verdict: &Verdict) {
         let why = if let Verdict::Refused(refusal) = verdict { Some(refusal.to_string()) } else { None };
         self.verdicts.entry(why).or_default().push(name(who));
     }

@@ -8,9 +8,9 @@ use permitsim_engine::rules::Action;
 use permitsim_engine::semantics::{self, NetworkRules};
 use permitsim_engine::{Ending, SessionConfig};
 
-use super::files::{Edit, Found, Save};
-use super::journal::{Commit, Entry, Journal, When, Who};
-use super::stage::{Stage, Task, name};
+use super::files::{Edit, FileAsRead, Save};
+use super::journal::{Commit, Entry, EntryIndex, Journal, RequestIndex};
+use super::race_writer::{RaceWriter, Task, name};
 use crate::scenario::{
     AtPath, Content, Draft, Expect, ExpectedCommit, Fault, Hold, Located, Op, Reply, Request, Span, Start, Step, With,
 };
@@ -19,35 +19,35 @@ use crate::scenario::{
 /// can touch a verdict, so it need not wait at the very call that the real one was in.
 const WAITS_AT: Op = Op::CreateDir;
 
-struct Story<'a> {
+struct JournalReader<'a> {
     journal: &'a Journal,
     config: &'a SessionConfig,
-    stage: Stage,
-    now: When,
+    race_writer: RaceWriter,
+    now: EntryIndex,
     /// By owner: the requests of each open approval that are still held, the owner first.
-    approvals: BTreeMap<Who, BTreeSet<Who>>,
+    approvals: BTreeMap<RequestIndex, BTreeSet<RequestIndex>>,
     /// The requests whose end is in the story already.
-    ended: BTreeSet<Who>,
+    ended: BTreeSet<RequestIndex>,
     /// The commits that wait for a later step, in the order of their lock.
-    commits: VecDeque<Who>,
+    commits: VecDeque<RequestIndex>,
     /// The hosts that an answer denied. Only for these does it matter just when a request reads the lists.
     contested: BTreeSet<&'a Host>,
     /// For each moment, the next at which the lists could have changed.
-    next_change: Vec<When>,
+    next_change: Vec<EntryIndex>,
 }
 
-pub(super) fn tell(journal: &Journal, config: &SessionConfig) -> Draft {
+pub(super) fn draft(journal: &Journal, config: &SessionConfig) -> Draft {
     let denies = |answer: &Option<Answer>| matches!(answer, Some(Answer::SaveHost(_, Action::Deny)));
     let contested = journal.requests.iter().filter(|request| denies(&request.answer));
-    let mut next_change = vec![When::MAX; journal.entries.len()];
+    let mut next_change = vec![EntryIndex::MAX; journal.entries.len()];
     for (when, entry) in journal.entries.iter().enumerate().skip(1).rev() {
         let changes_nothing = matches!(entry, Entry::Arrived(_) | Entry::Left(_));
         next_change[when - 1] = if changes_nothing { next_change[when] } else { when };
     }
-    let mut story = Story {
+    let mut reader = JournalReader {
         journal,
         config,
-        stage: Stage::new(opening(journal, config)),
+        race_writer: RaceWriter::new(opening(journal, config)),
         now: 0,
         approvals: BTreeMap::new(),
         ended: BTreeSet::new(),
@@ -56,18 +56,18 @@ pub(super) fn tell(journal: &Journal, config: &SessionConfig) -> Draft {
         next_change,
     };
     for (now, entry) in journal.entries.iter().enumerate() {
-        story.now = now;
+        reader.now = now;
         match *entry {
-            Entry::Arrived(who) => story.arrived(who),
-            Entry::Answered(who) => story.answered(who),
-            Entry::SaveBegan(who) => story.stage.run(Task::Commit(who)),
-            Entry::CommitOver(who) => story.commit_over(who),
-            Entry::Left(who) => story.left(who),
+            Entry::Arrived(who) => reader.arrived(who),
+            Entry::Answered(who) => reader.answered(who),
+            Entry::SaveBegan(who) => reader.race_writer.run(Task::Commit(who)),
+            Entry::CommitOver(who) => reader.commit_over(who),
+            Entry::Left(who) => reader.left(who),
         }
     }
     let owners = journal.requests.iter().enumerate().filter(|(who, request)| request.owner == Some(*who));
-    story.stage.expect(Expect { prompts: Some(owners.count()), ..Expect::default() });
-    story.stage.finish()
+    reader.race_writer.expect(Expect { prompts: Some(owners.count()), ..Expect::default() });
+    reader.race_writer.finish()
 }
 
 /// The settings, the rule files and the start. The real home's path stays out of it.
@@ -91,8 +91,8 @@ fn opening(journal: &Journal, config: &SessionConfig) -> Draft {
     draft
 }
 
-impl<'a> Story<'a> {
-    fn arrived(&mut self, who: Who) {
+impl<'a> JournalReader<'a> {
+    fn arrived(&mut self, who: RequestIndex) {
         let request = &self.journal.requests[who];
         let target = request.target.clone();
         let step = Step::Request(Box::new(Request {
@@ -109,20 +109,20 @@ impl<'a> Story<'a> {
         match (request.owner, &request.left) {
             (Some(owner), _) => {
                 self.approvals.entry(owner).or_default().insert(who);
-                self.stage.step(step);
+                self.race_writer.step(step);
             }
             // Its credentials had just ended, so the session may never have seen it.
             (None, Some((when, Ending::Withdrawn | Ending::Dropped))) if *when == self.now + 1 => {
                 self.ended.insert(who);
             }
-            (None, _) => self.decide([who].into(), Some(who), |story| story.stage.step(step)),
+            (None, _) => self.decide([who].into(), Some(who), |reader| reader.race_writer.step(step)),
         }
     }
 
-    fn answered(&mut self, who: Who) {
+    fn answered(&mut self, who: RequestIndex) {
         let Some(commit) = self.commit_of(who) else {
             let group = self.approvals.remove(&who).unwrap_or_default();
-            return self.decide(group, Some(who), |story| story.answer(who));
+            return self.decide(group, Some(who), |reader| reader.answer(who));
         };
         let own_entries = 1 + usize::from(commit.save_began.is_some());
         if self.commits.is_empty() && commit.over == Some(self.now + own_entries) {
@@ -131,7 +131,7 @@ impl<'a> Story<'a> {
         }
         if commit.save_began.is_some() {
             let hold = Step::Hold(Box::new(Hold { op: WAITS_AT, nth: None, path: None, session: None }));
-            self.stage.noted(hold, Some(format!("saving {}'s rule took until its release", name(who))));
+            self.race_writer.noted(hold, Some(format!("saving {}'s rule took until its release", name(who))));
         }
         self.answer(who);
         self.commits.push_back(who);
@@ -140,7 +140,7 @@ impl<'a> Story<'a> {
         }
     }
 
-    fn answer(&mut self, who: Who) {
+    fn answer(&mut self, who: RequestIndex) {
         let request = &self.journal.requests[who];
         let answer = request.answer.as_ref().expect("the journal has the answer of each `Answered`");
         let mut reply = Reply::new(name(who), With::of(answer));
@@ -149,8 +149,8 @@ impl<'a> Story<'a> {
             Answer::SavePrefix(prefix) => reply.prefix = Some(prefix.clone()),
             _ => {}
         }
-        self.stage.step(Step::Answer(Box::new(reply)));
-        self.stage.hear(who);
+        self.race_writer.step(Step::Answer(Box::new(reply)));
+        self.race_writer.hear(who);
     }
 
     /// A commit reads or changes the lists as it starts, which may be well after it could have.
@@ -161,43 +161,46 @@ impl<'a> Story<'a> {
             || semantics.network_rules != NetworkRules::DenyWins
             || self.is_contested(who);
         match self.commit_of(who).and_then(|commit| commit.save_began) {
-            Some(when) if when == self.now + 1 || !start_matters => self.stage.run(Task::Commit(who)),
-            _ => self.stage.lag(Task::Commit(who)),
+            Some(when) if when == self.now + 1 || !start_matters => self.race_writer.run(Task::Commit(who)),
+            _ => self.race_writer.lag(Task::Commit(who)),
         }
     }
 
-    fn commit_over(&mut self, who: Who) {
+    fn commit_over(&mut self, who: RequestIndex) {
         let commit = self.commit_of(who).expect("the journal has the commit of each `CommitOver`");
         let was_held = self.commits.iter().position(|held| *held == who).and_then(|at| self.commits.remove(at));
-        let resume = |story: &mut Self| {
+        let resume = |reader: &mut Self| {
             match was_held {
-                None => story.answer(who),
-                Some(_) if commit.save_began.is_some() => story.stage.step(Step::Release(Located::made(WAITS_AT))),
+                None => reader.answer(who),
+                Some(_) if commit.save_began.is_some() => {
+                    reader.race_writer.step(Step::Release(Located::made(WAITS_AT)))
+                }
                 Some(_) => {}
             }
-            story.stage.run(Task::Commit(who));
+            reader.race_writer.run(Task::Commit(who));
         };
         let group = self.approvals.remove(&who).unwrap_or_default();
         let save = commit.save.as_ref().map(|(save, _)| save);
         save.into_iter().for_each(|save| self.prepare_disk(save));
         let gave_up_on_lock = save.is_some_and(|save| save.gave_up_on_lock);
         if gave_up_on_lock {
-            self.stage.noted(Step::Lock(AtPath::default()), Some("another process held the lock".to_owned()));
+            self.race_writer.noted(Step::Lock(AtPath::default()), Some("another process held the lock".to_owned()));
             resume(self);
-            self.decide(group, None, |story| {
-                story.stage.step(Step::Advance(Span(story.config.lock_deadline)));
-                story.stage.run(Task::Commit(who));
+            self.decide(group, None, |reader| {
+                reader.race_writer.step(Step::Advance(Span(reader.config.lock_deadline)));
+                reader.race_writer.run(Task::Commit(who));
             });
         } else {
             // An owner that gives its answer in this step cannot have left before it.
             self.decide(group, was_held.is_none().then_some(who), resume);
         }
         if let Some((_, ended)) = commit.save {
-            self.stage.expect(Expect { commit: Some(ExpectedCommit { of: name(who), ended }), ..Expect::default() });
+            self.race_writer
+                .expect(Expect { commit: Some(ExpectedCommit { of: name(who), ended }), ..Expect::default() });
         }
         self.start_next_commit();
         if gave_up_on_lock {
-            self.stage.step(Step::Unlock(AtPath::default()));
+            self.race_writer.step(Step::Unlock(AtPath::default()));
         }
     }
 
@@ -205,20 +208,20 @@ impl<'a> Story<'a> {
         let default_file = self.config.rules.default_file();
         let loaded = self.journal.loaded.iter().find(|(path, _)| *path == default_file);
         let edit = save.found.as_ref().and_then(|found| match found {
-            Found::First(bytes) => Edit::between(loaded.map_or(&[], |(_, bytes)| bytes), bytes),
-            Found::Changed(edit) => Some(edit.clone()),
+            FileAsRead::First(bytes) => Edit::between(loaded.map_or(&[], |(_, bytes)| bytes), bytes),
+            FileAsRead::Changed(edit) => Some(edit.clone()),
         });
         let step = edit.map(|edit| match edit {
             Edit::Appended(bytes) => Step::Append(Content::of(None, &bytes)),
             Edit::Rewritten(bytes) => Step::Write(Content::of(None, &bytes)),
         });
-        step.into_iter().for_each(|step| self.stage.noted(step, Some("the file had changed".to_owned())));
+        step.into_iter().for_each(|step| self.race_writer.noted(step, Some("the file had changed".to_owned())));
         if let Some((fault, words)) = &save.error {
-            self.stage.noted(Step::Fault(Box::new(fault.clone())), Some(words.clone()));
+            self.race_writer.noted(Step::Fault(Box::new(fault.clone())), Some(words.clone()));
         }
     }
 
-    fn left(&mut self, who: Who) {
+    fn left(&mut self, who: RequestIndex) {
         if self.ended.contains(&who) {
             return;
         }
@@ -229,15 +232,15 @@ impl<'a> Story<'a> {
             self.conclude(who);
         } else if open_approval == Some(who) && self.commit_of(who).is_none() {
             let waiters = self.approvals.remove(&who).unwrap_or_default();
-            self.decide(waiters, None, |story| story.depart(who));
-        } else if open_approval.is_some() || self.stage.lags(Task::Request(who)) {
+            self.decide(waiters, None, |reader| reader.depart(who));
+        } else if open_approval.is_some() || self.race_writer.lags(Task::Request(who)) {
             self.depart(who);
         }
     }
 
     /// Tells the step that sends these requests on their way, and takes each as far as it really got.
     /// `mover` is the one that acts in that step; the others only wait for it.
-    fn decide(&mut self, mut group: BTreeSet<Who>, mover: Option<Who>, step: impl FnOnce(&mut Self)) {
+    fn decide(&mut self, mut group: BTreeSet<RequestIndex>, mover: Option<RequestIndex>, step: impl FnOnce(&mut Self)) {
         // One that was woken and left before it moved might as well have left a moment sooner.
         let waited_in_vain: Vec<_> = group.extract_if(.., |who| Some(*who) != mover && self.departs(*who)).collect();
         waited_in_vain.into_iter().for_each(|who| self.depart(who));
@@ -249,7 +252,7 @@ impl<'a> Story<'a> {
             plain = std::mem::take(&mut unresolved);
         }
         step(self);
-        late.iter().chain(&unresolved).for_each(|who| self.stage.lag(Task::Request(*who)));
+        late.iter().chain(&unresolved).for_each(|who| self.race_writer.lag(Task::Request(*who)));
         plain.into_iter().for_each(|who| self.conclude(who));
         for who in unresolved {
             self.fail_lookup(who);
@@ -258,53 +261,53 @@ impl<'a> Story<'a> {
     }
 
     /// Whether its client left, or its host may have been denied, between now and its verdict.
-    fn is_overtaken(&self, who: Who) -> bool {
+    fn is_overtaken(&self, who: RequestIndex) -> bool {
         let Some((left, _)) = self.journal.requests[who].left else { return false };
         self.departs(who) || self.is_contested(who) && self.next_change[self.now] < left && !self.is_unresolved(who)
     }
 
     /// An address and `localhost` are refused as local without a lookup.
-    fn is_unresolved(&self, who: Who) -> bool {
+    fn is_unresolved(&self, who: RequestIndex) -> bool {
         let host = &self.journal.requests[who].target.host;
         let is_name = host.address().is_none() && host.as_str() != "localhost";
         is_name && self.verdict(who) == Some(&Verdict::Refused(Refusal::Local))
     }
 
-    fn fail_lookup(&mut self, who: Who) {
+    fn fail_lookup(&mut self, who: RequestIndex) {
         let path = Some(self.journal.requests[who].target.host.to_string());
         let note = "the name had no address, or a private one, or its lookup took too long";
-        self.stage.noted(Step::Fault(Box::new(Fault { path, ..Fault::of(Op::Lookup) })), Some(note.to_owned()));
+        self.race_writer.noted(Step::Fault(Box::new(Fault { path, ..Fault::of(Op::Lookup) })), Some(note.to_owned()));
     }
 
-    fn conclude(&mut self, who: Who) {
+    fn conclude(&mut self, who: RequestIndex) {
         self.ended.insert(who);
-        self.stage.run(Task::Request(who));
-        self.verdict(who).into_iter().for_each(|verdict| self.stage.expect_verdict(who, verdict));
+        self.race_writer.run(Task::Request(who));
+        self.verdict(who).into_iter().for_each(|verdict| self.race_writer.expect_verdict(who, verdict));
     }
 
-    fn depart(&mut self, who: Who) {
+    fn depart(&mut self, who: RequestIndex) {
         self.ended.insert(who);
-        self.stage.step(match self.journal.requests[who].left {
+        self.race_writer.step(match self.journal.requests[who].left {
             Some((_, Ending::Disconnected)) => Step::Disconnect(name(who)),
             Some((_, Ending::Withdrawn)) => Step::Withdraw(name(who)),
             _ => Step::Drop(name(who)),
         });
-        self.stage.gone(Task::Request(who));
+        self.race_writer.gone(Task::Request(who));
     }
 
-    fn verdict(&self, who: Who) -> Option<&'a Verdict> {
+    fn verdict(&self, who: RequestIndex) -> Option<&'a Verdict> {
         if let Some((_, Ending::Decided(verdict))) = &self.journal.requests[who].left { Some(verdict) } else { None }
     }
 
-    fn departs(&self, who: Who) -> bool {
+    fn departs(&self, who: RequestIndex) -> bool {
         self.journal.requests[who].left.is_some() && self.verdict(who).is_none()
     }
 
-    fn is_contested(&self, who: Who) -> bool {
+    fn is_contested(&self, who: RequestIndex) -> bool {
         self.contested.contains(&self.journal.requests[who].target.host)
     }
 
-    fn commit_of(&self, who: Who) -> Option<&'a Commit> {
+    fn commit_of(&self, who: RequestIndex) -> Option<&'a Commit> {
         self.journal.requests[who].commit.as_deref()
     }
 }

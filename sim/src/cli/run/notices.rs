@@ -16,7 +16,7 @@ use crate::helpers::{Lock, Text};
 /// After so many different lines, the earlier ones may be said again.
 const REMEMBERED: usize = 10_000;
 
-pub(super) struct Commentary {
+pub(super) struct Notices {
     rules_file: PathBuf,
     state: Lock<State>,
 }
@@ -28,7 +28,7 @@ struct State {
     obstacle: Option<String>,
 }
 
-impl Commentary {
+impl Notices {
     pub(super) fn new(config: &SessionConfig) -> Self {
         Self { rules_file: config.rules.default_file(), state: Lock::default() }
     }
@@ -61,7 +61,7 @@ impl Commentary {
     }
 }
 
-impl EventSink for Commentary {
+impl EventSink for Notices {
     fn emit(&self, event: Event) {
         let state = &mut *self.state.lock();
         let Some(line) = self.line(state, event) else { return };
