@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use crate::command::{Case, CommandRequest, Commands, PatchRequest, Permit, Retry};
+use crate::command::{CommandRequest, Commands, PatchRequest, Permit, PlacedRequest, Retry};
 use crate::event::Event;
 use crate::network::{self, Admission, Call, CallId, CallSpec, Host, Network, NetworkConfig, NetworkRequest};
 use crate::permissions::Profile;
@@ -182,12 +182,12 @@ impl Session {
         command: impl Into<Arc<CommandRequest>>,
         environment: Option<EnvironmentId>,
     ) -> Result<Permit, Rejection> {
-        Case::open(&self.0, environment)?.command(command.into()).await
+        PlacedRequest::open(&self.0, environment)?.command(command.into()).await
     }
 
     /// Decides what follows when the sandbox has stopped a permitted command.
     pub async fn retry_after_denial(&self, permit: Permit) -> Retry {
-        Case::retry(&self.0, permit).await
+        PlacedRequest::retry(&self.0, permit).await
     }
 
     /// Has a patch reviewed, unless the user has approved all its files for the session.
@@ -196,7 +196,7 @@ impl Session {
         patch: PatchRequest,
         environment: Option<EnvironmentId>,
     ) -> Result<(), Rejection> {
-        Case::open(&self.0, environment)?.patch(patch).await
+        PlacedRequest::open(&self.0, environment)?.patch(patch).await
     }
 
     /// Gives an environment rules of its own, which are laid over the session's for its commands. Approvals for the

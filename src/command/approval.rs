@@ -90,14 +90,14 @@ impl Commands {
 }
 
 /// A request, placed in its turn and environment.
-pub(crate) struct Case<'a> {
+pub(crate) struct PlacedRequest<'a> {
     session: &'a Arc<Shared>,
     turn: Arc<Turn>,
     environment: EnvironmentId,
     profile: Profile,
 }
 
-impl<'a> Case<'a> {
+impl<'a> PlacedRequest<'a> {
     pub(crate) fn open(session: &'a Arc<Shared>, environment: Option<EnvironmentId>) -> Result<Self, Rejection> {
         let turn = session.turns.active().ok_or_else(|| Rejection::new("no turn is active"))?;
         let environment = environment.or_else(|| turn.primary_environment().cloned()).unwrap_or_default();
@@ -122,20 +122,20 @@ impl<'a> Case<'a> {
     }
 
     pub(crate) async fn retry(session: &'a Arc<Shared>, permit: Permit) -> Retry {
-        let Ok(case) = Self::open(session, Some(permit.environment.clone())) else { return Retry::Report };
+        let Ok(placed) = Self::open(session, Some(permit.environment.clone())) else { return Retry::Report };
         // Assessed afresh: the environment's policy may have changed while the first attempt ran.
-        let (assessment, policy) = case.assess(&permit.request);
+        let (assessment, policy) = placed.assess(&permit.request);
         let approved = permit.approved >= Some(authority(&assessment));
         let result = match (
             &assessment.requirement,
-            AfterDenial::decide(case.turn.config.approval_policy, case.profile, approved),
+            AfterDenial::decide(placed.turn.config.approval_policy, placed.profile, approved),
         ) {
             (_, next) if next == AfterDenial::Report || !permit.sandboxed => return Retry::Report,
             (Requirement::Forbidden { reason }, _) => Err(Rejection::new(reason.clone())),
             (_, AfterDenial::Retry) => Ok(()),
             _ => {
                 let reason = Some(AfterDenial::REASON.to_owned());
-                case.review_command(&permit.request, assessment, policy, reason, true).await.map(drop)
+                placed.review_command(&permit.request, assessment, policy, reason, true).await.map(drop)
             }
         };
         result.map_or_else(Retry::Rejected, |()| Retry::Run(Permit { sandboxed: false, ..permit }))

@@ -19,7 +19,7 @@ mod segment;
 mod testing;
 mod wrapper;
 
-pub(crate) use approval::{Case, Commands};
+pub(crate) use approval::{Commands, PlacedRequest};
 pub use approval::{PatchRequest, Permit, Retry};
 pub use assess::{Assessment, assess};
 pub use banned::is_banned_prefix;

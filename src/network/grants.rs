@@ -10,9 +10,9 @@ pub(crate) enum Grant {
     Denied,
 }
 
-pub(crate) struct Grants<K>(Mutex<Sets<K>>);
+pub(crate) struct Grants<K>(Mutex<GrantSets<K>>);
 
-struct Sets<K> {
+struct GrantSets<K> {
     own: BTreeMap<K, Grant>,
     /// Kept apart from `own`, so that a copy cannot wipe an approval that this session is making at that moment.
     copied: BTreeSet<K>,
@@ -20,7 +20,7 @@ struct Sets<K> {
 
 impl<K: Ord + Clone> Grants<K> {
     pub(crate) fn new() -> Self {
-        Self(Mutex::new(Sets { own: BTreeMap::new(), copied: BTreeSet::new() }))
+        Self(Mutex::new(GrantSets { own: BTreeMap::new(), copied: BTreeSet::new() }))
     }
 
     pub(crate) fn get(&self, key: &K) -> Option<Grant> {
@@ -42,7 +42,7 @@ impl<K: Ord + Clone> Grants<K> {
     pub(crate) fn copy_from(&self, source: &Self) {
         // One lock at a time: two sessions that copy to each other would deadlock on both.
         let approved = {
-            let Sets { own, copied } = &*source.0.lock();
+            let GrantSets { own, copied } = &*source.0.lock();
             own.keys().chain(copied).filter(|key| own.get(key) != Some(&Grant::Denied)).cloned().collect()
         };
         self.0.lock().copied = approved;

@@ -36,9 +36,9 @@ pub(crate) enum ListError {
 /// The lists that decide live.
 #[derive(Clone, Debug)]
 pub struct DomainLists {
-    session: Pair,
-    environments: BTreeMap<EnvironmentId, Pair>,
-    managed: Pair,
+    session: AllowAndDeny,
+    environments: BTreeMap<EnvironmentId, AllowAndDeny>,
+    managed: AllowAndDeny,
     allow_pinned: bool,
     deny_pinned: bool,
     local_binding: bool,
@@ -59,11 +59,11 @@ impl DomainLists {
         let allow_pinned = config.unlisted == Unlisted::ManagedOnly || pinned(&managed.allow);
         let user_allow = if allow_pinned { &[][..] } else { &config.allow };
         let mut lists = Self {
-            session: Pair::new(managed.allow.iter().chain(user_allow), managed.deny.iter().chain(&config.deny)),
+            session: AllowAndDeny::new(managed.allow.iter().chain(user_allow), managed.deny.iter().chain(&config.deny)),
             environments: (config.environments.iter())
-                .map(|(id, domains)| (id.clone(), Pair::new(&domains.allow, &domains.deny)))
+                .map(|(id, domains)| (id.clone(), AllowAndDeny::new(&domains.allow, &domains.deny)))
                 .collect(),
-            managed: Pair::new(&managed.allow, &managed.deny),
+            managed: AllowAndDeny::new(&managed.allow, &managed.deny),
             allow_pinned,
             deny_pinned: pinned(&managed.deny),
             local_binding: config.local_binding,
@@ -142,7 +142,7 @@ impl DomainLists {
     /// Adds an entry without [`DomainLists::check`].
     pub(super) fn insert(&mut self, host: &Host, protocol: Protocol, action: Action) {
         let deny_wins = self.deny_wins();
-        let Pair { allow, deny } = &mut self.session;
+        let AllowAndDeny { allow, deny } = &mut self.session;
         match action {
             Action::Allow if deny_wins => allow.add(host, Protocols::only(protocol)),
             Action::Allow => {
@@ -203,12 +203,12 @@ impl DomainLists {
 }
 
 #[derive(Clone, Debug)]
-struct Pair {
+struct AllowAndDeny {
     allow: List,
     deny: List,
 }
 
-impl Pair {
+impl AllowAndDeny {
     fn new<'a>(allow: impl IntoIterator<Item = &'a Pattern>, deny: impl IntoIterator<Item = &'a Pattern>) -> Self {
         Self { allow: List::new(allow), deny: List::new(deny) }
     }

@@ -32,10 +32,10 @@ pub(super) struct Bearer {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Keyring(Arc<Mutex<Valid>>);
+pub(super) struct Keyring(Arc<Mutex<ValidCredentials>>);
 
 #[derive(Default)]
-struct Valid {
+struct ValidCredentials {
     by_user: BTreeMap<String, Arc<Bearer>>,
     issued: u64,
 }

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use futures_lite::future;
 
-use super::Front;
+use super::ProxyState;
 use super::client::Client;
 use super::credentials::Bearer;
 use super::target::Target;
@@ -19,7 +19,7 @@ pub(super) struct Pass {
 }
 
 /// Why there is no [`Pass`].
-pub(super) enum Stop {
+pub(super) enum NoPass {
     Refused(Refusal),
     Revoked,
     ClientGone,
@@ -41,21 +41,21 @@ impl Pass {
 }
 
 pub(super) async fn hold(
-    front: &Front,
+    proxy: &ProxyState,
     client: &Client,
     bearer: &Bearer,
     target: Target,
     protocol: Protocol,
     method: Option<&str>,
-) -> Result<Pass, Stop> {
+) -> Result<Pass, NoPass> {
     let mut request = NetworkRequest::to(protocol, target.host.clone(), target.port);
     (request.method, request.call) = (method.map(str::to_owned), bearer.call);
     request.environment = bearer.environment.clone();
-    let admission = network::admit(front.session.clone(), request.clone());
+    let admission = network::admit(proxy.session.clone(), request.clone());
     let id = admission.id();
-    front.session.emit(Event::Arrived { request: id, target: request });
+    proxy.session.emit(Event::Arrived { request: id, target: request });
 
-    let mut held = Held { front, bearer, admission: Some(admission) };
+    let mut held = Held { proxy, bearer, admission: Some(admission) };
     let decided = async { Ending::Decided(held.admission.as_mut().expect("it was just put there").await) };
     let gone = async {
         client.gone().await;
@@ -66,15 +66,15 @@ pub(super) async fn hold(
     held.end(ending.clone());
     match ending {
         Ending::Decided(Verdict::Allowed(allowed)) => Ok(Pass { request: id, target, checked: allowed.addresses }),
-        Ending::Decided(Verdict::Refused(refusal)) => Err(Stop::Refused(refusal)),
-        Ending::Withdrawn | Ending::Dropped => Err(Stop::Revoked),
-        Ending::Disconnected => Err(Stop::ClientGone),
+        Ending::Decided(Verdict::Refused(refusal)) => Err(NoPass::Refused(refusal)),
+        Ending::Withdrawn | Ending::Dropped => Err(NoPass::Revoked),
+        Ending::Disconnected => Err(NoPass::ClientGone),
     }
 }
 
 /// Tells the session and the event sink how a request ended, exactly once.
 struct Held<'a> {
-    front: &'a Front,
+    proxy: &'a ProxyState,
     bearer: &'a Bearer,
     admission: Option<Admission>,
 }
@@ -82,7 +82,7 @@ struct Held<'a> {
 impl Held<'_> {
     fn end(&mut self, ending: Ending) {
         let Some(admission) = self.admission.take() else { return };
-        self.front.session.emit(Event::Left { request: admission.id(), ending: ending.clone() });
+        self.proxy.session.emit(Event::Left { request: admission.id(), ending: ending.clone() });
         match ending {
             Ending::Disconnected => admission.disconnect(),
             Ending::Withdrawn => admission.withdraw(),
@@ -95,7 +95,7 @@ impl Held<'_> {
 impl Drop for Held<'_> {
     fn drop(&mut self) {
         if self.admission.is_some() {
-            let otherwise = if self.front.stop.is_raised() { Ending::Withdrawn } else { Ending::Disconnected };
+            let otherwise = if self.proxy.stop.is_raised() { Ending::Withdrawn } else { Ending::Disconnected };
             self.end(self.bearer.revoked.get().unwrap_or(otherwise));
         }
     }

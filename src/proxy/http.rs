@@ -18,10 +18,10 @@ use tokio::io::AsyncWriteExt;
 
 use super::client::{Client, LINGER, tunnel};
 use super::dial::dial;
-use super::hold::{Pass, Stop, hold};
-use super::origin::{Failure, Origin};
+use super::hold::{NoPass, Pass, hold};
+use super::origin::{Origin, OriginFailure};
 use super::reply::{self, Reply};
-use super::{Front, headers};
+use super::{ProxyState, headers};
 use crate::Objection;
 use crate::network::Protocol;
 use crate::ports::Stream;
@@ -30,64 +30,64 @@ use crate::sync::{Arc, Mutex};
 type Payload = Either<Incoming, Full<Bytes>>;
 
 /// One client's connection.
-struct Conversation {
-    front: Arc<Front>,
+struct HttpConnection {
+    proxy: Arc<ProxyState>,
     client: Client,
     origin: Origin,
-    lull: Mutex<Lull>,
+    idle: Mutex<IdleTimer>,
     tunnel: Mutex<Option<(OnUpgrade, Box<dyn Stream>)>>,
 }
 
 /// The time between requests, which is all that the handshake limit counts.
-struct Lull {
+struct IdleTimer {
     open_exchanges: usize,
     deadline: Duration,
     bytes_read_before: u64,
 }
 
 /// How a request ends without a response from its origin.
-enum Short {
+enum LocalEnding {
     Reply(Box<Reply>),
     HangUp,
 }
 
-impl From<Reply> for Short {
+impl From<Reply> for LocalEnding {
     fn from(reply: Reply) -> Self {
         Self::Reply(Box::new(reply))
     }
 }
 
-pub(super) async fn turn_away(front: &Front, client: &Client, objection: Objection) {
-    front.report(objection);
-    front.before(front.after(LINGER), client.clone().write_all(reply::last_words(objection).as_bytes())).await;
+pub(super) async fn turn_away(proxy: &ProxyState, client: &Client, objection: Objection) {
+    proxy.report(objection);
+    proxy.before(proxy.after(LINGER), client.clone().write_all(reply::last_words(objection).as_bytes())).await;
 }
 
-pub(super) async fn serve(front: &Arc<Front>, client: &Client, deadline: Duration) {
-    let talk = Arc::new(Conversation {
-        front: front.clone(),
+pub(super) async fn serve(proxy: &Arc<ProxyState>, client: &Client, deadline: Duration) {
+    let connection = Arc::new(HttpConnection {
+        proxy: proxy.clone(),
         client: client.clone(),
         origin: Origin::default(),
-        lull: Mutex::new(Lull { open_exchanges: 0, deadline, bytes_read_before: 0 }),
+        idle: Mutex::new(IdleTimer { open_exchanges: 0, deadline, bytes_read_before: 0 }),
         tunnel: Mutex::new(None),
     });
-    let service = service_fn(|request| Box::pin(Exchange::open(talk.clone()).answer(request)));
-    let connection = Builder::new()
+    let service = service_fn(|request| Box::pin(Exchange::open(connection.clone()).answer(request)));
+    let serving = Builder::new()
         // Both would read the system's clock.
         .auto_date_header(false)
         .header_read_timeout(None)
-        .max_header_size(front.config.header_bytes)
+        .max_header_size(proxy.config.header_bytes)
         .preserve_header_case(true)
         .serve_connection(TokioIo::new(client.clone()), service)
         .with_upgrades();
-    let served = future::or(async { Some(connection.await) }, talk.origin.drive());
-    match future::or(served, talk.overdue()).await {
+    let served = future::or(async { Some(serving.await) }, connection.origin.drive());
+    match future::or(served, connection.overdue()).await {
         // hyper has answered these itself.
-        Some(Err(error)) if error.is_parse_too_large() => front.report(Objection::HeaderSize),
-        Some(Err(error)) if error.is_parse() => front.report(Objection::Malformed),
+        Some(Err(error)) if error.is_parse_too_large() => proxy.report(Objection::HeaderSize),
+        Some(Err(error)) if error.is_parse() => proxy.report(Objection::Malformed),
         Some(Err(_)) => {}
         Some(Ok(())) => {
-            let agreed = talk.tunnel.lock().take();
-            drop(talk);
+            let agreed = connection.tunnel.lock().take();
+            drop(connection);
             if let Some((upgrade, origin)) = agreed
                 && let Ok(upgraded) = upgrade.await
             {
@@ -95,35 +95,35 @@ pub(super) async fn serve(front: &Arc<Front>, client: &Client, deadline: Duratio
             }
         }
         // A connection that was merely kept alive is closed without a word, which could be taken for a response.
-        None if client.bytes_read() == talk.lull.lock().bytes_read_before => {}
-        None => turn_away(front, client, Objection::HandshakeTime).await,
+        None if client.bytes_read() == connection.idle.lock().bytes_read_before => {}
+        None => turn_away(proxy, client, Objection::HandshakeTime).await,
     }
 }
 
-impl Conversation {
+impl HttpConnection {
     /// Resolves when the client has taken too long over its next request. Poll it after the connection, in the same
     /// task: nothing else tells it that a response has gone out.
     async fn overdue<T>(&self) -> Option<T> {
-        let Self { front, client, lull, .. } = self;
+        let Self { proxy, client, idle, .. } = self;
         // hyper may have the tail of a response in hand after its exchange has ended.
-        let is_busy = || lull.lock().open_exchanges > 0 || client.is_write_blocked();
+        let is_busy = || idle.lock().open_exchanges > 0 || client.is_write_blocked();
         loop {
             if is_busy() {
                 future::poll_fn(|_| if is_busy() { Poll::Pending } else { Poll::Ready(()) }).await;
-                lull.lock().deadline = front.after(front.config.handshake_time);
+                idle.lock().deadline = proxy.after(proxy.config.handshake_time);
             }
-            let deadline = lull.lock().deadline;
-            if front.now() >= deadline {
+            let deadline = idle.lock().deadline;
+            if proxy.now() >= deadline {
                 return None;
             }
-            front.session.ports.clock.sleep_until(deadline).await;
+            proxy.session.ports.clock.sleep_until(deadline).await;
         }
     }
 
-    async fn respond(&self, mut request: Request<Incoming>) -> Result<Response<Payload>, Short> {
-        let front = &*self.front;
+    async fn respond(&self, mut request: Request<Incoming>) -> Result<Response<Payload>, LocalEnding> {
+        let proxy = &*self.proxy;
         let bearer =
-            headers::bearer(request.headers(), &front.keyring).ok_or_else(|| self.object(Objection::Credentials))?;
+            headers::bearer(request.headers(), &proxy.keyring).ok_or_else(|| self.object(Objection::Credentials))?;
         let target = headers::target(request.method(), request.uri()).map_err(|objection| self.object(objection))?;
         let method = request.method().clone();
         let (protocol, method) = if method == Method::CONNECT {
@@ -132,25 +132,25 @@ impl Conversation {
             headers::readdress(&mut request).map_err(|objection| self.object(objection))?;
             (Protocol::Http, Some(method.as_str()))
         };
-        match hold(front, &self.client, &bearer, target, protocol, method).await {
+        match hold(proxy, &self.client, &bearer, target, protocol, method).await {
             Ok(pass) if protocol == Protocol::Https => self.open_tunnel(pass, request).await,
             Ok(pass) => self.forward(pass, request).await,
-            Err(Stop::Refused(refusal)) => Err(reply::refusal(refusal).into()),
-            Err(Stop::Revoked) => Err(reply::objection(Objection::Credentials).into()),
-            Err(Stop::ClientGone) => Err(Short::HangUp),
+            Err(NoPass::Refused(refusal)) => Err(reply::refusal(refusal).into()),
+            Err(NoPass::Revoked) => Err(reply::objection(Objection::Credentials).into()),
+            Err(NoPass::ClientGone) => Err(LocalEnding::HangUp),
         }
     }
 
-    async fn open_tunnel(&self, pass: Pass, request: Request<Incoming>) -> Result<Response<Payload>, Short> {
-        let (origin, _) = dial(&self.front, &pass).await.map_err(|error| reply::origin_failed(&error))?;
+    async fn open_tunnel(&self, pass: Pass, request: Request<Incoming>) -> Result<Response<Payload>, LocalEnding> {
+        let (origin, _) = dial(&self.proxy, &pass).await.map_err(|error| reply::origin_failed(&error))?;
         *self.tunnel.lock() = Some((hyper::upgrade::on(request), origin));
         Ok(Response::new(Either::Right(Full::default())))
     }
 
-    async fn forward(&self, pass: Pass, request: Request<Incoming>) -> Result<Response<Payload>, Short> {
-        let mut response = self.origin.send(&self.front, pass, request).await.map_err(|failure| match failure {
-            Failure::Failed(error) => reply::origin_failed(&error).into(),
-            Failure::Stale => Short::HangUp,
+    async fn forward(&self, pass: Pass, request: Request<Incoming>) -> Result<Response<Payload>, LocalEnding> {
+        let mut response = self.origin.send(&self.proxy, pass, request).await.map_err(|failure| match failure {
+            OriginFailure::Failed(error) => reply::origin_failed(&error).into(),
+            OriginFailure::Stale => LocalEnding::HangUp,
         })?;
         let unusable = |why: String| reply::origin_failed(&io::Error::other(why));
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
@@ -162,26 +162,26 @@ impl Conversation {
     }
 
     fn object(&self, objection: Objection) -> Reply {
-        self.front.report(objection);
+        self.proxy.report(objection);
         reply::objection(objection)
     }
 }
 
 /// Lasts from a request's head to the end of its response's body.
-struct Exchange(Arc<Conversation>);
+struct Exchange(Arc<HttpConnection>);
 
 impl Exchange {
-    fn open(talk: Arc<Conversation>) -> Self {
-        talk.lull.lock().open_exchanges += 1;
-        Self(talk)
+    fn open(connection: Arc<HttpConnection>) -> Self {
+        connection.idle.lock().open_exchanges += 1;
+        Self(connection)
     }
 
-    async fn answer(self, request: Request<Incoming>) -> io::Result<Response<Watched>> {
+    async fn answer(self, request: Request<Incoming>) -> io::Result<Response<ExchangeBody>> {
         let is_connect = request.method() == Method::CONNECT;
         let response = match self.0.respond(request).await {
             Ok(response) => response,
-            Err(Short::HangUp) => return Err(io::ErrorKind::ConnectionAborted.into()),
-            Err(Short::Reply(mut reply)) => {
+            Err(LocalEnding::HangUp) => return Err(io::ErrorKind::ConnectionAborted.into()),
+            Err(LocalEnding::Reply(mut reply)) => {
                 if is_connect {
                     // Whatever the client sent ahead for its tunnel must not be read as a request.
                     reply.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
@@ -189,26 +189,26 @@ impl Exchange {
                 (*reply).map(Either::Right)
             }
         };
-        Ok(response.map(|payload| Watched { payload, _exchange: self }))
+        Ok(response.map(|payload| ExchangeBody { payload, _exchange: self }))
     }
 }
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        let Conversation { front, client, lull, .. } = &*self.0;
-        let lull = &mut *lull.lock();
-        lull.open_exchanges -= 1;
-        (lull.deadline, lull.bytes_read_before) = (front.after(front.config.handshake_time), client.bytes_read());
+        let HttpConnection { proxy, client, idle, .. } = &*self.0;
+        let idle = &mut *idle.lock();
+        idle.open_exchanges -= 1;
+        (idle.deadline, idle.bytes_read_before) = (proxy.after(proxy.config.handshake_time), client.bytes_read());
     }
 }
 
 /// A response's body, which keeps its exchange open.
-struct Watched {
+struct ExchangeBody {
     payload: Payload,
     _exchange: Exchange,
 }
 
-impl Body for Watched {
+impl Body for ExchangeBody {
     type Data = Bytes;
     type Error = <Payload as Body>::Error;
 

@@ -75,15 +75,15 @@ impl Default for ProxyConfig {
 }
 
 /// A running proxy. Dropping it begins its [shutdown](Proxy::shutdown).
-pub struct Proxy(Arc<Front>);
+pub struct Proxy(Arc<ProxyState>);
 
 /// What a proxy's tasks share.
-struct Front {
+struct ProxyState {
     session: Arc<Shared>,
     config: ProxyConfig,
     address: SocketAddr,
     keyring: credentials::Keyring,
-    room: accept::Room,
+    limit: accept::ConnectionLimit,
     read_ahead: Arc<Semaphore>,
     stop: Cancel,
     stopped: Cancel,
@@ -94,18 +94,18 @@ impl Proxy {
     pub async fn start(session: &Session, config: ProxyConfig) -> io::Result<Self> {
         let ports = &session.0.ports;
         let listener = ports.net.listen((Ipv4Addr::LOCALHOST, config.port).into()).await?;
-        let front = Arc::new(Front {
+        let proxy = Arc::new(ProxyState {
             session: session.0.clone(),
             config,
             address: listener.address(),
             keyring: credentials::Keyring::default(),
-            room: accept::Room::new(config.connections),
+            limit: accept::ConnectionLimit::new(config.connections),
             read_ahead: Arc::new(Semaphore::new(client::SHARED_CHUNKS)),
             stop: Cancel::new(),
             stopped: Cancel::new(),
         });
-        ports.spawn.spawn("listener", Box::pin(accept::serve(front.clone(), listener)));
-        Ok(Self(front))
+        ports.spawn.spawn("listener", Box::pin(accept::serve(proxy.clone(), listener)));
+        Ok(Self(proxy))
     }
 
     /// Where it listens.
@@ -130,7 +130,7 @@ impl Proxy {
     /// The same, but it first waits at most `limit` for the open connections to end, and serves no new ones. A process
     /// can exit with its last bytes still on their way through.
     pub async fn shutdown_within(self, limit: Duration) {
-        self.0.before(self.0.after(limit), self.0.room.vacated(self.0.config.connections)).await;
+        self.0.before(self.0.after(limit), self.0.limit.none_served(self.0.config.connections)).await;
         self.shutdown().await;
     }
 }
@@ -141,7 +141,7 @@ impl Drop for Proxy {
     }
 }
 
-impl Front {
+impl ProxyState {
     fn now(&self) -> Duration {
         self.session.ports.clock.now()
     }

@@ -11,7 +11,7 @@ use hyper::client::conn::http1::{self, Builder, SendRequest};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 
-use super::Front;
+use super::ProxyState;
 use super::dial::dial;
 use super::hold::Pass;
 use super::target::Target;
@@ -26,16 +26,16 @@ type Connection = http1::Connection<TokioIo<Box<dyn Stream>>, Incoming>;
 #[derive(Default)]
 pub(super) struct Origin {
     connection: Mutex<Option<Box<Connection>>>,
-    idle: Mutex<Option<Link>>,
+    idle: Mutex<Option<OriginConnection>>,
 }
 
-struct Link {
+struct OriginConnection {
     target: Target,
     address: IpAddr,
     sender: SendRequest<Incoming>,
 }
 
-pub(super) enum Failure {
+pub(super) enum OriginFailure {
     Failed(io::Error),
     /// The origin closed a kept connection as the request went out. Only the client knows whether to repeat it.
     Stale,
@@ -53,37 +53,37 @@ impl Origin {
 
     pub(super) async fn send(
         &self,
-        front: &Front,
+        proxy: &ProxyState,
         pass: Pass,
         mut request: Request<Incoming>,
-    ) -> Result<Response<Incoming>, Failure> {
+    ) -> Result<Response<Incoming>, OriginFailure> {
         let kept = self.idle.lock().take();
         if let Some(mut link) = kept.filter(|link| link.is_covered_by(&pass))
             && link.sender.ready().await.is_ok()
         {
             match link.sender.try_send_request(request).await {
                 Ok(response) => return Ok(self.keep(link, response)),
-                Err(mut error) => request = error.take_message().ok_or(Failure::Stale)?,
+                Err(mut error) => request = error.take_message().ok_or(OriginFailure::Stale)?,
             }
         }
         *self.connection.lock() = None;
-        let failed = |error| Failure::Failed(io::Error::other(error));
-        let (stream, address) = dial(front, &pass).await.map_err(Failure::Failed)?;
+        let failed = |error| OriginFailure::Failed(io::Error::other(error));
+        let (stream, address) = dial(proxy, &pass).await.map_err(OriginFailure::Failed)?;
         let handshake =
             Builder::new().preserve_header_case(true).max_headers(RESPONSE_FIELDS).handshake(TokioIo::new(stream));
         let (mut sender, connection) = handshake.await.map_err(failed)?;
         *self.connection.lock() = Some(Box::new(connection));
         let response = sender.send_request(request).await.map_err(failed)?;
-        Ok(self.keep(Link { target: pass.target().clone(), address, sender }, response))
+        Ok(self.keep(OriginConnection { target: pass.target().clone(), address, sender }, response))
     }
 
-    fn keep(&self, link: Link, response: Response<Incoming>) -> Response<Incoming> {
+    fn keep(&self, link: OriginConnection, response: Response<Incoming>) -> Response<Incoming> {
         *self.idle.lock() = Some(link);
         response
     }
 }
 
-impl Link {
+impl OriginConnection {
     fn is_covered_by(&self, pass: &Pass) -> bool {
         self.target == *pass.target() && (pass.checked().is_empty() || pass.checked().contains(&self.address))
     }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::Front;
+use super::ProxyState;
 use super::client::{Client, tunnel};
 use super::credentials::Bearer;
 use super::dial::dial;
-use super::hold::{Stop, hold};
+use super::hold::{NoPass, hold};
 use super::target::Target;
 use crate::Objection;
 use crate::network::Protocol;
@@ -48,47 +48,47 @@ impl Reply {
 }
 
 /// How a handshake fails.
-enum Failure {
+enum HandshakeFailure {
     ClientGone,
     /// With the bytes that say so at this stage.
     Objection(Objection, Vec<u8>),
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for HandshakeFailure {
     fn from(_: io::Error) -> Self {
         Self::ClientGone
     }
 }
 
-fn object<T>(objection: Objection, reply: &[u8]) -> Result<T, Failure> {
-    Err(Failure::Objection(objection, reply.to_vec()))
+fn object<T>(objection: Objection, reply: &[u8]) -> Result<T, HandshakeFailure> {
+    Err(HandshakeFailure::Objection(objection, reply.to_vec()))
 }
 
 /// SOCKS5 has no way to say "busy" before the handshake, so this offers no method.
-pub(super) async fn turn_away(front: &Front, client: &Client) {
-    front.report(Objection::Connections);
+pub(super) async fn turn_away(proxy: &ProxyState, client: &Client) {
+    proxy.report(Objection::Connections);
     let _ = client.clone().write_all(&NO_METHOD).await;
 }
 
-pub(super) async fn serve(front: &Front, client: &Client, deadline: Duration) {
+pub(super) async fn serve(proxy: &ProxyState, client: &Client, deadline: Duration) {
     let mut client = client.clone();
-    let (bearer, target) = match handshake(front, &mut client, deadline).await {
-        Ok(wish) => wish,
-        Err(Failure::ClientGone) => return,
-        Err(Failure::Objection(objection, reply)) => {
-            front.report(objection);
+    let (bearer, target) = match handshake(proxy, &mut client, deadline).await {
+        Ok(request) => request,
+        Err(HandshakeFailure::ClientGone) => return,
+        Err(HandshakeFailure::Objection(objection, reply)) => {
+            proxy.report(objection);
             return drop(client.write_all(&reply).await);
         }
     };
-    let origin = match hold(front, &client, &bearer, target, Protocol::Socks5Tcp, None).await {
-        Ok(pass) => dial(front, &pass).await.map_err(|error| match error.kind() {
+    let origin = match hold(proxy, &client, &bearer, target, Protocol::Socks5Tcp, None).await {
+        Ok(pass) => dial(proxy, &pass).await.map_err(|error| match error.kind() {
             io::ErrorKind::ConnectionRefused => Reply::ConnectionRefused,
             io::ErrorKind::NetworkUnreachable => Reply::NetworkUnreachable,
             io::ErrorKind::TimedOut => Reply::TimedOut,
             _ => Reply::HostUnreachable,
         }),
-        Err(Stop::Refused(_) | Stop::Revoked) => Err(Reply::NotAllowed),
-        Err(Stop::ClientGone) => return,
+        Err(NoPass::Refused(_) | NoPass::Revoked) => Err(Reply::NotAllowed),
+        Err(NoPass::ClientGone) => return,
     };
     let reply = origin.as_ref().map_or_else(|reply| *reply, |_| Reply::Succeeded);
     if let (Ok(()), Ok((origin, _))) = (client.write_all(&reply.bytes()).await, origin) {
@@ -96,17 +96,21 @@ pub(super) async fn serve(front: &Front, client: &Client, deadline: Duration) {
     }
 }
 
-async fn handshake(front: &Front, client: &mut Client, deadline: Duration) -> Result<(Arc<Bearer>, Target), Failure> {
+async fn handshake(
+    proxy: &ProxyState,
+    client: &mut Client,
+    deadline: Duration,
+) -> Result<(Arc<Bearer>, Target), HandshakeFailure> {
     let late = Objection::HandshakeTime;
-    front.before(deadline, greet(client)).await.unwrap_or_else(|| object(late, &NO_METHOD))?;
+    proxy.before(deadline, greet(client)).await.unwrap_or_else(|| object(late, &NO_METHOD))?;
     let bearer =
-        front.before(deadline, log_in(front, client)).await.unwrap_or_else(|| object(late, &WRONG_PASSWORD))?;
+        proxy.before(deadline, log_in(proxy, client)).await.unwrap_or_else(|| object(late, &WRONG_PASSWORD))?;
     let target =
-        front.before(deadline, request(client)).await.unwrap_or_else(|| object(late, &Reply::TimedOut.bytes()))?;
+        proxy.before(deadline, request(client)).await.unwrap_or_else(|| object(late, &Reply::TimedOut.bytes()))?;
     Ok((bearer, target))
 }
 
-async fn greet(client: &mut Client) -> Result<(), Failure> {
+async fn greet(client: &mut Client) -> Result<(), HandshakeFailure> {
     let _version = client.read_u8().await?;
     if !counted(client).await?.contains(&PASSWORD_METHOD) {
         return object(Objection::Credentials, &NO_METHOD);
@@ -114,19 +118,19 @@ async fn greet(client: &mut Client) -> Result<(), Failure> {
     Ok(client.write_all(&[VERSION, PASSWORD_METHOD]).await?)
 }
 
-async fn log_in(front: &Front, client: &mut Client) -> Result<Arc<Bearer>, Failure> {
+async fn log_in(proxy: &ProxyState, client: &mut Client) -> Result<Arc<Bearer>, HandshakeFailure> {
     if client.read_u8().await? != PASSWORD_VERSION {
         return object(Objection::Malformed, &WRONG_PASSWORD);
     }
     let (user, password) = (counted(client).await?, counted(client).await?);
-    let Some(bearer) = front.keyring.verify(&user, &password) else {
+    let Some(bearer) = proxy.keyring.verify(&user, &password) else {
         return object(Objection::Credentials, &WRONG_PASSWORD);
     };
     client.write_all(&[PASSWORD_VERSION, 0]).await?;
     Ok(bearer)
 }
 
-async fn request(client: &mut Client) -> Result<Target, Failure> {
+async fn request(client: &mut Client) -> Result<Target, HandshakeFailure> {
     let [VERSION, command, _reserved, kind] = fixed(client).await? else {
         return object(Objection::Malformed, &Reply::GeneralFailure.bytes());
     };

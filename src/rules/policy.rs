@@ -21,11 +21,11 @@ pub struct Policy {
 #[derive(Clone, Debug)]
 pub(super) struct Layer {
     pub(super) rules: Arc<Indexed>,
-    kind: Kind,
+    kind: LayerKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+enum LayerKind {
     Loaded,
     Amendments,
     /// Its allow prefix rules do not count.
@@ -43,14 +43,14 @@ pub(super) struct Indexed {
 }
 
 impl Layer {
-    fn new(kind: Kind, prefix: Vec<PrefixRule>, network: Vec<NetworkRule>, executables: Executables) -> Self {
+    fn new(kind: LayerKind, prefix: Vec<PrefixRule>, network: Vec<NetworkRule>, executables: Executables) -> Self {
         let (exact, canonical) = (Index::new(&prefix, false), Index::new(&prefix, true));
         let restricts = prefix.iter().any(|rule| rule.decision.restricts());
         Self { kind, rules: Arc::new(Indexed { prefix, exact, canonical, executables, network, restricts }) }
     }
 
     pub(super) fn counts(&self, rule: &PrefixRule) -> bool {
-        self.kind != Kind::WithoutAllows || rule.decision.restricts()
+        self.kind != LayerKind::WithoutAllows || rule.decision.restricts()
     }
 }
 
@@ -79,14 +79,14 @@ impl Policy {
             }
             network.extend(file.network_rules);
         }
-        Ok(Self { layers: vec![Layer::new(Kind::Loaded, prefix, network, executables)] })
+        Ok(Self { layers: vec![Layer::new(LayerKind::Loaded, prefix, network, executables)] })
     }
 
     pub(super) fn from_prefix_rules(rules: Vec<PrefixRule>) -> Self {
         if rules.is_empty() {
             return Self::default();
         }
-        Self { layers: vec![Layer::new(Kind::Loaded, rules, Vec::new(), Executables::default())] }
+        Self { layers: vec![Layer::new(LayerKind::Loaded, rules, Vec::new(), Executables::default())] }
     }
 
     /// These rules, then `top`'s. Its `host_executable` entries replace those of the same name.
@@ -103,19 +103,19 @@ impl Policy {
         let mut layers = self.layers.clone();
         while let Some(below) = layers.pop_if(|below| {
             let size = below.rules.prefix.len() + below.rules.network.len();
-            below.kind == Kind::Amendments && size < MERGE_RATIO * (prefix.len() + network.len())
+            below.kind == LayerKind::Amendments && size < MERGE_RATIO * (prefix.len() + network.len())
         }) {
             prefix.splice(..0, below.rules.prefix.iter().cloned());
             network.splice(..0, below.rules.network.iter().cloned());
         }
-        layers.push(Layer::new(Kind::Amendments, prefix, network, Executables::default()));
+        layers.push(Layer::new(LayerKind::Amendments, prefix, network, Executables::default()));
         Self { layers }
     }
 
     /// These rules without the prefix rules that allow. Network rules stay.
     #[must_use]
     pub fn without_allows(&self) -> Self {
-        let layers = self.layers.iter().map(|layer| Layer { kind: Kind::WithoutAllows, ..layer.clone() });
+        let layers = self.layers.iter().map(|layer| Layer { kind: LayerKind::WithoutAllows, ..layer.clone() });
         Self { layers: layers.collect() }
     }
 

@@ -9,7 +9,7 @@ mod tests;
 
 pub use obstacle::{Construct, Obstacle};
 pub(super) use syntax::Fuel;
-use syntax::Kind;
+use syntax::NodeKind;
 use tree_sitter::Tree;
 
 /// The longest script that is read, in bytes. Linux passes no argument of more than half this.
@@ -65,10 +65,10 @@ impl Opaque<'_> {
         let mut cursor = self.tree.as_ref()?.walk();
         let mut argv = Vec::new();
         loop {
-            if Kind::of(cursor.node()) == Kind::Command {
+            if NodeKind::of(cursor.node()) == NodeKind::Command {
                 argv.clear();
                 let named = syntax::each_child(&mut cursor, |cursor| {
-                    if Kind::of(cursor.node()) == Kind::CommandName {
+                    if NodeKind::of(cursor.node()) == NodeKind::CommandName {
                         syntax::each_child(cursor, |name| syntax::literal(name, self.script).map(|it| argv.push(it)))?;
                     } else if !argv.is_empty() {
                         argv.extend(syntax::literal(cursor, self.script));

@@ -6,13 +6,13 @@
 use tree_sitter::{Tree, TreeCursor};
 
 use super::simple::is_reserved;
-use super::syntax::{Kind, each_child, literal, step_over};
+use super::syntax::{NodeKind, each_child, literal, step_over};
 use super::{Construct, Obstacle};
 use crate::command::wrapper::is_assignment;
 
 /// What came before a place in the script.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum After {
+enum Preceding {
     /// The start, a `;` or the end of a line.
     Break,
     Command,
@@ -24,25 +24,25 @@ enum After {
 pub(super) fn split(tree: &Tree, script: &str) -> Result<Vec<Vec<String>>, Obstacle> {
     let mut commands = Vec::new();
     let mut cursor = tree.walk();
-    let (mut end, mut after) = (0, After::Break);
+    let (mut end, mut after) = (0, Preceding::Break);
     loop {
         let node = cursor.node();
-        match Kind::of(node) {
-            Kind::Sequence | Kind::Redirected if cursor.goto_first_child() => continue,
-            Kind::Sequence => {}
-            Kind::Opaque(construct) => return Err(construct.at(node.byte_range())),
+        match NodeKind::of(node) {
+            NodeKind::Sequence | NodeKind::Redirected if cursor.goto_first_child() => continue,
+            NodeKind::Sequence => {}
+            NodeKind::Opaque(construct) => return Err(construct.at(node.byte_range())),
             kind => {
                 after = match (across(script, end, node.start_byte(), after)?, kind) {
-                    (After::Command, Kind::Join) => After::Join,
-                    (After::Command, Kind::Semicolon) => After::Break,
-                    (After::Break | After::Join, Kind::Command) => {
+                    (Preceding::Command, NodeKind::Join) => Preceding::Join,
+                    (Preceding::Command, NodeKind::Semicolon) => Preceding::Break,
+                    (Preceding::Break | Preceding::Join, NodeKind::Command) => {
                         let argv = command(&mut cursor, script)?;
                         // Behind a pipe `time` is a program to bash, a keyword to zsh, and after an empty line an error.
                         if argv[0] == "time" && script[..end].ends_with('|') && !script[..end].ends_with("||") {
                             return Err(Construct::ControlFlow.at(node.byte_range()));
                         }
                         commands.push(argv);
-                        After::Command
+                        Preceding::Command
                     }
                     _ => return Err(Construct::SyntaxError.at(node.byte_range())),
                 };
@@ -54,17 +54,17 @@ pub(super) fn split(tree: &Tree, script: &str) -> Result<Vec<Vec<String>>, Obsta
         }
     }
     match across(script, end, script.len(), after)? {
-        After::Join => Err(Construct::SyntaxError.at(end..end)),
-        After::Break | After::Command if commands.is_empty() => Err(Construct::Empty.at(0..0)),
-        After::Break | After::Command => Ok(commands),
+        Preceding::Join => Err(Construct::SyntaxError.at(end..end)),
+        Preceding::Break | Preceding::Command if commands.is_empty() => Err(Construct::Empty.at(0..0)),
+        Preceding::Break | Preceding::Command => Ok(commands),
     }
 }
 
 /// Crosses a gap outside any command.
-fn across(script: &str, start: usize, end: usize, after: After) -> Result<After, Obstacle> {
+fn across(script: &str, start: usize, end: usize, after: Preceding) -> Result<Preceding, Obstacle> {
     match script.get(start..end) {
         Some(gap) if gap.bytes().all(|byte| matches!(byte, b' ' | b'\t' | b'\n')) => {
-            Ok(if after == After::Command && gap.contains('\n') { After::Break } else { after })
+            Ok(if after == Preceding::Command && gap.contains('\n') { Preceding::Break } else { after })
         }
         _ => Err(Construct::Whitespace.at(start..end)),
     }
@@ -119,7 +119,7 @@ fn parts_words(gap: &str) -> bool {
 fn name(cursor: &mut TreeCursor<'_>, script: &str) -> Result<String, Obstacle> {
     let node = cursor.node();
     let blame = |construct: Construct| construct.at(node.byte_range());
-    if let Kind::Opaque(construct) = Kind::of(node) {
+    if let NodeKind::Opaque(construct) = NodeKind::of(node) {
         return Err(blame(construct));
     }
     let mut name = None;
@@ -136,7 +136,7 @@ fn program(cursor: &mut TreeCursor<'_>, script: &str) -> Result<String, Obstacle
     let blame = |construct: Construct| construct.at(word.byte_range());
     match literal(cursor, script)? {
         // A shell takes `%1` for a job to resume.
-        name if Kind::of(word) != Kind::Word || name.starts_with('%') => Err(blame(Construct::ProgramName)),
+        name if NodeKind::of(word) != NodeKind::Word || name.starts_with('%') => Err(blame(Construct::ProgramName)),
         name if is_reserved(&name) => Err(blame(Construct::ControlFlow)),
         name if is_assignment(&name) => Err(blame(Construct::Assignment)),
         name => Ok(name),

@@ -13,7 +13,7 @@ use super::{Construct, MAX_SCRIPT_BYTES, Obstacle};
 
 /// What a node means to us.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum NodeKind {
     /// A node that only holds commands and the operators between them.
     Sequence,
     /// `&&`, `||` or `|`.
@@ -31,12 +31,12 @@ pub(super) enum Kind {
     Opaque(Construct),
 }
 
-impl Kind {
+impl NodeKind {
     pub(super) fn of(node: Node<'_>) -> Self {
-        static BY_ID: LazyLock<Vec<Kind>> = LazyLock::new(|| {
+        static BY_ID: LazyLock<Vec<NodeKind>> = LazyLock::new(|| {
             let language = Language::new(tree_sitter_bash::LANGUAGE);
             let ids = (0..=u16::MAX).take(language.node_kind_count());
-            ids.map(|id| Kind::named(language.node_kind_for_id(id).unwrap_or_default())).collect()
+            ids.map(|id| NodeKind::named(language.node_kind_for_id(id).unwrap_or_default())).collect()
         });
         BY_ID.get(usize::from(node.kind_id())).copied().unwrap_or(Self::Opaque(Construct::SyntaxError))
     }
@@ -198,7 +198,7 @@ pub(super) fn step_over(cursor: &mut TreeCursor<'_>) -> bool {
 /// The one argument that the node under `cursor` spells, whatever the shell's state. Leaves the cursor where it was.
 pub(super) fn literal(cursor: &mut TreeCursor<'_>, script: &str) -> Result<String, Obstacle> {
     let node = cursor.node();
-    if Kind::of(node) != Kind::Concatenation {
+    if NodeKind::of(node) != NodeKind::Concatenation {
         return piece(node, script).map(str::to_owned);
     }
     let mut joined = String::new();
@@ -235,11 +235,11 @@ pub(super) fn each_child<'tree>(
 fn piece<'a>(node: Node<'_>, script: &'a str) -> Result<&'a str, Obstacle> {
     let text = script.get(node.byte_range()).unwrap_or_default();
     let inside = |quote| text.strip_prefix(quote).and_then(|rest| rest.strip_suffix(quote)).ok_or(Construct::Quoting);
-    match Kind::of(node) {
-        Kind::Word | Kind::Number => bare(text),
-        Kind::SingleQuoted => inside('\''),
-        Kind::DoubleQuoted => inside('"').and_then(double_quoted),
-        Kind::Opaque(construct) => Err(construct),
+    match NodeKind::of(node) {
+        NodeKind::Word | NodeKind::Number => bare(text),
+        NodeKind::SingleQuoted => inside('\''),
+        NodeKind::DoubleQuoted => inside('"').and_then(double_quoted),
+        NodeKind::Opaque(construct) => Err(construct),
         _ => Err(Construct::SyntaxError),
     }
     .map_err(|construct| construct.at(node.byte_range()))

@@ -1,12 +1,12 @@
 //! Brace expansion, which needs nothing but the text: `git {push,origin}` is `git push origin`.
 
-use super::{Allowance, UNKNOWN};
+use super::{UNKNOWN, WorkBudget};
 
 /// A character, and whether it is an unquoted brace or comma.
 type Letter = (char, bool);
 
 /// The words that `text` stands for. `marks` are the places of its unquoted braces and commas, in order.
-pub(super) fn expand(text: &str, marks: &[usize], allowance: &mut Allowance) -> Vec<String> {
+pub(super) fn expand(text: &str, marks: &[usize], allowance: &mut WorkBudget) -> Vec<String> {
     let mut words = Vec::new();
     let letters = text.char_indices().map(|(at, letter)| (letter, marks.binary_search(&at).is_ok()));
     let mut waiting: Vec<Vec<Letter>> = vec![letters.collect()];

@@ -14,7 +14,7 @@ mod words;
 
 use std::rc::Rc;
 
-use runners::{Family, Options, Rest, Runner};
+use runners::{AfterOptions, Options, Runner, ShellFamily};
 use scanner::{Dialect, Input};
 
 use super::lower::{Construct, MAX_SCRIPT_BYTES};
@@ -27,12 +27,12 @@ const MAX_NESTING: usize = 64;
 const UNKNOWN: char = '…';
 
 /// The work that is left, and the first reason why something went unread.
-struct Allowance {
+struct WorkBudget {
     bytes: usize,
     unread: Option<Construct>,
 }
 
-impl Allowance {
+impl WorkBudget {
     fn give_up(&mut self, reason: Construct) {
         self.unread.get_or_insert(reason);
     }
@@ -54,14 +54,14 @@ pub(super) fn may_run_others(argv: &[String]) -> bool {
 
 /// Shows `found` each command inside `argv`, which is not among them. Returns why there may be more, if so.
 pub(super) fn search(argv: &[String], found: &mut dyn FnMut(&[String])) -> Option<Construct> {
-    let mut search = Search { found, allowance: Allowance { bytes: 8 * MAX_SCRIPT_BYTES, unread: None } };
+    let mut search = Search { found, allowance: WorkBudget { bytes: 8 * MAX_SCRIPT_BYTES, unread: None } };
     search.inside(argv, None, 0);
     search.allowance.unread
 }
 
 struct Search<'a> {
     found: &'a mut dyn FnMut(&[String]),
-    allowance: Allowance,
+    allowance: WorkBudget,
 }
 
 impl Search<'_> {
@@ -84,7 +84,9 @@ impl Search<'_> {
         let depth = depth + 1;
         match Runner::of(program)? {
             Runner::Prefix(options) => match options.skip(arguments)? {
-                Rest::Command([]) if options.starts_shell => self.script(input?, Family::Either, None, depth),
+                AfterOptions::Command([]) if options.starts_shell => {
+                    self.script(input?, ShellFamily::Either, None, depth)
+                }
                 rest => self.after_options(program, rest, input, depth),
             },
             Runner::Xargs => {
@@ -95,10 +97,12 @@ impl Search<'_> {
                 let added = input.into_iter().flat_map(str::split_whitespace).map(str::to_owned);
                 self.command(&command.iter().cloned().chain(added).collect::<Vec<_>>(), None, depth);
             }
-            Runner::Joins(options) => self.script(&operands(options, arguments)?.join(" "), Family::Bash, input, depth),
+            Runner::Joins(options) => {
+                self.script(&operands(options, arguments)?.join(" "), ShellFamily::Bash, input, depth)
+            }
             Runner::Trap => {
                 let action = past_dashes(arguments).first().filter(|action| !action.starts_with('-'))?;
-                self.script(action, Family::Bash, None, depth);
+                self.script(action, ShellFamily::Bash, None, depth);
             }
             Runner::Shell(family) => self.given_or_read(runners::shell_script(arguments, input)?, family, input, depth),
             Runner::CommandOption(options) => {
@@ -108,14 +112,17 @@ impl Search<'_> {
                     Some(command) if basename(program) == "flock" || runners::has_user_option(arguments) => {
                         self.command(command, input, depth);
                     }
-                    _ => {
-                        self.given_or_read(runners::command_option(arguments).or(input)?, Family::Either, input, depth)
-                    }
+                    _ => self.given_or_read(
+                        runners::command_option(arguments).or(input)?,
+                        ShellFamily::Either,
+                        input,
+                        depth,
+                    ),
                 }
             }
             Runner::Source => {
                 let reads_input = runners::is_standard_input(past_dashes(arguments).first()?);
-                self.script(input.filter(|_| reads_input)?, Family::Bash, None, depth);
+                self.script(input.filter(|_| reads_input)?, ShellFamily::Bash, None, depth);
             }
             Runner::Find => runners::find_actions(arguments).for_each(|action| self.command(action, None, depth)),
             Runner::PowerShell => {
@@ -123,16 +130,16 @@ impl Search<'_> {
                 let input = input.filter(|text| self.allowance.spend(text.len()));
                 let script = runners::powershell_script(arguments, input)?;
                 self.allowance.give_up(Construct::PowerShell);
-                self.script(&script, Family::Bash, None, depth);
+                self.script(&script, ShellFamily::Bash, None, depth);
             }
         }
         Some(())
     }
 
-    fn after_options(&mut self, program: &str, rest: Rest<'_>, input: Option<&str>, depth: usize) {
+    fn after_options(&mut self, program: &str, rest: AfterOptions<'_>, input: Option<&str>, depth: usize) {
         match rest {
-            Rest::Command(command) => self.command(command, input, depth),
-            Rest::Split(text, rest) => match shlex::split(&text.replace("\\_", " ")) {
+            AfterOptions::Command(command) => self.command(command, input, depth),
+            AfterOptions::Split(text, rest) => match shlex::split(&text.replace("\\_", " ")) {
                 Some(words) => self.command(&[&[program.to_owned()], &words[..], rest].concat(), input, depth),
                 None => self.allowance.give_up(Construct::SyntaxError),
             },
@@ -140,17 +147,17 @@ impl Search<'_> {
     }
 
     /// As [`Self::script`], for a script that may be `input` itself, and has then used it up.
-    fn given_or_read(&mut self, script: &str, family: Family, input: Option<&str>, depth: usize) {
+    fn given_or_read(&mut self, script: &str, family: ShellFamily, input: Option<&str>, depth: usize) {
         self.script(script, family, input.filter(|input| *input != script), depth);
     }
 
     /// `input` passes to each command that has no other.
-    fn script(&mut self, script: &str, family: Family, input: Option<&str>, depth: usize) {
+    fn script(&mut self, script: &str, family: ShellFamily, input: Option<&str>, depth: usize) {
         if script.len() > MAX_SCRIPT_BYTES {
             return self.allowance.give_up(Construct::OverLimit);
         }
         let mut readings = vec![scanner::scan(script, Dialect::Bash, depth, &mut self.allowance)];
-        if family == Family::Either && ["((", "[", "&>", "$'", "${"].iter().any(|syntax| script.contains(syntax)) {
+        if family == ShellFamily::Either && ["((", "[", "&>", "$'", "${"].iter().any(|syntax| script.contains(syntax)) {
             // Bash syntax is an error to a POSIX shell, but not one that hides anything.
             let unread = self.allowance.unread;
             readings.push(scanner::scan(script, Dialect::Posix, depth, &mut self.allowance));
@@ -175,8 +182,8 @@ impl Search<'_> {
 
 fn operands(options: Options, arguments: &[String]) -> Option<&[String]> {
     match options.skip(arguments)? {
-        Rest::Command(operands) => Some(operands),
-        Rest::Split(..) => None,
+        AfterOptions::Command(operands) => Some(operands),
+        AfterOptions::Split(..) => None,
     }
 }
 

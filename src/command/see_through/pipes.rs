@@ -2,20 +2,20 @@
 
 use std::rc::Rc;
 
-use super::scanner::Simple;
+use super::scanner::SimpleCommand;
 use super::words::unescape;
-use super::{Allowance, MAX_NESTING};
+use super::{MAX_NESTING, WorkBudget};
 use crate::command::wrapper::basename;
 
 /// What `commands[source]` prints. `inputs` has what each command reads, as far as that is known.
 pub(super) fn output(
     source: usize,
-    commands: &[Simple],
+    commands: &[SimpleCommand],
     inputs: &[Option<Rc<str>>],
     depth: usize,
-    allowance: &mut Allowance,
+    allowance: &mut WorkBudget,
 ) -> Option<Rc<str>> {
-    let Simple { argv, members, .. } = &commands[source];
+    let SimpleCommand { argv, members, .. } = &commands[source];
     if members.is_empty() || depth > MAX_NESTING {
         return printed_by(argv, inputs.get(source)?.as_ref());
     }

@@ -14,7 +14,7 @@ pub(super) enum Runner {
     /// The first operand is a script.
     Trap,
     /// A script in `-c`, or else in its input.
-    Shell(Family),
+    Shell(ShellFamily),
     /// A script in `-c` or `--command`, wherever that stands; else, if it has these options, as [`Self::Prefix`].
     CommandOption(Option<Options>),
     /// `source` and `.`, which may be given their input to run.
@@ -26,7 +26,7 @@ pub(super) enum Runner {
 
 /// Which syntax a shell's name promises.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Family {
+pub(super) enum ShellFamily {
     Bash,
     /// `sh` is bash on some systems and a plain POSIX shell on others.
     Either,
@@ -129,8 +129,8 @@ impl Runner {
             "find" | "gfind" => return Some(Self::Find),
             _ => {
                 return match stem(program) {
-                    "bash" | "rbash" | "zsh" | "ksh" | "mksh" => Some(Self::Shell(Family::Bash)),
-                    "sh" | "dash" | "ash" | "fish" | "csh" | "tcsh" => Some(Self::Shell(Family::Either)),
+                    "bash" | "rbash" | "zsh" | "ksh" | "mksh" => Some(Self::Shell(ShellFamily::Bash)),
+                    "sh" | "dash" | "ash" | "fish" | "csh" | "tcsh" => Some(Self::Shell(ShellFamily::Either)),
                     "pwsh" | "powershell" => Some(Self::PowerShell),
                     _ => None,
                 };
@@ -140,7 +140,7 @@ impl Runner {
 }
 
 /// Where [`Options::skip`] stopped.
-pub(super) enum Rest<'a> {
+pub(super) enum AfterOptions<'a> {
     Command(&'a [String]),
     /// At `env -S`, whose value is split into more arguments.
     Split(&'a str, &'a [String]),
@@ -148,7 +148,7 @@ pub(super) enum Rest<'a> {
 
 impl Options {
     /// What follows the options in `words`, unless they say to run nothing.
-    pub(super) fn skip(self, mut words: &[String]) -> Option<Rest<'_>> {
+    pub(super) fn skip(self, mut words: &[String]) -> Option<AfterOptions<'_>> {
         let splits = self.valued_long.contains("split-string");
         let is_inert = |name: &str| self.inert.split(' ').any(|inert| inert == name);
         let mut in_options = true;
@@ -189,11 +189,11 @@ impl Options {
                     None => words.split_off_first()?,
                 };
                 if splits && matches!(option, "S" | "split-string") {
-                    return Some(Rest::Split(value, words));
+                    return Some(AfterOptions::Split(value, words));
                 }
             }
         }
-        words.get(self.operands..).map(past_dashes).map(Rest::Command)
+        words.get(self.operands..).map(past_dashes).map(AfterOptions::Command)
     }
 }
 

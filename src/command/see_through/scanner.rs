@@ -7,8 +7,8 @@
 //! This file follows commands and the constructs around them; `words` reads what lies within a word.
 
 use super::heredoc::Heredoc;
-use super::words::{Place, Word};
-use super::{Allowance, MAX_NESTING};
+use super::words::{Word, WordPosition};
+use super::{MAX_NESTING, WorkBudget};
 use crate::command::lower::Construct;
 
 /// Which syntax a shell knows.
@@ -21,7 +21,7 @@ pub(super) enum Dialect {
 
 /// A simple command without its assignments and redirections. One with no words may stand for a compound command.
 #[derive(Default)]
-pub(super) struct Simple {
+pub(super) struct SimpleCommand {
     pub(super) argv: Vec<String>,
     pub(super) input: Input,
     /// The indices of the commands whose output is this compound command's.
@@ -43,7 +43,7 @@ pub(super) enum Input {
 
 /// A construct that is waiting for its end.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Open {
+enum OpenConstruct {
     Subshell,
     Group,
     If,
@@ -54,7 +54,7 @@ enum Open {
 
 /// What came last in a list of commands.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Last {
+enum LastInList {
     #[default]
     Separator,
     /// `&&`, `||` or `|`.
@@ -69,8 +69,8 @@ enum Last {
 #[derive(Default)]
 struct List {
     /// Each with the index of its compound command.
-    open: Vec<(Open, usize)>,
-    last: Last,
+    open: Vec<(OpenConstruct, usize)>,
+    last: LastInList,
     piped_from: Option<usize>,
 }
 
@@ -81,12 +81,12 @@ pub(super) struct Scanner<'a> {
     pub(super) depth: usize,
     /// Heredocs whose bodies start on the next line.
     pub(super) heredocs: Vec<Heredoc>,
-    pub(super) commands: &'a mut Vec<Simple>,
-    pub(super) allowance: &'a mut Allowance,
+    pub(super) commands: &'a mut Vec<SimpleCommand>,
+    pub(super) allowance: &'a mut WorkBudget,
 }
 
 /// The simple commands of `script`. After a syntax error, which is noted in `allowance`, it reads on as best it can.
-pub(super) fn scan(script: &str, dialect: Dialect, depth: usize, allowance: &mut Allowance) -> Vec<Simple> {
+pub(super) fn scan(script: &str, dialect: Dialect, depth: usize, allowance: &mut WorkBudget) -> Vec<SimpleCommand> {
     let mut commands = Vec::new();
     let mut outside =
         Scanner { text: "", at: 0, dialect, depth, heredocs: Vec::new(), commands: &mut commands, allowance };
@@ -160,14 +160,14 @@ impl Scanner<'_> {
                 b'\n' => {
                     self.at += 1;
                     self.heredoc_bodies(closer);
-                    list.last = if list.last == Last::Join { Last::Join } else { Last::Separator };
+                    list.last = if list.last == LastInList::Join { LastInList::Join } else { LastInList::Separator };
                 }
                 b')' => {
                     self.at += 1;
                     if closer.is_some() && list.open.is_empty() {
                         break true;
                     }
-                    self.close(&mut list, Open::Subshell);
+                    self.close(&mut list, OpenConstruct::Subshell);
                 }
                 b'(' => self.parenthesis(&mut list),
                 b'&' if self.dialect == Dialect::Bash && self.eat("&>") => {
@@ -180,56 +180,58 @@ impl Scanner<'_> {
                 _ => self.command_word(&mut list),
             }
         };
-        if !closed || !list.open.is_empty() || list.last == Last::Join {
+        if !closed || !list.open.is_empty() || list.last == LastInList::Join {
             self.syntax_error();
         }
     }
 
     fn operator(&mut self, list: &mut List) {
         list.piped_from = None;
-        if matches!(list.open.last(), Some((Open::Case, _))) && (self.eat(";;&") || self.eat(";;") || self.eat(";&")) {
+        if matches!(list.open.last(), Some((OpenConstruct::Case, _)))
+            && (self.eat(";;&") || self.eat(";;") || self.eat(";&"))
+        {
             return self.case_patterns(list);
         }
-        if matches!(list.last, Last::Separator | Last::Join) {
+        if matches!(list.last, LastInList::Separator | LastInList::Join) {
             self.syntax_error();
         }
         list.last = if self.eat("&&") || self.eat("||") {
-            Last::Join
+            LastInList::Join
         } else if self.eat("|&") || self.eat("|") {
-            if let Last::Simple(index) | Last::Compound(Some(index)) = list.last {
+            if let LastInList::Simple(index) | LastInList::Compound(Some(index)) = list.last {
                 list.piped_from = Some(index);
                 if let Some((_, compound)) = list.open.last() {
                     self.commands[*compound].members.pop();
                 }
             }
-            Last::Join
+            LastInList::Join
         } else {
             self.at += 1;
-            Last::Separator
+            LastInList::Separator
         };
     }
 
     /// The index of the simple command that is being read, which may start here.
     fn current(&mut self, list: &mut List) -> usize {
         let index = match list.last {
-            Last::Simple(index) | Last::Compound(Some(index)) => index,
+            LastInList::Simple(index) | LastInList::Compound(Some(index)) => index,
             _ => self.add_command(list),
         };
-        list.last = Last::Simple(index);
+        list.last = LastInList::Simple(index);
         index
     }
 
     fn add_command(&mut self, list: &mut List) -> usize {
         let (index, around) = (self.commands.len(), list.open.last().map(|(_, compound)| *compound));
         let input = list.piped_from.take().map(Input::Pipe).or(around.map(Input::Shared)).unwrap_or_default();
-        self.commands.push(Simple { input, ..Simple::default() });
+        self.commands.push(SimpleCommand { input, ..SimpleCommand::default() });
         around.into_iter().for_each(|compound| self.commands[compound].members.push(index));
         index
     }
 
     /// Whether a compound command may start here.
     fn takes_compound(&self, list: &List) -> bool {
-        let Last::Simple(index) = list.last else { return true };
+        let LastInList::Simple(index) = list.last else { return true };
         match self.commands[index].argv.as_slice() {
             [first] | [first, _] if first == "coproc" => true,
             [first, options @ ..] if first == "time" && options.len() < 3 => {
@@ -239,27 +241,27 @@ impl Scanner<'_> {
         }
     }
 
-    fn open(&mut self, list: &mut List, construct: Open) {
+    fn open(&mut self, list: &mut List, construct: OpenConstruct) {
         let index = self.add_command(list);
         list.open.push((construct, index));
-        list.last = Last::Separator;
+        list.last = LastInList::Separator;
         if self.depth + list.open.len() > MAX_NESTING {
             self.allowance.give_up(Construct::OverLimit);
         }
     }
 
-    fn close(&mut self, list: &mut List, construct: Open) {
+    fn close(&mut self, list: &mut List, construct: OpenConstruct) {
         let (closed, index) = list.open.pop().unzip();
-        if closed != Some(construct) || list.last == Last::Join {
+        if closed != Some(construct) || list.last == LastInList::Join {
             self.syntax_error();
         }
-        list.last = Last::Compound(index);
+        list.last = LastInList::Compound(index);
     }
 
     /// Goes from one part of a compound command to the next.
-    fn go_on(&mut self, list: &mut List, from: Open, to: Open) {
+    fn go_on(&mut self, list: &mut List, from: OpenConstruct, to: OpenConstruct) {
         self.close(list, from);
-        if let Last::Compound(Some(index)) = std::mem::take(&mut list.last) {
+        if let LastInList::Compound(Some(index)) = std::mem::take(&mut list.last) {
             list.open.push((to, index));
         }
     }
@@ -268,23 +270,23 @@ impl Scanner<'_> {
         self.at += 1;
         if self.takes_compound(list) {
             if self.dialect == Dialect::Bash && self.arithmetic() {
-                list.last = Last::Compound(None);
+                list.last = LastInList::Compound(None);
                 return;
             }
         } else {
             self.blanks();
-            if let Last::Simple(index) = list.last
+            if let LastInList::Simple(index) = list.last
                 && self.commands[index].argv.len() == 1
                 && self.eat(")")
             {
                 // `name ()` defines a function; it runs nothing of that name.
                 self.commands[index].argv.clear();
-                list.last = Last::Separator;
+                list.last = LastInList::Separator;
                 return;
             }
             self.syntax_error();
         }
-        self.open(list, Open::Subshell);
+        self.open(list, OpenConstruct::Subshell);
     }
 
     /// `descriptor` is the word that stood directly before the operator.
@@ -309,13 +311,13 @@ impl Scanner<'_> {
             self.syntax_error();
             return None;
         }
-        Some(self.word(Place::Argument))
+        Some(self.word(WordPosition::Argument))
     }
 
     fn command_word(&mut self, list: &mut List) {
-        let named = matches!(list.last, Last::Simple(index) if !self.commands[index].argv.is_empty());
+        let named = matches!(list.last, LastInList::Simple(index) if !self.commands[index].argv.is_empty());
         let takes_compound = self.takes_compound(list);
-        let word = self.word(if named && !takes_compound { Place::Argument } else { Place::Start });
+        let word = self.word(if named && !takes_compound { WordPosition::Argument } else { WordPosition::Start });
         if matches!(self.peek(), Some(b'<' | b'>')) && word.is_descriptor() {
             return self.redirection(list, Some(&word.text));
         }
@@ -331,21 +333,21 @@ impl Scanner<'_> {
     /// Acts on `word` if it is a reserved word.
     fn keyword(&mut self, list: &mut List, word: &str) -> bool {
         match word {
-            "{" => self.open(list, Open::Group),
-            "if" => self.open(list, Open::If),
-            "while" | "until" => self.open(list, Open::LoopCondition),
-            "do" => self.go_on(list, Open::LoopCondition, Open::Loop),
-            "}" => self.close(list, Open::Group),
-            "fi" => self.close(list, Open::If),
-            "done" => self.close(list, Open::Loop),
-            "esac" => self.close(list, Open::Case),
-            "!" => list.last = Last::Separator,
-            "then" | "elif" | "else" => self.go_on(list, Open::If, Open::If),
+            "{" => self.open(list, OpenConstruct::Group),
+            "if" => self.open(list, OpenConstruct::If),
+            "while" | "until" => self.open(list, OpenConstruct::LoopCondition),
+            "do" => self.go_on(list, OpenConstruct::LoopCondition, OpenConstruct::Loop),
+            "}" => self.close(list, OpenConstruct::Group),
+            "fi" => self.close(list, OpenConstruct::If),
+            "done" => self.close(list, OpenConstruct::Loop),
+            "esac" => self.close(list, OpenConstruct::Case),
+            "!" => list.last = LastInList::Separator,
+            "then" | "elif" | "else" => self.go_on(list, OpenConstruct::If, OpenConstruct::If),
             "for" | "select" => {
                 self.loop_head();
                 self.eat(";");
-                let body = if self.eat_keyword("{") { Open::Group } else { Open::Loop };
-                if body == Open::Loop && !self.eat_keyword("do") {
+                let body = if self.eat_keyword("{") { OpenConstruct::Group } else { OpenConstruct::Loop };
+                if body == OpenConstruct::Loop && !self.eat_keyword("do") {
                     self.syntax_error();
                 }
                 self.open(list, body);
@@ -355,17 +357,17 @@ impl Scanner<'_> {
                 if !self.eat_keyword("in") {
                     self.syntax_error();
                 }
-                self.open(list, Open::Case);
+                self.open(list, OpenConstruct::Case);
                 self.case_patterns(list);
             }
             "function" => {
                 // An empty `()` after the name then reads as a subshell with nothing in it.
                 self.required_word();
-                list.last = Last::Separator;
+                list.last = LastInList::Separator;
             }
             "[[" if self.dialect == Dialect::Bash => {
                 self.condition();
-                list.last = Last::Compound(None);
+                list.last = LastInList::Compound(None);
             }
             _ => return false,
         }
@@ -395,7 +397,7 @@ impl Scanner<'_> {
         } else if self.required_word().is_some() && self.eat_keyword("in") {
             self.blanks();
             while self.at_word() {
-                self.word(Place::Argument);
+                self.word(WordPosition::Argument);
                 self.blanks();
             }
         }
@@ -404,9 +406,9 @@ impl Scanner<'_> {
 
     /// Reads `a | b)`, or the `esac` that stands in its place.
     fn case_patterns(&mut self, list: &mut List) {
-        list.last = Last::Separator;
+        list.last = LastInList::Separator;
         if self.eat_keyword("esac") {
-            return self.close(list, Open::Case);
+            return self.close(list, OpenConstruct::Case);
         }
         self.eat("(");
         while self.required_word().is_some() {
@@ -424,7 +426,7 @@ impl Scanner<'_> {
     fn condition(&mut self) {
         while !self.eat_keyword("]]") {
             if self.at_word() {
-                self.word(Place::Argument);
+                self.word(WordPosition::Argument);
             } else if self.peek().is_some_and(|byte| byte != b';') {
                 self.at += 1;
             } else {

@@ -1,12 +1,12 @@
 //! The inside of a word: quotes and escapes are removed, and the commands of substitutions are listed.
 
 use super::scanner::{Dialect, Scanner};
-use super::{Allowance, UNKNOWN, braces};
+use super::{UNKNOWN, WorkBudget, braces};
 use crate::command::wrapper::is_assignment;
 
 /// Where a word stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
+pub(super) enum WordPosition {
     /// Before the program's name, or as that name.
     Start,
     Argument,
@@ -46,7 +46,7 @@ impl Word {
         })
     }
 
-    pub(super) fn expand_into(self, argv: &mut Vec<String>, allowance: &mut Allowance) {
+    pub(super) fn expand_into(self, argv: &mut Vec<String>, allowance: &mut WorkBudget) {
         if self.marks.len() < 2 {
             argv.push(self.text);
         } else {
@@ -74,7 +74,7 @@ impl Scanner<'_> {
         }
     }
 
-    pub(super) fn word(&mut self, place: Place) -> Word {
+    pub(super) fn word(&mut self, place: WordPosition) -> Word {
         let mut word = Word::default();
         // Whether the word so far could be the name of a variable, with its subscript or `+`.
         let mut is_name = true;
@@ -95,13 +95,17 @@ impl Scanner<'_> {
                     self.substitution();
                     word.text.push(UNKNOWN);
                 }
-                '[' if was_name && place == Place::Start && self.dialect == Dialect::Bash && !word.text.is_empty() => {
+                '[' if was_name
+                    && place == WordPosition::Start
+                    && self.dialect == Dialect::Bash
+                    && !word.text.is_empty() =>
+                {
                     self.balanced(Some('['), ']', Quoting::Double);
                     word.text.extend(['[', UNKNOWN, ']']);
                     is_name = true;
                 }
                 // An extended glob. At the start of a command, `!(` negates a subshell.
-                '?' | '*' | '+' | '@' | '!' if place == Place::Argument && self.eat("(") => {
+                '?' | '*' | '+' | '@' | '!' if place == WordPosition::Argument && self.eat("(") => {
                     self.balanced(Some('('), ')', Quoting::None);
                     word.text.push(UNKNOWN);
                 }
@@ -128,7 +132,7 @@ impl Scanner<'_> {
     fn array(&mut self) {
         self.blank_lines();
         while self.at_word() {
-            self.word(Place::Argument);
+            self.word(WordPosition::Argument);
             self.blank_lines();
         }
         if !self.eat(")") {

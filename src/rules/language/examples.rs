@@ -43,7 +43,7 @@ impl Example {
     }
 }
 
-pub(super) enum Finding {
+pub(super) enum ExampleResult {
     Right,
     Wrong,
     /// It matches by basename, if `host_executable` entries let it.
@@ -62,7 +62,7 @@ impl<'a> Pattern<'a> {
         Self { positions: positions.iter().map(set).collect(), canonical }
     }
 
-    pub(super) fn judge(&self, example: &Example) -> Finding {
+    pub(super) fn judge(&self, example: &Example) -> ExampleResult {
         let accepts = |place: usize, word: &str| self.positions[place].contains(&*key(word, self.canonical));
         let arguments_match =
             (1..self.positions.len()).all(|place| example.argv.get(place).is_some_and(|word| accepts(place, word)));
@@ -70,11 +70,11 @@ impl<'a> Pattern<'a> {
         let by_basename =
             || program::basename(&program::normalize(example.argv[0].as_ref())).is_some_and(|name| accepts(0, name));
         if arguments_match && !matches && by_basename() {
-            Finding::DependsOnPath
+            ExampleResult::DependsOnPath
         } else if matches == example.must_match {
-            Finding::Right
+            ExampleResult::Right
         } else {
-            Finding::Wrong
+            ExampleResult::Wrong
         }
     }
 }

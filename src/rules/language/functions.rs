@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use strum::VariantNames;
 
-use super::examples::{Example, Finding, PathExample, Pattern};
+use super::examples::{Example, ExampleResult, PathExample, Pattern};
 use super::lexer::CR;
 use crate::network::{Host, Protocol};
 use crate::rules::file::Contents;
@@ -199,14 +199,14 @@ impl Builder {
             for value in call.list(name)?.unwrap_or_default() {
                 let example = Example::new(value, must_match)?;
                 match sets.get_or_insert_with(|| Pattern::new(&pattern, canonical)).judge(&example) {
-                    Finding::Right => {}
-                    Finding::Wrong => {
+                    ExampleResult::Right => {}
+                    ExampleResult::Wrong => {
                         self.wrong_example.get_or_insert_with(|| (example.complaint(), source.bytes().start));
                     }
-                    Finding::DependsOnPath if self.file.path_examples.len() == MAX_RULES => {
+                    ExampleResult::DependsOnPath if self.file.path_examples.len() == MAX_RULES => {
                         return Err(format!("more than {MAX_RULES} examples name a program by its path"));
                     }
-                    Finding::DependsOnPath => {
+                    ExampleResult::DependsOnPath => {
                         self.file.path_examples.push(PathExample::new(example, canonical, source.line));
                     }
                 }

@@ -22,7 +22,7 @@ pub(super) fn stray(rest: &str) -> Option<&'static str> {
 }
 
 /// Why reading ended early, and at which byte.
-pub(super) enum Stop {
+pub(super) enum SyntaxStop {
     /// Starlark refuses this too.
     Invalid(usize, Cow<'static, str>),
     /// The same, because something ends too early.
@@ -67,7 +67,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// From the start of a line, skips blank lines and comments, whose indentation is free.
-    pub(super) fn skip_to_statement(&mut self) -> Result<(), Stop> {
+    pub(super) fn skip_to_statement(&mut self) -> Result<(), SyntaxStop> {
         let mut line_start = self.end;
         loop {
             match self.byte(self.end) {
@@ -84,9 +84,9 @@ impl<'a> Lexer<'a> {
         }
         let indentation = &self.text.as_bytes()[line_start..self.end];
         if indentation.contains(&b'\t') {
-            Err(Stop::Invalid(line_start, TAB.into()))
+            Err(SyntaxStop::Invalid(line_start, TAB.into()))
         } else if indentation.contains(&b' ') {
-            Err(Stop::Invalid(line_start, "unexpected indentation: start this line in the first column".into()))
+            Err(SyntaxStop::Invalid(line_start, "unexpected indentation: start this line in the first column".into()))
         } else {
             Ok(())
         }
@@ -144,21 +144,21 @@ impl<'a> Lexer<'a> {
         })
     }
 
-    pub(super) fn next(&mut self) -> Result<Token<'a>, Stop> {
+    pub(super) fn next(&mut self) -> Result<Token<'a>, SyntaxStop> {
         let byte = self.peek();
         self.start = self.end;
         let Some(byte) = byte else { return Ok(Token::End) };
         self.end += 1;
         let token = match byte {
             b'\n' => Ok(Token::LineEnd),
-            b'=' if self.byte(self.end) == Some(b'=') => Err(Stop::NotLiteral(self.start)),
+            b'=' if self.byte(self.end) == Some(b'=') => Err(SyntaxStop::NotLiteral(self.start)),
             b'(' | b')' | b'[' | b']' | b',' | b'=' => Ok(Token::Symbol(byte)),
             b'"' | b'\'' => self.string(byte, Escapes::Read),
             b'a'..=b'z' | b'A'..=b'Z' | b'_' => self.name(),
-            b'\t' => Err(Stop::Invalid(self.start, TAB.into())),
+            b'\t' => Err(SyntaxStop::Invalid(self.start, TAB.into())),
             _ => Err(match stray(&self.text[self.start..]) {
-                Some(message) => Stop::Invalid(self.start, message.into()),
-                None => Stop::NotLiteral(self.start),
+                Some(message) => SyntaxStop::Invalid(self.start, message.into()),
+                None => SyntaxStop::NotLiteral(self.start),
             }),
         };
         if matches!(token, Ok(Token::LineEnd | Token::String(_))) {
@@ -174,7 +174,7 @@ impl<'a> Lexer<'a> {
         &self.text[start..self.end]
     }
 
-    fn name(&mut self) -> Result<Token<'a>, Stop> {
+    fn name(&mut self) -> Result<Token<'a>, SyntaxStop> {
         match (self.rest_of_name(self.start), self.byte(self.end)) {
             ("r", Some(quote @ (b'"' | b'\''))) => {
                 self.end += 1;
@@ -182,13 +182,15 @@ impl<'a> Lexer<'a> {
             }
             // Other string prefixes, and the keywords that can go on an expression.
             ("f" | "fr" | "b" | "br" | "rb", Some(b'"' | b'\''))
-            | ("and" | "else" | "for" | "if" | "in" | "lambda" | "not" | "or", _) => Err(Stop::NotLiteral(self.start)),
+            | ("and" | "else" | "for" | "if" | "in" | "lambda" | "not" | "or", _) => {
+                Err(SyntaxStop::NotLiteral(self.start))
+            }
             (name, _) => Ok(Token::Name(name)),
         }
     }
 
     /// Reads on from just after the opening quote.
-    fn string(&mut self, quote: u8, escapes: Escapes) -> Result<Token<'a>, Stop> {
+    fn string(&mut self, quote: u8, escapes: Escapes) -> Result<Token<'a>, SyntaxStop> {
         let triple = self.rest().starts_with(&[quote; 2]);
         let more_quotes = if triple { 2 } else { 0 };
         self.end += more_quotes;
@@ -217,18 +219,18 @@ impl<'a> Lexer<'a> {
                 }
             }
         }
-        Err(Stop::CutShort(self.start, UNFINISHED.into()))
+        Err(SyntaxStop::CutShort(self.start, UNFINISHED.into()))
     }
 
     /// Reads on from just after a backslash.
-    fn escape(&mut self, escapes: Escapes, value: &mut String) -> Result<(), Stop> {
+    fn escape(&mut self, escapes: Escapes, value: &mut String) -> Result<(), SyntaxStop> {
         let backslash = self.end - 1;
         let ends_line = matches!(self.rest().iter().find(|byte| !byte.is_ascii_alphanumeric()), None | Some(b'\n'));
-        let stop = if ends_line { Stop::CutShort } else { Stop::Invalid };
+        let stop = if ends_line { SyntaxStop::CutShort } else { SyntaxStop::Invalid };
         let invalid = || stop(backslash, ESCAPE.into());
         let Some(character) = self.text[self.end..].chars().next() else {
             return Err(if escapes == Escapes::Raw {
-                Stop::CutShort(self.start, UNFINISHED.into())
+                SyntaxStop::CutShort(self.start, UNFINISHED.into())
             } else {
                 invalid()
             });

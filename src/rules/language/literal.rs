@@ -10,7 +10,7 @@ use std::path::Path;
 use strum::VariantNames;
 
 use super::functions::{Builder, Call, Function, Value};
-use super::lexer::{Lexer, Stop, Token};
+use super::lexer::{Lexer, SyntaxStop, Token};
 use crate::ports::{BoxFuture, RuleEvaluator};
 use crate::rules::error::Kind;
 use crate::rules::{RuleError, RuleFile};
@@ -43,14 +43,14 @@ pub(in crate::rules) fn parse(path: &Path, text: &str) -> Result<RuleFile, RuleE
         failed_call: None,
     };
     // Starlark parses the whole file, then resolves its names, then runs it. Errors count in that order.
-    let stop = parser.file().err().or(parser.not_literal.map(Stop::NotLiteral));
+    let stop = parser.file().err().or(parser.not_literal.map(SyntaxStop::NotLiteral));
     match stop.or(parser.undefined).or(parser.failed_call) {
         None => parser.builder.finish(text),
-        Some(Stop::Invalid(offset, message)) => Err(RuleError::new(path, message).at(text, offset)),
-        Some(Stop::CutShort(offset, message)) => {
+        Some(SyntaxStop::Invalid(offset, message)) => Err(RuleError::new(path, message).at(text, offset)),
+        Some(SyntaxStop::CutShort(offset, message)) => {
             Err(RuleError::new(path, format_args!("{message}; {REPAIR}")).at(text, offset).of_kind(Kind::CutShort))
         }
-        Some(Stop::NotLiteral(offset)) => {
+        Some(SyntaxStop::NotLiteral(offset)) => {
             let message = "this is not a call with literal arguments: the rest of the language needs the `starlark` \
                            feature and its evaluator";
             Err(RuleError::new(path, message)
@@ -70,18 +70,18 @@ struct Parser<'a> {
     values: usize,
     /// The first variable or inner call. Parsing goes on past it, since it may be only the line after a torn one.
     not_literal: Option<usize>,
-    undefined: Option<Stop>,
-    failed_call: Option<Stop>,
+    undefined: Option<SyntaxStop>,
+    failed_call: Option<SyntaxStop>,
 }
 
 impl<'a> Parser<'a> {
-    fn file(&mut self) -> Result<(), Stop> {
+    fn file(&mut self) -> Result<(), SyntaxStop> {
         loop {
             self.lexer.skip_to_statement()?;
             let name = match self.lexer.next()? {
                 Token::End => return Ok(()),
                 Token::Name(name) if Function::VARIANTS.iter().any(|known| known.starts_with(name)) => name,
-                _ => return Err(Stop::NotLiteral(self.lexer.start)),
+                _ => return Err(SyntaxStop::NotLiteral(self.lexer.start)),
             };
             self.line = self.lexer.line;
             self.statement = self.lexer.start;
@@ -98,15 +98,15 @@ impl<'a> Parser<'a> {
                 (Ok(_), Token::LineEnd | Token::End) => {}
                 (Err(_), Token::LineEnd | Token::End) => {
                     let message = format!("`{name}` is not defined");
-                    self.undefined.get_or_insert(Stop::CutShort(self.statement, message.into()));
+                    self.undefined.get_or_insert(SyntaxStop::CutShort(self.statement, message.into()));
                 }
-                _ => return Err(Stop::NotLiteral(self.statement)),
+                _ => return Err(SyntaxStop::NotLiteral(self.statement)),
             }
         }
     }
 
     /// Reads from just after the opening parenthesis to the end of the line, and runs the call.
-    fn call(&mut self, function: Function) -> Result<(), Stop> {
+    fn call(&mut self, function: Function) -> Result<(), SyntaxStop> {
         let mut call = Call { function, arguments: Default::default() };
         self.values = 0;
         let (mut next_place, mut bound) = (Some(0), Ok(()));
@@ -125,21 +125,21 @@ impl<'a> Parser<'a> {
         if self.failed_call.is_none()
             && let Err(message) = bound.and_then(|()| self.builder.call(&mut call, self.line, bytes))
         {
-            self.failed_call = Some(Stop::Invalid(self.statement, message.into()));
+            self.failed_call = Some(SyntaxStop::Invalid(self.statement, message.into()));
         }
         Ok(())
     }
 
     /// Reads a call's arguments or a list's elements, up to and including `closer`.
-    fn items(&mut self, closer: u8, mut each: impl FnMut(Option<&'a str>, Value<'a>)) -> Result<(), Stop> {
+    fn items(&mut self, closer: u8, mut each: impl FnMut(Option<&'a str>, Value<'a>)) -> Result<(), SyntaxStop> {
         self.lexer.depth += 1;
         if self.lexer.depth > MAX_DEPTH {
-            return Err(Stop::NotLiteral(self.lexer.end - 1));
+            return Err(SyntaxStop::NotLiteral(self.lexer.end - 1));
         }
         while !self.lexer.eat(closer) {
             self.values += 1;
             if self.values > MAX_VALUES {
-                return Err(Stop::NotLiteral(self.statement));
+                return Err(SyntaxStop::NotLiteral(self.statement));
             }
             let name = if closer == b')' { self.lexer.keyword() } else { None };
             match self.lexer.plain_string() {
@@ -159,14 +159,14 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads from just after the opening bracket.
-    fn list(&mut self) -> Result<Vec<Value<'a>>, Stop> {
+    fn list(&mut self) -> Result<Vec<Value<'a>>, SyntaxStop> {
         let mut elements = Vec::with_capacity(4);
         self.items(b']', |_, element| elements.push(element))?;
         Ok(elements)
     }
 
     /// A value that is neither a list nor a plain string.
-    fn other_value(&mut self) -> Result<Value<'a>, Stop> {
+    fn other_value(&mut self) -> Result<Value<'a>, SyntaxStop> {
         let word = match self.lexer.next()? {
             Token::String(text) => return Ok(Value::String(text)),
             Token::Name(word) => word,
@@ -184,18 +184,18 @@ impl<'a> Parser<'a> {
         Ok(Value::Other("unknown"))
     }
 
-    fn unexpected(&self, token: &Token<'_>, expected: &str) -> Stop {
+    fn unexpected(&self, token: &Token<'_>, expected: &str) -> SyntaxStop {
         let found = match token {
             Token::End | Token::LineEnd => {
-                return Stop::CutShort(self.statement, "this call is never closed".into());
+                return SyntaxStop::CutShort(self.statement, "this call is never closed".into());
             }
             Token::Name(name) => format!("`{name}`"),
             Token::String(_) => "string".to_owned(),
             Token::Symbol(symbol @ (b')' | b']')) => format!("`{}`", char::from(*symbol)),
             // An index, a call, a tuple or an assignment may start here.
-            Token::Symbol(_) => return Stop::NotLiteral(self.lexer.start),
+            Token::Symbol(_) => return SyntaxStop::NotLiteral(self.lexer.start),
         };
-        Stop::Invalid(self.lexer.start, format!("unexpected {found}, expected {expected}").into())
+        SyntaxStop::Invalid(self.lexer.start, format!("unexpected {found}, expected {expected}").into())
     }
 }
 
