@@ -82,11 +82,12 @@ switches! {
         /// Append in place, with no sync and no undo.
         Plain,
     }
-    /// What a rule file that does not parse does to a starting session.
+    /// What a rule file that does not parse, or a broken link to a folder of them, does to a starting session.
     broken_rules "broken-rules": BrokenRules {
         /// The session does not start.
         Refuse,
-        /// The session starts with a warning, and with the rules of no file.
+        /// The session starts with a warning, and with the rules of no file. A broken link to a folder counts as
+            /// an empty folder.
         DropAll,
     }
     /// How the network rules for one host combine.

@@ -1,6 +1,9 @@
 //! The engine, built from its shipped source files with loom's primitives in place of `src/sync.rs`, and [`models`] of
 //! what threads can do to it between two awaits.
 
+// `cargo test --lib` builds this as a test in spite of the manifest, and the inline tests belong to the engine.
+#![cfg(not(test))]
+
 #[path = "../../src/command/mod.rs"]
 pub mod command;
 #[path = "../../src/event.rs"]

@@ -193,8 +193,9 @@ fn an_exhaustive_search_of_the_engine_makes_as_many_runs_as_arithmetic_says() {
     // A start on an empty disk is two moves, the step and one listing: 4! / (2! 2!) interleavings.
     let starts = "{ race = [{ start = { id = 'x' } }, { start = { id = 'y' } }] }";
     assert_eq!(runs(starts, "--faults 0 --json"), 6);
-    // No fault; a power loss before, within or after the start; a crash within or after it; four errors and a delay.
-    assert_eq!(runs("{ start = {} }", "--json"), 1 + 3 + 2 + 5);
+    // No fault; a power loss before, within or after the start; a crash within or after it; four errors and a delay,
+    // for the listing and for the recheck of the folder that it did not find.
+    assert_eq!(runs("{ start = {} }", "--json"), 1 + 3 + 2 + 2 * 5);
 }
 
 #[test]

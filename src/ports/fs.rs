@@ -40,6 +40,42 @@ pub trait Fs: Send + Sync {
 
     /// Makes a directory's entries durable.
     fn sync_dir<'a>(&'a self, dir: &'a Path) -> IoFuture<'a, ()>;
+
+    /// As [`Fs::metadata`], but it tells a name that is absent from a symlink that leads nowhere. The engine uses it to
+    /// check what an earlier call found.
+    ///
+    /// The default lists the folder that lacks the name, so it needs leave to read that folder. It reports a loop of
+    /// links as the error that [`Fs::metadata`] gives.
+    fn presence<'a>(&'a self, path: &'a Path) -> IoFuture<'a, Presence> {
+        let find = async |path| match self.metadata(path).await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            found => found.map(Some),
+        };
+        Box::pin(async move {
+            if let Some(found) = find(path).await? {
+                return Ok(Presence::Present(found));
+            }
+            for step in steps_to(path) {
+                let (Some(name), None) = (step.file_name(), find(step).await?) else { continue };
+                let dir = step.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+                if !self.list(dir).await?.iter().any(|listed| listed == name) {
+                    return Ok(Presence::Absent);
+                }
+                // Unless it has just been made.
+                if find(step).await?.is_none() {
+                    return Ok(Presence::BrokenLink(step.to_owned()));
+                }
+            }
+            self.metadata(path).await.map(Presence::Present)
+        })
+    }
+}
+
+/// The folders on a path from the top down, and then the path itself.
+pub(super) fn steps_to(path: &Path) -> Vec<&Path> {
+    let mut steps: Vec<_> = path.ancestors().filter(|step| !step.as_os_str().is_empty()).collect();
+    steps.reverse();
+    steps
 }
 
 /// An open file. It stays the same file whatever happens to its name. Dropping it closes and unlocks it.
@@ -58,6 +94,24 @@ pub trait File: Send + Sync {
 
     /// Makes the content durable.
     fn sync(&self) -> IoFuture<'_, ()>;
+
+    /// As [`File::read`], when the engine checks whether somebody has changed a file that it has read. An implementation
+    /// that keeps a copy of the content must not answer from it.
+    fn reread(&self, limit: usize) -> IoFuture<'_, Vec<u8>> {
+        self.read(limit)
+    }
+}
+
+/// Whether a path leads anywhere.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Presence {
+    /// It names this.
+    Present(Metadata),
+    /// One of its names is not in its folder.
+    Absent,
+    /// This start of it, which may be all of it, is a symlink that leads nowhere or round in a loop.
+    BrokenLink(PathBuf),
 }
 
 /// What kind of thing a path names.

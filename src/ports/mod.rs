@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use evaluator::RuleEvaluator;
-pub use fs::{File, FileId, FileKind, Fs, IoFuture, Metadata};
+pub use fs::{File, FileId, FileKind, Fs, IoFuture, Metadata, Presence};
 pub use net::{Listener, Net, Stream};
 
 use crate::event::Event;

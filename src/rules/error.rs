@@ -27,18 +27,8 @@ pub(super) enum Kind {
 impl RuleError {
     /// An error about the file as a whole.
     pub fn new(path: &Path, message: impl fmt::Display) -> Self {
-        let mut line = String::new();
-        for (count, character) in message.to_string().chars().enumerate() {
-            if count == MAX_MESSAGE_CHARS {
-                line.push('…');
-                break;
-            } else if character.is_control() {
-                line.extend(character.escape_default());
-            } else {
-                line.push(character);
-            }
-        }
-        Self { path: path.to_owned(), position: None, message: line, kind: Kind::Invalid }
+        let message = one_line(&message.to_string(), MAX_MESSAGE_CHARS);
+        Self { path: path.to_owned(), position: None, message, kind: Kind::Invalid }
     }
 
     /// The same error, at the byte `offset` of the file's `text`.
@@ -86,6 +76,22 @@ impl RuleError {
     pub fn is_cut_short(&self) -> bool {
         self.kind == Kind::CutShort
     }
+}
+
+/// Text from a file, made fit for a message: control characters are escaped, and it is cut after `limit` characters.
+pub(super) fn one_line(text: &str, limit: usize) -> String {
+    let mut line = String::new();
+    for (count, character) in text.chars().enumerate() {
+        if count == limit {
+            line.push('…');
+            break;
+        } else if character.is_control() {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line
 }
 
 impl fmt::Display for RuleError {

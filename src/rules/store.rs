@@ -17,7 +17,8 @@ pub(crate) struct RuleStore {
 
 impl RuleStore {
     pub(crate) async fn load(config: &SessionConfig, ports: &Ports) -> Result<Self, LoadError> {
-        let policy = match (config.rules.load(&*ports.fs, &*ports.evaluator).await, config.semantics.broken_rules) {
+        let broken = config.semantics.broken_rules;
+        let policy = match (config.rules.load_under(broken, &*ports.fs, &*ports.evaluator).await, broken) {
             (Ok(policy), _) => policy,
             (Err(error @ LoadError::Parse(_)), BrokenRules::DropAll) => {
                 ports.events.emit(Event::Warning(format!("Error parsing rules; custom rules not applied. {error}")));

@@ -13,7 +13,13 @@ use super::evaluator;
 pub(crate) fn paths(home: Option<&Path>, named: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     let home = match home {
         Some(home) => {
-            ensure!(home.is_dir(), "{}: no such directory; --home names the one that holds rules/", home.display());
+            // Loading names a link that leads nowhere.
+            let is_broken_link = |path: &Path| path.is_symlink() && !path.exists();
+            ensure!(
+                home.is_dir() || home.ancestors().any(is_broken_link),
+                "{}: no such directory; --home names the one that holds rules/",
+                home.display()
+            );
             home.to_owned()
         }
         None if named.is_empty() => default_home()?,

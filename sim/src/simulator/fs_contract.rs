@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use futures_lite::future::{poll_once, yield_now};
-use permitsim_engine::ports::{FileKind, Fs};
+use permitsim_engine::ports::{FileKind, Fs, Presence};
 
 /// Checks that an [`Fs`] behaves as the engine expects, and as the simulated disk does. It cannot test a power loss.
 ///
@@ -28,6 +28,7 @@ pub async fn assert_fs_contract(fs: &dyn Fs, root: &Path, symlink: impl Fn(&Path
     contents(fs, root).await;
     renames(fs, root).await;
     symlinks(fs, root, &symlink).await;
+    presence(fs, &root.join("presence"), &symlink).await;
     locks(fs, &root.join("locked")).await;
 }
 
@@ -90,6 +91,7 @@ async fn renames(fs: &dyn Fs, root: &Path) {
     assert_ne!(old.metadata().await.unwrap().id, new.metadata().await.unwrap().id);
     old.append(b"er").await.unwrap();
     assert_eq!(old.read(9).await.unwrap(), b"older");
+    assert_eq!(old.reread(9).await.unwrap(), b"older");
     assert_eq!(fs.read(&to, 9).await.unwrap(), b"new");
     fs.remove(&to).await.unwrap();
     assert_eq!(kind(fs.remove(&to).await), Some(ErrorKind::NotFound));
@@ -112,6 +114,24 @@ async fn symlinks(fs: &dyn Fs, root: &Path, symlink: &impl Fn(&Path, &str)) {
     assert_eq!(fs.resolve(&root.join("via")).await.unwrap(), root.join("links"));
     fs.remove(&link).await.unwrap();
     assert_eq!(fs.read(&real, 9).await.unwrap(), b"through");
+}
+
+async fn presence(fs: &dyn Fs, dir: &Path, symlink: &impl Fn(&Path, &str)) {
+    let of = async |path: &str| fs.presence(&dir.join(path)).await;
+    fs.create_dir(dir).await.unwrap();
+    for (link, target) in [("whole", "."), ("broken", "nowhere"), ("chain", "broken"), ("loop", "loop")] {
+        symlink(&dir.join(link), target);
+    }
+    assert_eq!(of("whole").await.unwrap(), Presence::Present(fs.metadata(dir).await.unwrap()));
+    for path in ["nowhere", "nowhere/below", "whole/nowhere"] {
+        assert_eq!(of(path).await.unwrap(), Presence::Absent, "{path}");
+    }
+    for (path, link) in [("broken", "broken"), ("chain/a/b", "chain"), ("whole/broken/a", "whole/broken")] {
+        assert_eq!(of(path).await.unwrap(), Presence::BrokenLink(dir.join(link)), "{path}");
+    }
+    if let Ok(found) = of("loop/a").await {
+        assert_eq!(found, Presence::BrokenLink(dir.join("loop")));
+    }
 }
 
 /// Whether it ends within about so many milliseconds. This needs no timer, so it works on any executor.

@@ -144,7 +144,6 @@ impl Rig {
         match self.random.below(4) {
             0 => state.clock.advance_to(state.clock.now() + Duration::from_secs(6)),
             _ if self.lock.is_some() => self.lock = self.lock.take().filter(|_| self.random.one_in(2)),
-            _ if state.disk.is_locked(&file) => {}
             1 => self.lock = state.disk.open_anywhere(&file).ok().filter(disk::Handle::try_lock),
             _ => state.disk.edit(&file, |text| text.extend(b"# from outside\n")).unwrap(),
         }

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::System;
-use crate::ports::{File, FileId, FileKind, Fs, IoFuture, Metadata};
+use crate::ports::fs::steps_to;
+use crate::ports::{File, FileId, FileKind, Fs, IoFuture, Metadata, Presence};
 
 /// `flock` cannot be woken to give up, so a wait for it is a series of tries.
 const LOCK_RETRY: Duration = Duration::from_millis(2);
@@ -58,6 +59,26 @@ impl Fs for System {
 
     fn sync_dir<'a>(&'a self, dir: &'a Path) -> IoFuture<'a, ()> {
         blocking(dir.to_owned(), |dir| fs::File::open(dir)?.sync_all())
+    }
+
+    fn presence<'a>(&'a self, path: &'a Path) -> IoFuture<'a, Presence> {
+        blocking(path.to_owned(), |path| {
+            for step in steps_to(&path) {
+                let followed = match fs::symlink_metadata(step) {
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Presence::Absent),
+                    entry => entry?.is_symlink().then(|| fs::metadata(step)),
+                };
+                match followed {
+                    Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => return Err(error),
+                    Some(Err(_)) => return Ok(Presence::BrokenLink(step.to_owned())),
+                    Some(Ok(_)) | None => {}
+                }
+            }
+            match fs::metadata(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(Presence::Absent),
+                found => found.map(describe).map(Presence::Present),
+            }
+        })
     }
 }
 

@@ -56,6 +56,9 @@ pub(crate) fn lint(found: anyhow::Result<Vec<PathBuf>>) -> anyhow::Result<LintRe
                 let message = format!("cannot read it, so no file was examined: {cause}; is it a broken symlink?");
                 (0, vec![Finding::unloadable(&RuleError::new(path, message))])
             }
+            Some(broken @ LoadError::BrokenLink { link, .. }) => {
+                (0, vec![Finding::unloadable(&RuleError::new(link, format_args!("no file was examined: {broken}")))])
+            }
             _ => return Err(error),
         },
     };

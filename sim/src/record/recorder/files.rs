@@ -6,7 +6,8 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use permitsim_engine::ports::{File, FileKind, Fs, IoFuture, Metadata};
+use permitsim_engine::ports::{File, FileKind, Fs, IoFuture, Metadata, Presence};
+use permitsim_engine::rules::CommitOutcome;
 
 use super::SharedJournal;
 use crate::scenario::{Errno, Fault, Op};
@@ -58,15 +59,24 @@ struct Attempt {
     read: Option<Vec<u8>>,
     written: Vec<u8>,
     is_renamed: bool,
+    /// From here on the commit may start again or carry an edit over. A replay does neither: it gets the same outcome
+    /// from a fault, and the next commit finds the edit.
+    has_reread: bool,
 }
+
+/// Which recheck of an undisturbed commit is the first after its rename.
+const RECHECK_AFTER_RENAME: u32 = 3;
 
 impl SaveTracker {
     pub(super) fn begin(&mut self) {
         self.attempt = Attempt::default();
     }
 
-    pub(super) fn finish(&mut self) -> Save {
-        let Attempt { mut save, calls, read, written, is_renamed } = std::mem::take(&mut self.attempt);
+    pub(super) fn finish(&mut self, outcome: CommitOutcome) -> Save {
+        if self.attempt.has_reread {
+            self.attempt.explain(outcome);
+        }
+        let Attempt { mut save, calls, read, written, is_renamed, .. } = std::mem::take(&mut self.attempt);
         let Some(mut file) = read else { return save };
         save.found = match &self.replayed {
             Some(old) => Edit::between(old, &file).map(FileAsRead::Changed),
@@ -85,13 +95,35 @@ impl SaveTracker {
 
 impl Attempt {
     fn see(&mut self, op: Op, error: Option<&io::Error>) {
+        if self.has_reread {
+            return error.into_iter().for_each(|error| self.fail(op, error));
+        }
         // The commit starts again because another replaced the file. In a replay it gets there in one go.
         if op == Op::Open {
             [Op::Open, Op::Stat, Op::Lock, Op::Resolve].into_iter().for_each(|op| self.calls[op as usize] = 0);
         }
         self.calls[op as usize] += 1;
-        self.is_renamed |= op == Op::Rename && error.is_none();
         error.into_iter().for_each(|error| self.fail(op, error));
+    }
+
+    /// Chooses the fault that brings a replay, after its second look, to this outcome.
+    fn explain(&mut self, outcome: CommitOutcome) {
+        let (fault, words) = self
+            .save
+            .error
+            .take()
+            .unwrap_or_else(|| (Fault::of(Op::Recheck), "the file was edited meanwhile".to_owned()));
+        let (op, nth) = match (outcome, fault.op) {
+            (CommitOutcome::Committed, _) => return self.is_renamed = true,
+            (CommitOutcome::Failed, _) => (Op::Recheck, None),
+            (CommitOutcome::InDoubt, Op::Rename) => (Op::Rename, None),
+            (CommitOutcome::InDoubt, Op::SyncDir) => {
+                (Op::SyncDir, NonZeroU32::new(self.calls[Op::SyncDir as usize] + 1))
+            }
+            (CommitOutcome::InDoubt, _) => (Op::Recheck, NonZeroU32::new(RECHECK_AFTER_RENAME)),
+        };
+        self.is_renamed = outcome == CommitOutcome::InDoubt && op != Op::Rename;
+        self.save.error = Some((Fault { nth, error: fault.error, ..Fault::of(op) }, words));
     }
 
     fn fail(&mut self, op: Op, error: &io::Error) {
@@ -201,13 +233,17 @@ impl Fs for Watched<Arc<dyn Fs>> {
     fn sync_dir<'a>(&'a self, dir: &'a Path) -> IoFuture<'a, ()> {
         self.watch(Op::SyncDir, self.inner.sync_dir(dir))
     }
+
+    fn presence<'a>(&'a self, path: &'a Path) -> IoFuture<'a, Presence> {
+        self.watch(Op::Recheck, self.inner.presence(path))
+    }
 }
 
 impl File for Watched<Box<dyn File>> {
     fn lock(&self) -> IoFuture<'_, ()> {
         Box::pin(async {
             // At its deadline the commit drops this future, and the flag stays up.
-            self.attempt(|attempt| attempt.save.gave_up_on_lock = true);
+            self.attempt(|attempt| attempt.save.gave_up_on_lock = !attempt.has_reread);
             let result = self.watch(Op::Lock, self.inner.lock()).await;
             self.attempt(|attempt| attempt.save.gave_up_on_lock = false);
             result
@@ -224,12 +260,20 @@ impl File for Watched<Box<dyn File>> {
     }
 
     fn read(&self, limit: usize) -> IoFuture<'_, Vec<u8>> {
-        self.watch_and(Op::Read, self.inner.read(limit), |attempt, bytes| attempt.read = Some(bytes.clone()))
+        self.watch_and(Op::Read, self.inner.read(limit), |attempt, bytes| {
+            _ = attempt.read.get_or_insert_with(|| bytes.clone())
+        })
+    }
+
+    fn reread(&self, limit: usize) -> IoFuture<'_, Vec<u8>> {
+        self.attempt(|attempt| attempt.has_reread = true);
+        self.watch(Op::Recheck, self.inner.reread(limit))
     }
 
     fn append<'a>(&'a self, bytes: &'a [u8]) -> IoFuture<'a, usize> {
         self.watch_and(Op::Write, self.inner.append(bytes), |attempt, written| match written {
             0 => attempt.fail(Op::Write, &io::ErrorKind::WriteZero.into()),
+            _ if attempt.has_reread => {}
             _ => attempt.written.extend(&bytes[..*written]),
         })
     }

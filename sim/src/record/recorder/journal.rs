@@ -95,7 +95,7 @@ impl Journal {
             }
             Event::CommitEnded { outcome, .. } => {
                 if let Some(&who) = self.commits.front() {
-                    self.commit_of(who).save = Some((self.tracker.finish(), *outcome));
+                    self.commit_of(who).save = Some((self.tracker.finish(*outcome), *outcome));
                 }
             }
             Event::Left { request, ending, .. } => {

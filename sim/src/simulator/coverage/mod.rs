@@ -39,8 +39,8 @@ impl FaultKind {
             Self::ShortWrite => op == Op::Write,
             Self::FailedAfterwards => op.can_fail_afterwards(),
             Self::LockHeld => op == Op::Lock,
-            // Nothing follows the clearing up.
-            Self::Crash | Self::PowerLoss => !matches!(op, Op::Lookup | Op::Remove),
+            // Nothing follows the clearing up, and a crash is put down to the last call that was no recheck.
+            Self::Crash | Self::PowerLoss => !matches!(op, Op::Lookup | Op::Remove | Op::Recheck),
         }
     }
 
@@ -152,7 +152,7 @@ impl Counter {
             Observation::Port { op, result, .. } => {
                 *self.census.cell(op, FaultKind::Made) += 1;
                 FaultKind::of(result).into_iter().for_each(|fate| *self.census.cell(op, fate) += 1);
-                if op != Op::Lookup {
+                if !matches!(op, Op::Lookup | Op::Recheck) {
                     let actor = entry.actor.request().map_or(entry.actor, Actor::Commit);
                     self.end(actor);
                     self.under_way.push((actor, op));

@@ -66,7 +66,7 @@ impl Commit {
             // Clearing up, a directory that is there already, and a file that has been replaced are all in a day's work.
             (Op::Remove | Op::Lookup, _)
             | (Op::CreateDir, PortResult::Failed(libc::EEXIST))
-            | (Op::Resolve | Op::Stat, PortResult::Failed(libc::ENOENT)) => false,
+            | (Op::Resolve | Op::Stat | Op::Recheck, PortResult::Failed(libc::ENOENT)) => false,
             _ => matches!(result, PortResult::Failed(_) | PortResult::DoneButFailed(_)),
         };
         let in_place = append == Append::Plain;
@@ -93,6 +93,10 @@ impl Commit {
     pub(super) fn hear(&mut self, reported: CommitOutcome) {
         if (self.progress, reported) == (Progress::ReadOutOfSight, CommitOutcome::Committed) {
             self.progress = Progress::FoundInPlace;
+        }
+        // It may have given up on carrying an edit over, which no call shows.
+        if self.is_disturbed && (self.progress, reported) == (Progress::PastCommitPoint, CommitOutcome::InDoubt) {
+            self.progress = Progress::Erred(reported);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::Run;
-use crate::scenario::{Content, Step};
+use crate::scenario::{AtPath, Content, Step, Symlink, Truncate};
 use crate::simulator::history::{Cause, Observation};
 
 impl Run<'_> {
@@ -40,7 +40,17 @@ impl Run<'_> {
             _ => unreachable!("{step} is not taken from outside"),
         };
         result?;
-        disk.sync_everything();
+        match step {
+            Step::Write(Content { path, .. })
+            | Step::Append(Content { path, .. })
+            | Step::Truncate(Truncate { path, .. }) => {
+                disk.sync_target(&disk.locate(path.as_deref()));
+            }
+            Step::Remove(AtPath { path }) | Step::Mkdir(AtPath { path }) | Step::Symlink(Symlink { path, .. }) => {
+                disk.sync_entry(&disk.locate(path.as_deref()));
+            }
+            _ => unreachable!("{step} is no edit"),
+        }
         // Only an edit that can disturb a commit excuses one.
         if removes_folder || state.has_unsurveyed_change() {
             state.observe(Observation::Edited);

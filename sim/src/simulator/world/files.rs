@@ -1,4 +1,4 @@
-//! The `Fs` port over the simulated disk. Each call is a point at which others move and faults strike.
+//! The `Fs` port over the simulated disk. Faults can strike each call, and others move before any but a recheck.
 
 use std::ffi::OsString;
 use std::future::poll_fn;
@@ -6,11 +6,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use permitsim_engine::ports::{File, Fs, IoFuture, Metadata};
+use permitsim_engine::ports::{File, Fs, IoFuture, Metadata, Presence};
 
 use super::Machine;
 use super::disk::{Disk, Handle};
 use super::faults::Injection;
+use super::machine::Cleared;
 use crate::scenario::Op;
 use crate::simulator::history::{Cause, Observation, PortResult};
 
@@ -26,22 +27,22 @@ impl Machine {
         act: impl FnOnce(&mut Disk, &str) -> io::Result<T> + Send + 'a,
     ) -> IoFuture<'a, T> {
         Box::pin(async move {
-            let injection = self.approach(op, &target, 0).await;
-            self.complete(op, &target, injection, |disk| Ok((act(disk, &target)?, PortResult::Done)))
+            let call = self.approach(op, &target, 0).await;
+            self.complete(call, &target, |disk| Ok((act(disk, &target)?, PortResult::Done)))
         })
     }
 
     /// Does a call's work, unless a fault prevents it, and logs it.
     fn complete<T>(
         &self,
-        op: Op,
+        Cleared { op, counts_as, injection }: Cleared,
         target: &Arc<str>,
-        injection: Option<Injection>,
         act: impl FnOnce(&mut Disk) -> io::Result<(T, PortResult)>,
     ) -> io::Result<T> {
         let mut state = self.world.lock();
         let done = match injection {
             Some(Injection::Fail(errno)) => Err(io::Error::from_raw_os_error(errno.code())),
+            _ if counts_as == Op::Recheck => state.disk.in_recheck(act),
             _ => act(&mut state.disk),
         };
         let (result, value) = match (done, injection) {
@@ -51,6 +52,9 @@ impl Machine {
             }
             (Ok((value, result)), _) => (result, Ok(value)),
         };
+        if counts_as == Op::Rename {
+            state.rechecks.entry(self.session).or_default().note_rename(value.is_ok());
+        }
         state.observe(Observation::Port { op, target: target.clone(), result });
         state.survey(Cause::Engine);
         value
@@ -109,6 +113,18 @@ impl Fs for Machine {
     fn sync_dir<'a>(&'a self, dir: &'a Path) -> IoFuture<'a, ()> {
         self.on_disk(Op::SyncDir, text(dir), Disk::sync_dir)
     }
+
+    fn presence<'a>(&'a self, path: &'a Path) -> IoFuture<'a, Presence> {
+        Box::pin(async {
+            let target = text(path);
+            let call = self.approach(Op::Recheck, &target, 0).await;
+            self.complete(call, &target, |disk| {
+                let presence = disk.presence(&target)?;
+                let is_broken = matches!(presence, Presence::BrokenLink(_));
+                Ok((presence, if is_broken { PortResult::Failed(libc::ENOENT) } else { PortResult::Done }))
+            })
+        })
+    }
 }
 
 struct Open {
@@ -121,12 +137,12 @@ struct Open {
 impl File for Open {
     fn lock(&self) -> IoFuture<'_, ()> {
         Box::pin(async {
-            let injection = self.machine.approach(Op::Lock, &self.path, 0).await;
-            if injection.is_none() && !self.handle.try_lock() {
+            let call = self.machine.approach(Op::Lock, &self.path, 0).await;
+            if call.injection.is_none() && !self.handle.try_lock() {
                 self.machine.world.observe(Observation::Contended { target: self.path.clone() });
                 poll_fn(|context| self.handle.poll_lock(context)).await;
             }
-            self.machine.complete(Op::Lock, &self.path, injection, |_| Ok(((), PortResult::Done)))
+            self.machine.complete(call, &self.path, |_| Ok(((), PortResult::Done)))
         })
     }
 
@@ -138,16 +154,21 @@ impl File for Open {
         self.machine.on_disk(Op::Read, self.path.clone(), move |_, _| Ok(self.handle.inode().cached().up_to(limit)))
     }
 
+    fn reread(&self, limit: usize) -> IoFuture<'_, Vec<u8>> {
+        self.machine.world.lock().rechecks.entry(self.machine.session).or_default().note_reread();
+        self.machine.on_disk(Op::Recheck, self.path.clone(), move |_, _| Ok(self.handle.inode().cached().up_to(limit)))
+    }
+
     fn append<'a>(&'a self, bytes: &'a [u8]) -> IoFuture<'a, usize> {
         Box::pin(async move {
-            let injection = self.machine.approach(Op::Write, &self.path, bytes.len()).await;
-            let (wrote, result) = match injection {
+            let call = self.machine.approach(Op::Write, &self.path, bytes.len()).await;
+            let (wrote, result) = match call.injection {
                 Some(Injection::Short(wrote)) if wrote < bytes.len() => {
                     (wrote, PortResult::Short { wrote, of: bytes.len() })
                 }
                 _ => (bytes.len(), PortResult::Wrote(bytes.len())),
             };
-            self.machine.complete(Op::Write, &self.path, injection, |disk| {
+            self.machine.complete(call, &self.path, |disk| {
                 disk.append(&self.handle, &bytes[..wrote]);
                 Ok((wrote, result))
             })
@@ -156,11 +177,11 @@ impl File for Open {
 
     fn sync(&self) -> IoFuture<'_, ()> {
         Box::pin(async {
-            let injection = self.machine.approach(Op::Sync, &self.path, 0).await;
-            if let Some(Injection::Fail(_)) = injection {
+            let call = self.machine.approach(Op::Sync, &self.path, 0).await;
+            if let Some(Injection::Fail(_)) = call.injection {
                 self.handle.inode().strand_unsynced();
             }
-            self.machine.complete(Op::Sync, &self.path, injection, |disk| {
+            self.machine.complete(call, &self.path, |disk| {
                 disk.sync(&self.handle);
                 Ok(((), PortResult::Done))
             })

@@ -27,11 +27,30 @@ pub(crate) struct Machine {
     pub(crate) name: Arc<str>,
 }
 
+/// A port call that may now act.
+#[derive(Clone, Copy)]
+pub(super) struct Cleared {
+    pub(super) op: Op,
+    /// For schedules, faults and holds: `op` itself, or [`Op::Recheck`].
+    pub(super) counts_as: Op,
+    pub(super) injection: Option<Injection>,
+}
+
 impl Machine {
     /// The start of every call to the disk or to name lookup: others may move first, a hold may park it, and a fault
     /// may strike. Delays are served here; any other fault is left to the caller.
-    pub(super) async fn approach(&self, op: Op, target: &Arc<str>, length: usize) -> Option<Injection> {
-        futures_lite::future::yield_now().await;
+    pub(super) async fn approach(&self, op: Op, target: &Arc<str>, length: usize) -> Cleared {
+        let counts_as = self.world.lock().rechecks.entry(self.session).or_default().count_as(op);
+        let injection = if counts_as == Op::Recheck {
+            self.meet_faults(counts_as, target, 0).await
+        } else {
+            futures_lite::future::yield_now().await;
+            self.meet_faults(op, target, length).await
+        };
+        Cleared { op, counts_as, injection }
+    }
+
+    async fn meet_faults(&self, op: Op, target: &Arc<str>, length: usize) -> Option<Injection> {
         let call = PortCall { op, target, session: &self.name, length };
         let parked = |delay| Observation::Parked { op, target: target.clone(), delay };
         let ticket = self.world.lock().faults.park(&call);
@@ -67,7 +86,7 @@ impl Net for Machine {
         Box::pin(async move {
             self.of_request(|request| Observation::LookingUp { request });
             let target = name.as_str().into();
-            let injection = self.approach(Op::Lookup, &target, 0).await;
+            let injection = self.approach(Op::Lookup, &target, 0).await.injection;
             let mut state = self.world.lock();
             let (result, found) = match (injection, state.addresses.get(name)) {
                 (Some(Injection::Fail(errno)), _) => {

@@ -10,6 +10,7 @@ mod faults;
 mod files;
 mod machine;
 pub(crate) mod net;
+mod rechecks;
 mod reviewers;
 mod watcher;
 
@@ -48,6 +49,7 @@ pub(crate) struct State {
     /// Not yet taken up by the executor.
     pub(crate) spawned: Vec<(Actor, SessionNo, BoxFuture<'static, ()>)>,
     survey: watcher::RuleFileWatcher,
+    rechecks: BTreeMap<SessionNo, rechecks::Rechecks>,
     ids: u128,
 }
 
@@ -65,6 +67,7 @@ impl World {
             log: Vec::new(),
             spawned: Vec::new(),
             survey: watcher::RuleFileWatcher::new(script, evaluator),
+            rechecks: BTreeMap::new(),
             ids: 0,
         })))
     }

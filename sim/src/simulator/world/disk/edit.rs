@@ -1,9 +1,10 @@
-//! What people and other programs do to the files. They take no lock, and each edit ends by syncing the whole disk.
+//! What people and other programs do to the files. They take no lock, and sync only the file that they change and the
+//! folders on its path.
 
 use std::io;
 
-use super::tree::{Node, fail};
-use super::{Disk, Handle, View};
+use super::tree::{LastLink, Node, fail};
+use super::{Disk, Handle, View, steps_to};
 
 impl Disk {
     /// The absolute path that a step means.
@@ -50,8 +51,7 @@ impl Disk {
     }
 
     pub(crate) fn create_dir_all(&mut self, path: &str) -> io::Result<()> {
-        let ends = path.match_indices('/').map(|(slash, _)| slash).skip(1).chain([path.len()]);
-        for dir in ends.map(|end| &path[..end]) {
+        for dir in steps_to(path) {
             if self.tree.dir(dir, View::Cached).is_err() {
                 self.create_dir(dir)?;
             }
@@ -59,8 +59,15 @@ impl Disk {
         Ok(())
     }
 
-    pub(crate) fn sync_everything(&mut self) {
-        self.tree.sync_all();
+    /// Syncs each folder in which a name of the path is looked up, those behind links included.
+    pub(crate) fn sync_entry(&mut self, path: &str) {
+        self.tree.sync_way(path, LastLink::Kept);
+        self.changed = true;
+    }
+
+    /// The same, and if the path ends in a link, the folders on the way to its target.
+    pub(crate) fn sync_target(&mut self, path: &str) {
+        self.tree.sync_way(path, LastLink::Followed);
         self.changed = true;
     }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use inode::Inode;
 pub(crate) use inode::{Content, Handle};
-use permitsim_engine::ports::{FileId, FileKind, Metadata};
+use permitsim_engine::ports::{FileId, FileKind, Metadata, Presence};
 pub(crate) use power::Unsynced;
 pub(crate) use tree::View;
 use tree::{Node, Tree, fail};
@@ -34,7 +34,7 @@ impl Disk {
         let sector = sector.map_or(512, NonZeroUsize::get);
         let mut disk = Self { tree: Tree::new(), home: home.to_owned(), sector, inodes: 0, changed: false };
         disk.create_dir_all(home).expect("nothing is in the way on an empty disk");
-        disk.tree.sync_all();
+        disk.sync_entry(home);
         disk
     }
 
@@ -63,6 +63,28 @@ impl Disk {
             }
             Some(Node::Symlink(_)) | None => fail(libc::ENOENT),
         }
+    }
+
+    pub(crate) fn presence(&self, path: &str) -> io::Result<Presence> {
+        if let Ok(found) = self.metadata(path) {
+            return Ok(Presence::Present(found));
+        }
+        for step in steps_to(path) {
+            match self.tree.entry(step)?.node {
+                None => break,
+                Some(Node::Symlink(_)) if self.metadata(step).is_err() => return Ok(Presence::BrokenLink(step.into())),
+                Some(_) => {}
+            }
+        }
+        Ok(Presence::Absent)
+    }
+
+    /// Does the work of a recheck. The entries that it changes are numbered apart from the others.
+    pub(crate) fn in_recheck<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.tree.in_recheck = true;
+        let result = work(self);
+        self.tree.in_recheck = false;
+        result
     }
 
     pub(crate) fn resolve(&self, path: &str) -> io::Result<String> {
@@ -168,4 +190,9 @@ impl Disk {
         self.tree.link(place, Some(Node::File(inode.clone())));
         inode.open()
     }
+}
+
+/// The folders on an absolute path from the top down, and then the path itself.
+fn steps_to(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(slash, _)| slash).skip(1).chain([path.len()]).map(|end| &path[..end])
 }

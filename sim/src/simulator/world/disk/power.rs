@@ -12,17 +12,26 @@ pub(crate) struct Unsynced {
 
 #[derive(Clone, Copy)]
 pub(super) enum Part {
-    /// The nth change to what the name stands for since its directory was synced.
-    Entry(usize),
+    /// A change to what the name stands for.
+    Entry(EntryNo),
     Sector(usize),
     /// The file's new length, without the data.
     Length,
 }
 
+/// The nth change to a name since its directory was synced. A change that a recheck makes is counted apart, after the
+/// last of the others, so that those keep their numbers.
+#[derive(Clone, Copy, Default)]
+pub(super) struct EntryNo {
+    pub(super) nth: usize,
+    pub(super) rechecks: usize,
+}
+
 impl fmt::Display for Unsynced {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.part {
-            Part::Entry(nth) => write!(f, "{} entry {nth}", self.path),
+            Part::Entry(EntryNo { nth, rechecks: 0 }) => write!(f, "{} entry {nth}", self.path),
+            Part::Entry(EntryNo { nth, rechecks }) => write!(f, "{} entry {nth}+{rechecks}", self.path),
             Part::Sector(number) => write!(f, "{} sector {number}", self.path),
             Part::Length => write!(f, "{} length", self.path),
         }
@@ -36,7 +45,7 @@ impl Disk {
         let mut ask =
             |path: &str, part| survives(&Unsynced { path: path.strip_prefix(&home).unwrap_or(path).to_owned(), part });
         self.tree.each_dir(|tree, dir| {
-            tree.lose_entries(dir, |path, nth| ask(&path, Part::Entry(nth)));
+            tree.lose_entries(dir, |path, number| ask(&path, Part::Entry(number)));
             // Backwards, so that a file that has kept its hidden temporary name too goes by its real one.
             for (name, inode) in tree.files(dir).rev() {
                 inode.lose_power(sector, |part| ask(&tree.path_of(dir, name), part));

@@ -6,6 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::inode::Inode;
+use super::power::EntryNo;
 
 const MOST_SYMLINKS: usize = 40;
 const ROOT: DirNo = DirNo(0);
@@ -39,11 +40,34 @@ struct Dir {
     parent: DirNo,
     name: String,
     entries: BTreeMap<String, Node>,
-    /// For each name that has changed since the last sync, what it named before each change, oldest first.
-    unsynced: BTreeMap<String, Vec<Option<Node>>>,
+    /// For each name that has changed since the last sync, its changes, oldest first.
+    unsynced: BTreeMap<String, Vec<Change>>,
 }
 
-pub(super) struct Tree(Vec<Dir>);
+struct Change {
+    number: EntryNo,
+    /// What the name stood for before.
+    before: Option<Node>,
+}
+
+pub(super) struct Tree {
+    dirs: Vec<Dir>,
+    pub(super) in_recheck: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LastLink {
+    Kept,
+    Followed,
+}
+
+/// What following one path has taken so far.
+#[derive(Default)]
+struct Trail {
+    links: usize,
+    /// The directories in which names were looked up, if anybody wants to know.
+    searched: Option<Vec<DirNo>>,
+}
 
 pub(super) fn fail<T>(code: i32) -> io::Result<T> {
     Err(io::Error::from_raw_os_error(code))
@@ -56,7 +80,7 @@ impl Dir {
 
     fn get(&self, name: &str, view: View) -> Option<&Node> {
         let earlier = if view == View::Durable { self.unsynced.get(name) } else { None };
-        earlier.map_or_else(|| self.entries.get(name), |earlier| earlier[0].as_ref())
+        earlier.map_or_else(|| self.entries.get(name), |earlier| earlier[0].before.as_ref())
     }
 
     fn set(&mut self, name: &str, node: Option<Node>) -> Option<Node> {
@@ -69,7 +93,7 @@ impl Dir {
 
 impl Tree {
     pub(super) fn new() -> Self {
-        Self(vec![Dir::new(ROOT, "")])
+        Self { dirs: vec![Dir::new(ROOT, "")], in_recheck: false }
     }
 
     /// Where a path leads. The last name need not exist.
@@ -78,40 +102,43 @@ impl Tree {
     }
 
     pub(super) fn walk<'a>(&self, from: DirNo, path: &'a str, view: View) -> io::Result<Place<'a>> {
-        let mut budget = MOST_SYMLINKS;
-        let place = self.step_through(from, path, view, &mut budget)?;
-        self.follow(place, view, &mut budget)
+        let mut trail = Trail::default();
+        let place = self.step_through(from, path, view, &mut trail)?;
+        self.follow(place, view, &mut trail)
     }
 
     /// The same, but a symlink at the end is not followed.
     pub(super) fn entry<'a>(&self, path: &'a str) -> io::Result<Place<'a>> {
-        self.step_through(ROOT, path, View::Cached, &mut { MOST_SYMLINKS })
+        self.step_through(ROOT, path, View::Cached, &mut Trail::default())
     }
 
     pub(super) fn dir(&self, path: &str, view: View) -> io::Result<DirNo> {
         as_dir(&self.target(path, view)?)
     }
 
-    fn step_through<'a>(&self, from: DirNo, path: &'a str, view: View, budget: &mut usize) -> io::Result<Place<'a>> {
+    fn step_through<'a>(&self, from: DirNo, path: &'a str, view: View, trail: &mut Trail) -> io::Result<Place<'a>> {
         let start = if path.starts_with('/') { ROOT } else { from };
         let mut place = Place { dir: start, name: Cow::Borrowed("."), node: Some(Node::Dir(start)) };
         for name in path.split(['/']).filter(|name| !name.is_empty()) {
-            let dir = as_dir(&self.follow(place, view, budget)?)?;
+            let dir = as_dir(&self.follow(place, view, trail)?)?;
+            trail.searched.iter_mut().for_each(|searched| searched.push(dir));
             let node = match name {
                 "." => Some(Node::Dir(dir)),
-                ".." => Some(Node::Dir(self.0[dir.0].parent)),
-                _ => self.0[dir.0].get(name, view).cloned(),
+                ".." => Some(Node::Dir(self.dirs[dir.0].parent)),
+                _ => self.dirs[dir.0].get(name, view).cloned(),
             };
             place = Place { dir, name: Cow::Borrowed(name), node };
         }
         Ok(place)
     }
 
-    fn follow<'a>(&self, mut place: Place<'a>, view: View, budget: &mut usize) -> io::Result<Place<'a>> {
+    fn follow<'a>(&self, mut place: Place<'a>, view: View, trail: &mut Trail) -> io::Result<Place<'a>> {
         while let Some(Node::Symlink(to)) = &place.node {
-            let Some(left) = budget.checked_sub(1) else { return fail(libc::ELOOP) };
-            *budget = left;
-            let Place { dir, name, node } = self.step_through(place.dir, to, view, budget)?;
+            trail.links += 1;
+            if trail.links > MOST_SYMLINKS {
+                return fail(libc::ELOOP);
+            }
+            let Place { dir, name, node } = self.step_through(place.dir, to, view, trail)?;
             place = Place { dir, name: Cow::Owned(name.into_owned()), node };
         }
         Ok(place)
@@ -124,7 +151,7 @@ impl Tree {
         view: View,
         wanted: impl Fn(&str) -> bool + Copy,
     ) -> impl Iterator<Item = &str> {
-        let dir = &self.0[dir.0];
+        let dir = &self.dirs[dir.0];
         let unsynced = dir.unsynced.keys().filter(move |name| view == View::Durable && wanted(name));
         let removed = unsynced.filter(|name| !dir.entries.contains_key(*name));
         let names = dir.entries.keys().filter(move |name| wanted(name)).chain(removed).map(String::as_str);
@@ -134,8 +161,8 @@ impl Tree {
     pub(super) fn path_of(&self, mut dir: DirNo, name: &str) -> String {
         let mut names: Vec<&str> = Some(name).filter(|name| !name.is_empty()).into_iter().collect();
         while dir != ROOT {
-            names.push(&self.0[dir.0].name);
-            dir = self.0[dir.0].parent;
+            names.push(&self.dirs[dir.0].name);
+            dir = self.dirs[dir.0].parent;
         }
         let path: String = names.iter().rev().flat_map(|name| ["/", name]).collect();
         if path.is_empty() { "/".to_owned() } else { path }
@@ -143,26 +170,35 @@ impl Tree {
 
     /// Makes the place's name stand for `node`, or for nothing.
     pub(super) fn link(&mut self, place: &Place<'_>, node: Option<Node>) {
-        let dir = &mut self.0[place.dir.0];
+        let dir = &mut self.dirs[place.dir.0];
         let before = dir.set(&place.name, node);
-        dir.unsynced.entry(place.name.to_string()).or_default().push(before);
+        let changes = dir.unsynced.entry(place.name.to_string()).or_default();
+        let last = changes.last().map(|change| change.number).unwrap_or_default();
+        let number = if self.in_recheck {
+            EntryNo { rechecks: last.rechecks + 1, ..last }
+        } else {
+            EntryNo { nth: last.nth + 1, rechecks: 0 }
+        };
+        changes.push(Change { number, before });
     }
 
     pub(super) fn make_dir(&mut self, place: &Place<'_>) {
-        self.0.push(Dir::new(place.dir, &place.name));
-        self.link(place, Some(Node::Dir(DirNo(self.0.len() - 1))));
+        self.dirs.push(Dir::new(place.dir, &place.name));
+        self.link(place, Some(Node::Dir(DirNo(self.dirs.len() - 1))));
     }
 
     /// Says whether there was anything to sync.
     pub(super) fn sync(&mut self, dir: DirNo) -> bool {
-        !std::mem::take(&mut self.0[dir.0].unsynced).is_empty()
+        !std::mem::take(&mut self.dirs[dir.0].unsynced).is_empty()
     }
 
-    pub(super) fn sync_all(&mut self) {
-        self.each_dir(|tree, dir| {
-            tree.sync(dir);
-            tree.files(dir).for_each(|(_, inode)| inode.sync());
-        });
+    /// Syncs each directory in which a name of the path is looked up, as far as the path leads.
+    pub(super) fn sync_way(&mut self, path: &str, last_link: LastLink) {
+        let mut trail = Trail { links: 0, searched: Some(Vec::new()) };
+        if let (Ok(place), LastLink::Followed) = (self.step_through(ROOT, path, View::Cached, &mut trail), last_link) {
+            let _ = self.follow(place, View::Cached, &mut trail);
+        }
+        trail.searched.into_iter().flatten().for_each(|dir| _ = self.sync(dir));
     }
 
     /// Visits the directories that can be reached, each before it is searched for more.
@@ -170,25 +206,25 @@ impl Tree {
         let mut unvisited = vec![ROOT];
         while let Some(dir) = unvisited.pop() {
             visit(self, dir);
-            let entries = self.0[dir.0].entries.values();
+            let entries = self.dirs[dir.0].entries.values();
             unvisited.extend(entries.filter_map(|node| if let Node::Dir(child) = node { Some(*child) } else { None }));
         }
     }
 
     pub(super) fn files(&self, dir: DirNo) -> impl DoubleEndedIterator<Item = (&str, &Arc<Inode>)> {
-        let entries = self.0[dir.0].entries.iter();
+        let entries = self.dirs[dir.0].entries.iter();
         entries
             .filter_map(|(name, node)| if let Node::File(inode) = node { Some((name.as_str(), inode)) } else { None })
     }
 
-    /// Undoes each name's unsynced changes, newest first, until one survives. They are numbered from 1.
-    pub(super) fn lose_entries(&mut self, dir: DirNo, mut survives: impl FnMut(String, usize) -> bool) {
-        for (name, earlier) in std::mem::take(&mut self.0[dir.0].unsynced) {
-            for (index, before) in earlier.into_iter().enumerate().rev() {
-                if survives(self.path_of(dir, &name), index + 1) {
+    /// Undoes each name's unsynced changes, newest first, until one survives.
+    pub(super) fn lose_entries(&mut self, dir: DirNo, mut survives: impl FnMut(String, EntryNo) -> bool) {
+        for (name, earlier) in std::mem::take(&mut self.dirs[dir.0].unsynced) {
+            for Change { number, before } in earlier.into_iter().rev() {
+                if survives(self.path_of(dir, &name), number) {
                     break;
                 }
-                self.0[dir.0].set(&name, before);
+                self.dirs[dir.0].set(&name, before);
             }
         }
     }
