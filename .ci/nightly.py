@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -80,13 +81,25 @@ def explore(job: Job, name: str, *flags: str | Path) -> Json:
     return result
 
 
-def time_flag(seconds: float) -> list[str]:
-    return ["--time", f"{max(1, round(seconds))}s"]
+def explore_for(seconds: float, job: Job, name: str, *flags: str | Path) -> Json:
+    """A search that is given more than it can do, so that the audit must not take its stopping for unfinished work."""
+    result = explore(job, name, *flags, "--time", f"{max(1, round(seconds))}s")
+    result["open_ended"] = True
+    return result
+
+
+def excused(evidence: Json) -> list[str]:
+    """A line for each invariant and cause. The result file has the examples."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for result in evidence.get("searches", []) + evidence.get("scenarios", []) + evidence.get("targets", []):
+        for one in result["excuses"] + result.get("excuses_under_other_seeds", []):
+            counts[one["invariant"], one["cause"]] += one.get("count", 1)
+    return [f"excused: {invariant}, {cause}: {count}" for (invariant, cause), count in sorted(counts.items())]
 
 
 def search(job: Job, *flags: str) -> None:
     seeds = ["--first-seed", str(job.night * SEEDS_A_NIGHT), "--seeds", str(SEEDS_A_NIGHT)]
-    result = explore(job, "random", *seeds, "--shard", "{}/{}".format(*job.shard), *time_flag(job.seconds), *flags)
+    result = explore_for(job.seconds, job, "random", *seeds, "--shard", "{}/{}".format(*job.shard), *flags)
     job.problems += [f"{one['name']} was never exercised" for one in result["invariants"] if one["exercised"] == 0]
 
 
@@ -111,7 +124,7 @@ def exhaustive(job: Job) -> None:
     for done, (path, bound) in enumerate(wider):
         seconds = (end - time.monotonic()) / (len(wider) - done)
         if seconds >= 1:
-            explore(job, f"{path.stem}-{bound}", "--exhaustive", path, f"--{bound}", *time_flag(seconds))
+            explore_for(seconds, job, f"{path.stem}-{bound}", "--exhaustive", path, f"--{bound}")
 
 
 def loom(job: Job) -> None:
@@ -221,7 +234,8 @@ def main() -> int:
         text = json.dumps(stamp | head | {"ok": not job.problems, "problems": job.problems} | job.evidence, indent=2)
         result.with_suffix(".tmp").write_text(text + "\n")
         result.with_suffix(".tmp").replace(result)
-        print(f"{part:11}{'FAILED' if job.problems else 'passed'} in {took:.0f} s: {result}", *job.problems, sep="\n  ", flush=True)
+        verdict = f"{part:11}{'FAILED' if job.problems else 'passed'} in {took:.0f} s: {result}"
+        print(verdict, *job.problems, *excused(job.evidence), sep="\n  ", flush=True)
         failed |= bool(job.problems)
     return int(failed)
 

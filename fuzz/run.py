@@ -35,6 +35,19 @@ SECONDS_AN_INPUT: int = 120
 class Count:
     name: str
     exercised: int
+    abstained: int
+    excused: int
+
+
+@dataclass
+class Excuses:
+    """All those for one invariant that have one cause, with the rule and the file of the first."""
+
+    invariant: str
+    cause: str
+    count: int
+    rule: str
+    file: str
 
 
 @dataclass
@@ -50,11 +63,13 @@ class Result:
     reproducers: list[str]
     premises: list[Count]
     """How often each claim had something to judge. A fuzzer that fails does not say."""
+    excuses: list[Excuses]
 
     def __str__(self) -> str:
         idle = [f"never judged: {one.name}" for one in self.premises if not one.exercised]
-        fate = "passed" if self.ok else " ".join(["FAILED", *self.reproducers, *idle])
-        return f"{self.name:12}{self.runs} runs in {self.seconds} s, {self.coverage} edges: {fate}"
+        verdict = "passed" if self.ok else " ".join(["FAILED", *self.reproducers, *idle])
+        excused = "".join(f"\n  excused: {one.invariant}, {one.cause}: {one.count}" for one in self.excuses)
+        return f"{self.name:12}{self.runs} runs in {self.seconds} s, {self.coverage} edges: {verdict}{excused}"
 
 
 def give_up(message: str) -> NoReturn:
@@ -94,7 +109,7 @@ def fuzz(name: str, program: Path, seconds: int, out: Path, corpus: Path, may_re
     with log_file.open("wb") as file:
         ran = subprocess.run([program, *flags, *folders], stdin=subprocess.DEVNULL, stdout=file, stderr=file)
     log = log_file.read_text(errors="replace")
-    premises = [Count(*one) for one in json.loads(last(r"^premises: (.*)", log, "{}")).items()]
+    premises = [Count(claim, **counts) for claim, counts in json.loads(last(r"^premises: (.*)", log, "{}")).items()]
     runs = int(last(r"^stat::number_of_executed_units: +(\d+)", log, "0")) - int(last(r"^#(\d+)\s+INITED", log, "0"))
     took = round(time.monotonic() - began)
     if ran.returncode == 0 and runs <= 0 and may_repeat:
@@ -112,6 +127,7 @@ def fuzz(name: str, program: Path, seconds: int, out: Path, corpus: Path, may_re
         ok=ok,
         reproducers=[] if ok else [*re.findall(r"Test unit written to (.*)", log), str(log_file)],
         premises=premises,
+        excuses=[Excuses(**one) for one in json.loads(last(r"^excuses: (.*)", log, "[]"))],
     )
 
 

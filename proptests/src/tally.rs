@@ -3,6 +3,9 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use permitsim::{Counts, Excuse, Invariant, OutsideCause};
+use serde_json::{Value, json};
+
 /// Whether an input gave an oracle anything to judge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
@@ -19,35 +22,57 @@ impl Trial {
     }
 }
 
-/// The times that each of a target's claims was judged, by name. Every input names every claim, if only with a zero.
-pub type Premises = Vec<(String, u64)>;
-
-pub(crate) fn premises<const N: usize>(trials: [(&str, Trial); N]) -> Premises {
-    trials.map(|(name, trial)| (name.to_owned(), u64::from(trial == Trial::Judged))).into()
+/// What one input gave a target to judge.
+#[derive(Debug, Default)]
+pub struct Premises {
+    /// By claim. Every input names every claim, if only with zeros. Only the invariants ever abstain or excuse.
+    pub(crate) counts: Vec<(String, Counts)>,
+    pub(crate) excuses: Vec<Excuse>,
 }
 
-/// The sum of many inputs' [`Premises`].
+pub(crate) fn premises<const N: usize>(trials: [(&str, Trial); N]) -> Premises {
+    let counts = trials.map(|(name, trial)| (name.to_owned(), Counts::new((trial == Trial::Judged).into(), 0, 0)));
+    Premises { counts: counts.into(), excuses: Vec::new() }
+}
+
+/// How often many inputs exercised each claim.
 #[derive(Debug, Default)]
 pub struct Tally(pub BTreeMap<String, u64>);
 
 impl Tally {
     /// Adds one input's.
     pub fn add(&mut self, premises: Premises) {
-        premises.into_iter().for_each(|(name, times)| *self.0.entry(name).or_default() += times);
+        premises.counts.into_iter().for_each(|(name, counts)| *self.0.entry(name).or_default() += counts.exercised);
     }
 }
 
-/// Adds to a fuzzer's tally, which is printed for fuzz/run.py when the process exits.
-pub fn report(premises: Premises) {
-    #[derive(Default)]
-    struct Printed(Tally);
+/// All that a fuzzer has counted.
+#[derive(Default)]
+struct FuzzerTotals {
+    counts: BTreeMap<String, Counts>,
+    /// The first of each kind, and how many there were.
+    excuses: BTreeMap<(Invariant, OutsideCause), (Excuse, u64)>,
+}
 
-    impl Drop for Printed {
-        fn drop(&mut self) {
-            eprintln!("premises: {}", serde_json::json!(self.0.0));
-        }
+impl Drop for FuzzerTotals {
+    fn drop(&mut self) {
+        let group = |(example, count): &(Excuse, u64)| {
+            let mut group = json!(example);
+            group["count"] = json!(count);
+            group
+        };
+        eprintln!("premises: {}", json!(self.counts));
+        eprintln!("excuses: {}", self.excuses.values().map(group).collect::<Value>());
     }
+}
 
-    thread_local!(static TALLY: RefCell<Printed> = RefCell::default());
-    TALLY.with_borrow_mut(|Printed(tally)| tally.add(premises));
+/// Adds to a fuzzer's totals, which are printed for fuzz/run.py when the process exits.
+pub fn report(premises: Premises) {
+    thread_local!(static TOTALS: RefCell<FuzzerTotals> = RefCell::default());
+    TOTALS.with_borrow_mut(|totals| {
+        premises.counts.into_iter().for_each(|(name, counts)| *totals.counts.entry(name).or_default() += counts);
+        for excuse in premises.excuses {
+            totals.excuses.entry((excuse.invariant, excuse.cause)).or_insert((excuse, 0)).1 += 1;
+        }
+    });
 }

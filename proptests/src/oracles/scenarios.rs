@@ -58,8 +58,10 @@ pub fn any_text_is_read_or_refused(text: &str) -> Trial {
 
 /// The run breaks no invariant, and neither panics nor gets stuck.
 pub fn invariants_hold(tapes: Tapes<'_>) -> Premises {
-    match tapes.run() {
-        Ok(exercised) => Invariant::ALL.iter().map(Invariant::to_string).zip(exercised).collect(),
+    match tapes.judge() {
+        Ok((counts, excuses)) => {
+            Premises { counts: Invariant::ALL.iter().map(Invariant::to_string).zip(counts).collect(), excuses }
+        }
         Err(trouble) => panic!("{trouble}\n\nFor `permitsim replay`:\n\n{}", print(&tapes.scenario())),
     }
 }

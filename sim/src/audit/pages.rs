@@ -1,20 +1,17 @@
-//! An audit for people and for CI: the page, JUnit's XML, and a summary for the terminal.
-
-use std::fmt::{self, Write};
+//! An audit for people and for CI: the page, and JUnit's XML.
 
 use askama::Template;
 use indicatif::HumanCount;
+use permitsim_checker::Invariant;
 use strum::VariantArray;
 
-use super::merged::{Layer, Proof};
-use super::report::{Audit, Claim, Status};
-use super::results::PlantedBug;
-use crate::helpers::Text;
-use crate::helpers::style::{BAD, GOOD, NOTABLE, count};
+use super::layer::Layer;
+use super::merge::ExpectedViolation;
+use super::report::{Audit, ClaimReport, EngineReport, Headline, Status};
+use super::results::{Name, PlantedBug};
+use crate::helpers::style::count;
 use crate::scenario::Op;
-use crate::scenario::semantics::describe_semantics;
 use crate::simulator::coverage::{Case, FaultKind};
-use permitsim_checker::Invariant;
 
 pub(crate) const FILES: [&str; 3] = ["audit.json", "junit.xml", "index.html"];
 
@@ -40,37 +37,21 @@ impl Audit {
         ])
     }
 
-    /// It holds ANSI styles.
-    pub(crate) fn summary(&self) -> Result<String, fmt::Error> {
-        let mut out = format!(
-            "source {}; semantics {}\n",
-            Text::brief(&self.merged.source_hash, 64),
-            describe_semantics(self.merged.semantics)
-        );
-        for (layer, extent) in &self.extents {
-            writeln!(out, "{layer:14}{}", extent.as_deref().unwrap_or("not run"))?;
-        }
-        writeln!(out, "\n{:30}{:>12}", "invariant", "exercised")?;
-        for Claim { name, exercised, status, .. } in &self.invariants {
-            let style = if *status == Status::Held { GOOD } else { BAD };
-            writeln!(out, "{name:30}{:>12}  {style}{status}{style:#}", number(exercised))?;
-        }
-        writeln!(out)?;
-        for problem in &self.merged.problems {
-            writeln!(out, "{BAD}problem{BAD:#} in {}: {}", Text(&problem.source), Text::brief(&problem.message, 400))?;
-        }
-        self.caveats().iter().try_for_each(|caveat| writeln!(out, "{NOTABLE}{}{NOTABLE:#}", Text(caveat)))?;
-        let (style, word) = if self.ok { (GOOD, "PASSED") } else { (BAD, "FAILED") };
-        writeln!(out, "{style}{word}{style:#}: {}", self.verdict)?;
-        Ok(out)
+    /// The layers that test our engine are of no interest in an audit of another.
+    pub(super) fn shown_extents(&self) -> Vec<(Layer, Option<&str>)> {
+        let shown = self.extents.iter().filter(|(_, extent)| extent.is_some() || self.merged.is_about_ours());
+        shown.map(|(layer, extent)| (*layer, extent.as_deref())).collect()
     }
 
+    /// With no invariant, those that no claim of this build must catch.
     fn bugs_of(&self, invariant: Option<&Invariant>) -> Vec<&PlantedBug> {
-        self.merged.planted_bugs.iter().filter(|bug| bug.invariant.as_ref() == invariant).collect()
+        let is_its = |bug: &&PlantedBug| bug.invariant.as_ref().and_then(Name::known) == invariant.copied();
+        self.merged.planted_bugs.iter().filter(is_its).collect()
     }
 
-    fn proofs_of(&self, invariant: &Invariant) -> Vec<(usize, &Proof)> {
-        self.merged.proofs.iter().enumerate().filter(|(_, proof)| proof.invariants.contains(invariant)).collect()
+    fn expected_violations_of(&self, invariant: &Invariant) -> Vec<(usize, &ExpectedViolation)> {
+        let all = self.merged.expected_violations.iter().enumerate();
+        all.filter(|(_, expected)| expected.invariants.contains(&Name::Known(*invariant))).collect()
     }
 
     /// For a claim that has no planted bug in the results.
@@ -82,8 +63,42 @@ impl Audit {
         self.invariants.iter().any(|claim| claim.status == Status::Violated)
     }
 
-    fn failing_claims(&self) -> usize {
-        self.invariants.iter().filter(|claim| claim.status != Status::Held).count()
+    /// How many claims, of all engines, have this class.
+    fn claims_of_class(&self, wanted: Class) -> usize {
+        let of_engine =
+            |report: &EngineReport| report.invariants.iter().filter(|claim| report.class(claim) == wanted).count();
+        self.engines.iter().map(of_engine).sum()
+    }
+
+    fn class(&self) -> Class {
+        match self.headline() {
+            Headline::Passed => Class::Held,
+            Headline::Incomplete => Class::Absent,
+            Headline::Failed => Class::Violated,
+        }
+    }
+}
+
+/// A class of style.css. In JUnit's XML they are a pass, a skipped test and a failure.
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+enum Class {
+    Held,
+    Absent,
+    Violated,
+}
+
+impl EngineReport {
+    fn measures_excuses(&self) -> bool {
+        self.invariants.iter().any(|claim| claim.counts.excused.is_some())
+    }
+
+    fn class(&self, claim: &ClaimReport) -> Class {
+        match (self.fails(claim), claim.is_plainly_held()) {
+            (true, _) => Class::Violated,
+            (false, true) => Class::Held,
+            (false, false) => Class::Absent,
+        }
     }
 }
 
@@ -91,23 +106,13 @@ fn caught(bugs: &[&PlantedBug]) -> usize {
     bugs.iter().filter(|bug| bug.caught).count()
 }
 
-fn number(count: &u64) -> String {
+pub(super) fn number(count: &u64) -> String {
     HumanCount(*count).to_string()
 }
 
-/// What it sees, and what it cannot.
-fn describe_layer(name: &str) -> &'static str {
-    match name.parse() {
-        Ok(Layer::Scenarios) => "Stories that somebody wrote or recorded. They miss whatever nobody thought of.",
-        Ok(Layer::Search) => "Random stories, orders and faults. It samples, so it can miss.",
-        Ok(Layer::Turmoil) => {
-            "The same through the real proxy on a simulated network, judged by what the host received."
-        }
-        Ok(Layer::Exhaustive) => "Every order and fault of a few short stories, and nothing past its bounds.",
-        Ok(Layer::Loom) => "Every order of threads in small races. It sees no disk and no clock.",
-        Ok(Layer::Fuzz) => "Generated text and bytes, for the parsers and the engine.",
-        Err(_) => "Mistakes made on purpose, to see whether the checks notice.",
-    }
+/// A count, or a dash if it was not measured.
+pub(super) fn measured(count: &Option<u64>) -> String {
+    count.as_ref().map_or("–".to_owned(), number)
 }
 
 fn describe_case(case: &Case) -> &'static str {
@@ -125,8 +130,8 @@ fn describe_case(case: &Case) -> &'static str {
     }
 }
 
-fn describe_fate(fate: &FaultKind) -> &'static str {
-    match fate {
+fn describe_fault(kind: &FaultKind) -> &'static str {
+    match kind {
         FaultKind::Made => "All calls",
         FaultKind::Eio => "I/O error",
         FaultKind::Enospc => "Disk full",

@@ -11,7 +11,7 @@ use permitsim_engine::semantics::Semantics;
 use super::semantics::SemanticsArgs;
 use super::{Status, output, searching};
 use crate::audit::pages::FILES;
-use crate::audit::{Audit, MergedResults, Results, own_runs};
+use crate::audit::{Audit, MergedResults, Requirement, Results, own_runs};
 use crate::helpers::files::{self, Readers};
 use crate::helpers::{Text, shell};
 use crate::policy::evaluator;
@@ -24,10 +24,12 @@ use crate::scenario::semantics::semantics_flags;
   permitsim audit --semantics codex --out codex     what does Codex's behaviour break?
   permitsim audit shard-*.json                      merge the results of `explore --json`
   permitsim audit target/nightly/*.json             the nightly's, with loom, fuzzers and planted bugs
+  permitsim audit verified.json                     the result of `verify --json`, for any engine
+  permitsim audit --require complete                fail if too little was tested
 
-It exits 1 unless every invariant held.")]
+It exits 1 if a claim was violated or never exercised. With too little evidence it says INCOMPLETE, and exits 0.")]
 pub(super) struct Args {
-    /// Results of `explore --json`, `replay --json` or the nightly [default: run the scenarios and searches now]
+    /// Results of `explore`, `replay` or `verify` with `--json`, or of the nightly [default: run the scenarios and searches now]
     #[arg(value_name = "RESULT.json")]
     results: Vec<PathBuf>,
 
@@ -39,6 +41,11 @@ pub(super) struct Args {
     #[arg(long, value_name = "DURATION", value_parser = searching::duration, default_value = "50s", conflicts_with = "results")]
     time: Duration,
 
+    /// Exit 1 unless the audit is `complete`, or unless this layer was run: scenarios, search, turmoil, exhaustive, loom,
+    /// fuzz, histories or planted-bugs. May be repeated
+    #[arg(long, value_name = "complete|LAYER", value_delimiter = ',')]
+    require: Vec<Requirement>,
+
     #[command(flatten)]
     semantics: SemanticsArgs,
 
@@ -49,23 +56,18 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let cannot_write = || format!("cannot write to {}; give --out another directory", args.out.display());
-    let prepare = || output::prepare_folder(&args.out, &FILES).with_context(cannot_write);
     let semantics = args.semantics.over(Semantics::STRICT);
-    let results = if args.results.is_empty() {
-        prepare()?;
-        searching::print_only_the_first_panic();
-        let bar = ProgressBar::new_spinner();
-        let progress = |name: &str, runs| bar.set_message(format!("{name}: {} runs", HumanCount(runs)));
-        let results = own_runs::perform(semantics, &evaluator::evaluator(), args.time, progress);
-        bar.finish_and_clear();
-        results?
-    } else {
-        args.results.iter().map(|path| Results::read(path)).collect::<Result<_, _>>()?
+    let merge = |results| MergedResults::merge(results, |found| args.semantics.over(found));
+    // A bad result leaves no folder behind, and a bad folder is found before the long runs.
+    let given: Vec<_> = args.results.iter().map(|path| Results::read(path)).collect::<Result<_, _>>()?;
+    let given = (!given.is_empty()).then(|| merge(given)).transpose()?;
+    output::prepare_folder(&args.out, &FILES).with_context(cannot_write)?;
+    let merged = match given {
+        Some(merged) => merged,
+        None => merge(run_checks(semantics, args.time)?)?,
     };
-    let merged = MergedResults::merge(results, |found| args.semantics.over(found))?;
-    let audit = Audit::of(merged, command(args, semantics));
+    let audit = Audit::of(merged, &args.require.iter().copied().collect(), command(args, semantics));
 
-    prepare()?;
     for (name, content) in FILES.iter().zip(audit.files()?) {
         files::write(&args.out.join(name), content.as_bytes(), Readers::Anybody).with_context(cannot_write)?;
     }
@@ -79,12 +81,22 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     Ok(if audit.ok { Status::Held } else { Status::Failed })
 }
 
+fn run_checks(semantics: Semantics, time: Duration) -> anyhow::Result<Vec<Results>> {
+    searching::print_only_the_first_panic();
+    let bar = ProgressBar::new_spinner();
+    let progress = |name: &str, runs| bar.set_message(format!("{name}: {} runs", HumanCount(runs)));
+    let results = own_runs::perform(semantics, &evaluator::evaluator(), time, progress);
+    bar.finish_and_clear();
+    results
+}
+
 /// The one that makes this report again.
 fn command(args: &Args, semantics: Semantics) -> String {
     let mut command = "permitsim audit".to_owned();
     if semantics != Semantics::STRICT {
         command += &semantics_flags(semantics);
     }
+    command.extend(args.require.iter().map(|requirement| format!(" --require {requirement}")));
     if !args.results.is_empty() {
         let paths: Vec<_> = args.results.iter().map(|path| path.to_string_lossy()).collect();
         command += if paths.iter().any(|path| path.starts_with('-')) { " -- " } else { " " };

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::Desk;
+use crate::Folder;
 
 const EVERY_CASE: &str = r#"
 format = 1
@@ -57,10 +57,10 @@ steps = [
 
 #[test]
 fn each_request_and_each_fault_lands_in_its_own_cell() {
-    let desk = Desk::new();
-    desk.write("story.toml", EVERY_CASE);
-    assert_eq!(desk.keep("story.json", "replay story.toml")["ok"], true);
-    let report = desk.audit("story.json");
+    let folder = Folder::new();
+    folder.write("story.toml", EVERY_CASE);
+    assert_eq!(folder.keep("story.json", "replay story.toml")["ok"], true);
+    let report = folder.audit("story.json");
     let split = json!({
         "owner": 3, "waiter": 2, "later-request": 1, "other-session": 1, "restart": 2, "power-loss": 1,
         "doubtful-rule-loaded": 1, "command-ran-once": 1,
@@ -86,13 +86,13 @@ fn each_request_and_each_fault_lands_in_its_own_cell() {
 
 #[test]
 fn only_runs_under_the_audited_semantics_count_and_expected_violations_stand_apart() {
-    let desk = Desk::new();
-    desk.keep("strict.json", "replay builtin:net_allow_unwritable_strict");
-    desk.keep(
+    let folder = Folder::new();
+    folder.keep("strict.json", "replay builtin:net_allow_unwritable_strict");
+    folder.keep(
         "mixed.json",
         "replay builtin:net_allow_unwritable_strict builtin:net_allow_unwritable builtin:net_allow_locked",
     );
-    let (alone, mixed) = (desk.audit("strict.json"), desk.audit("mixed.json strict.json"));
+    let (alone, mixed) = (folder.audit("strict.json"), folder.audit("mixed.json strict.json"));
     assert_eq!((mixed.exercised(), &mixed.json["matrix"]), (alone.exercised(), &alone.json["matrix"]));
     assert_eq!(mixed.claim("no-allow-after-failed-commit")["status"], "held");
     assert_eq!(mixed.json["proofs"].as_array().unwrap().len(), 1);
@@ -101,38 +101,41 @@ fn only_runs_under_the_audited_semantics_count_and_expected_violations_stand_apa
         (&json!(1), &json!(1))
     );
     // Under its own semantics, the same story refutes the claim.
-    let codex = desk.audit("mixed.json --semantics codex");
+    let codex = folder.audit("mixed.json --semantics codex");
     assert_eq!(codex.claim("no-allow-after-failed-commit")["status"], "violated");
 }
 
 #[test]
 fn a_check_that_did_not_fail_where_it_had_to_fails_the_audit() {
-    let desk = Desk::new();
-    desk.write(
+    let folder = Folder::new();
+    folder.write(
         "story.toml",
         "format = 1\nsemantics = 'codex'\nviolations = ['deny-is-final']\nsteps = [{ start = {} }]",
     );
-    desk.keep("story.json", "replay story.toml builtin:net_allow_unwritable_strict");
-    let message = desk.audit("story.json").json["problems"][0]["message"].to_string();
+    folder.keep("story.json", "replay story.toml builtin:net_allow_unwritable_strict");
+    let message = folder.audit("story.json").json["problems"][0]["message"].to_string();
     assert!(message.contains("expected a violation of deny-is-final"), "{message}");
 }
 
 #[test]
 fn a_scenario_that_fails_under_other_semantics_fails_the_audit() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     let story = include_str!("../../../scenarios/recorded/net_allow_unwritable.toml");
-    desk.write("story.toml", story.replace("\nviolations =", "\n#"));
-    desk.keep("story.json", "replay story.toml builtin:net_allow_unwritable_strict");
-    let message = desk.audit("story.json").json["problems"][0]["message"].to_string();
+    folder.write("story.toml", story.replace("\nviolations =", "\n#"));
+    folder.keep("story.json", "replay story.toml builtin:net_allow_unwritable_strict");
+    let message = folder.audit("story.json").json["problems"][0]["message"].to_string();
     assert!(message.contains("the scenario story: r1 was allowed"), "{message}");
 }
 
 #[test]
 fn another_seed_adds_no_scenario_and_every_built_in_one_has_its_own_name() {
-    let desk = Desk::new();
-    let all = desk.keep("0.json", "replay")["scenarios"].take();
+    let folder = Folder::new();
+    let all = folder.keep("0.json", "replay")["scenarios"].take();
     let names: std::collections::BTreeSet<_> = all.as_array().unwrap().iter().map(|run| run["name"].as_str()).collect();
     assert_eq!(names.len(), all.as_array().unwrap().len());
-    desk.keep("7.json", "replay builtin:concurrency builtin:exhaustive --seed 7");
-    assert_eq!(desk.audit("0.json 7.json").json["scenarios_counted"], desk.audit("0.json").json["scenarios_counted"]);
+    folder.keep("7.json", "replay builtin:concurrency builtin:exhaustive --seed 7");
+    assert_eq!(
+        folder.audit("0.json 7.json").json["scenarios_counted"],
+        folder.audit("0.json").json["scenarios_counted"]
+    );
 }

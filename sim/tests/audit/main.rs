@@ -3,10 +3,14 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod counts;
+mod histories;
 mod merging;
+mod other_builds;
 mod page;
 mod stored;
+mod verdict;
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use common::{Ran, permitsim, run};
@@ -14,7 +18,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// A folder with results in it.
-struct Desk(TempDir);
+struct Folder(TempDir);
 
 struct Report {
     ran: Ran,
@@ -23,7 +27,7 @@ struct Report {
     junit: String,
 }
 
-impl Desk {
+impl Folder {
     fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
@@ -45,6 +49,20 @@ impl Desk {
         let ran = self.run(&format!("{line} --json"));
         self.write(name, &ran.out);
         ran.json()
+    }
+
+    /// A real result whose counts are raised until they clear every floor.
+    fn ample_search(&self) -> Value {
+        let mut result = self.keep("ample.json", "explore --seeds 1");
+        result["invariants"].as_array_mut().unwrap().iter_mut().for_each(|row| row["exercised"] = 1_000_000.into());
+        self.write("ample.json", result.to_string());
+        result
+    }
+
+    #[track_caller]
+    fn audit_of(&self, result: &Value, arguments: &str) -> Report {
+        self.write("edited.json", result.to_string());
+        self.audit(&format!("edited.json {arguments}"))
     }
 
     #[track_caller]
@@ -72,24 +90,52 @@ impl Report {
         self.claims().iter().map(|claim| claim["exercised"].as_u64().unwrap()).collect()
     }
 
+    /// The claim's row in the terminal's first table.
+    fn row(&self, name: &str) -> String {
+        let line = self.ran.out.lines().find(|line| line.starts_with(name)).unwrap();
+        line.split_whitespace().skip(1).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The terminal's last word, with the exit status.
+    fn headline(&self) -> (&str, i32) {
+        (self.ran.out.lines().rev().nth(1).unwrap().split_once(':').unwrap().0, self.ran.code)
+    }
+
+    #[track_caller]
+    fn assert_says(&self, text: &str) {
+        for (place, whole) in [("terminal", &self.ran.out), ("page", &self.page), ("JUnit", &self.junit)] {
+            assert!(whole.replace("&#39;", "'").contains(text), "the {place} lacks `{text}`:\n{}", self.ran.out);
+        }
+    }
+
     /// The exit status and the three files give one verdict.
     #[track_caller]
     fn assert_all_agree(&self) {
         let junit = roxmltree::Document::parse(&self.junit).unwrap();
         let marked =
             |tag| junit.descendants().filter(move |node| node.has_tag_name(tag)).map(|node| node.parent().unwrap());
-        let failures: Vec<_> = marked("failure").map(|case| case.attribute("name").unwrap()).collect();
-        let not_held = self.claims().iter().filter(|claim| claim["status"] != "held");
-        assert_eq!(failures, not_held.map(|claim| claim["name"].as_str().unwrap()).collect::<Vec<_>>());
+        let failures: BTreeSet<_> = marked("failure").map(|case| case.attribute("name").unwrap()).collect();
+        let fails = |claim: &&Value| claim["status"] == "violated" || claim["status"] == "not-exercised";
+        assert!(self.claims().iter().filter(fails).all(|claim| failures.contains(claim["name"].as_str().unwrap())));
+        if self.json["engines"].as_array().unwrap().len() == 1 {
+            assert!(failures.iter().all(|name| self.claim(name)["status"] != "held"));
+        }
         assert_eq!(marked("error").count(), self.json["problems"].as_array().unwrap().len());
+        let suite = junit.descendants().find(|node| node.has_tag_name("testsuite")).unwrap();
+        for (total, tag) in
+            [("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")]
+        {
+            assert_eq!(suite.attribute(total).unwrap(), marked(tag).count().to_string());
+        }
         let ok = failures.is_empty() && marked("error").count() == 0;
-        assert_eq!((self.ran.code == 0, self.json["ok"] == true, self.page.contains("<p>Passed.")), (ok, ok, ok));
+        assert_eq!((self.ran.code == 0, self.json["ok"] == true, !self.page.contains("<p>Failed.")), (ok, ok, ok));
+        assert_eq!(self.page.contains("<p>Passed."), ok && self.json["complete"] == true);
     }
 }
 
 #[test]
 fn with_no_files_it_runs_the_checks_and_says_what_it_did_not_run() {
-    let report = Desk::new().audit("--time 4s");
+    let report = Folder::new().audit("--time 4s");
     assert_eq!((report.ran.code, report.claims().len()), (0, permitsim::Invariant::ALL.len()), "{}", report.ran.out);
     assert_eq!(report.json["not_run"], serde_json::json!(["loom", "fuzz", "planted bugs"]));
     let claim = report.claim("allow-has-consent");
@@ -103,16 +149,20 @@ fn with_no_files_it_runs_the_checks_and_says_what_it_did_not_run() {
 
 #[test]
 fn a_violation_comes_with_its_scenario_and_a_command_that_finds_it_again() {
-    let desk = Desk::new();
-    desk.keep("found.json", "explore --seeds 40 --set commit=live-first");
-    let report = desk.audit("found.json");
+    let folder = Folder::new();
+    folder.keep("found.json", "explore --seeds 40 --set commit=live-first");
+    let report = folder.audit("found.json");
     let claim = report.claim("no-allow-after-failed-commit");
     assert_eq!((report.ran.code, &claim["status"]), (1, &"violated".into()));
     let [text, command] = ["text", "command"].map(|field| claim["violations"][0][field].as_str().unwrap());
-    desk.write("story.toml", text);
+    folder.write("story.toml", text);
     for line in ["replay story.toml", command.strip_prefix("permitsim ").unwrap()] {
         assert_eq!(
-            desk.run(&format!("{line} --json")).out.matches("\"invariant\": \"no-allow-after-failed-commit\"").count(),
+            folder
+                .run(&format!("{line} --json"))
+                .out
+                .matches("\"invariant\": \"no-allow-after-failed-commit\"")
+                .count(),
             1
         );
     }
@@ -121,17 +171,17 @@ fn a_violation_comes_with_its_scenario_and_a_command_that_finds_it_again() {
 
 #[test]
 fn a_claim_whose_premise_never_held_is_not_green() {
-    let desk = Desk::new();
-    desk.keep("one.json", "explore --seeds 1");
-    let report = desk.audit("one.json --json");
+    let folder = Folder::new();
+    folder.keep("one.json", "explore --seeds 1");
+    let report = folder.audit("one.json --json");
     assert_eq!((report.ran.code, report.ran.json()), (1, report.json.clone()));
     assert!(report.claims().iter().all(|claim| (claim["status"] == "not-exercised") == (claim["exercised"] == 0)));
 }
 
 #[test]
 fn a_corrupt_or_foreign_file_is_named_and_nothing_is_written() {
-    let desk = Desk::new();
-    let good = desk.keep("good.json", "explore --seeds 12 --set commit=live-first");
+    let folder = Folder::new();
+    let good = folder.keep("good.json", "explore --seeds 12 --set commit=live-first");
     let text = good.to_string();
     let with = |pointer: &str, value: Value| {
         let mut result = good.clone();
@@ -147,7 +197,7 @@ fn a_corrupt_or_foreign_file_is_named_and_nothing_is_written() {
         (format!("{text}{text}").into_bytes(), "damaged"),
         (format!("{{\"searches\": {}", "[".repeat(100_000)).into_bytes(), "damaged"),
         (utf16, "UTF-8"),
-        (desk.run("audit good.json --out earlier --json").out.into_bytes(), "an audit's own report"),
+        (folder.run("audit good.json --out earlier --json").out.into_bytes(), "an audit's own report"),
         (with("/format", 2.into()), "format 2"),
         (with("/runs", 13.into()), "13 runs for 12 seeds"),
         (with("/seeds/0/first", 99.into()), "not in order"),
@@ -157,20 +207,20 @@ fn a_corrupt_or_foreign_file_is_named_and_nothing_is_written() {
         (with("/shard", serde_json::json!({"number": 0, "of": 2})), "no such shard"),
         (with("/violations/0/picture/events/0/lanes/0", 99.into()), "no lane"),
     ] {
-        desk.write("bad.json", content);
-        let ran = desk.run("audit --out report good.json bad.json");
+        folder.write("bad.json", content);
+        let ran = folder.run("audit --out report good.json bad.json");
         assert!(ran.code == 2 && ran.err.starts_with("error: bad.json: ") && ran.err.contains(why), "{why}: {ran:?}");
     }
-    assert!(desk.run("audit --out report absent.json").err.starts_with("error: absent.json: cannot read it"));
-    assert!(!desk.0.path().join("report").exists());
+    assert!(folder.run("audit --out report absent.json").err.starts_with("error: absent.json: cannot read it"));
+    assert!(!folder.0.path().join("report").exists());
 
-    desk.write("windows.json", format!("\u{feff}\r\n{good:#}\n\n").replace('\n', "\r\n"));
-    assert_eq!(desk.audit("windows.json").exercised(), desk.audit("good.json").exercised());
+    folder.write("windows.json", format!("\u{feff}\r\n{good:#}\n\n").replace('\n', "\r\n"));
+    assert_eq!(folder.audit("windows.json").exercised(), folder.audit("good.json").exercised());
 }
 
 #[test]
 fn html_never_overwrites_a_scenario() {
-    let desk = Desk::new();
-    desk.write("story.toml", "mine");
-    assert_eq!((desk.run("replay --html story.toml").code, desk.read("story.toml")), (2, "mine".to_owned()));
+    let folder = Folder::new();
+    folder.write("story.toml", "mine");
+    assert_eq!((folder.run("replay --html story.toml").code, folder.read("story.toml")), (2, "mine".to_owned()));
 }

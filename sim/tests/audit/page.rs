@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::Desk;
+use crate::Folder;
 use crate::common::{has, run};
 
 const MARKUP: &str =
@@ -33,9 +33,9 @@ enum Scheme {
     Light = 1,
 }
 
-fn inspect(desk: &Desk, page: &str, scheme: Scheme) -> Value {
-    desk.write("inspect.html", include_str!("inspect.html"));
-    let dir = desk.0.path().display();
+fn inspect(folder: &Folder, page: &str, scheme: Scheme) -> Value {
+    folder.write("inspect.html", include_str!("inspect.html"));
+    let dir = folder.0.path().display();
     let mut chromium = Command::new("chromium");
     chromium.args([
         "--headless",
@@ -66,14 +66,14 @@ fn inspect(desk: &Desk, page: &str, scheme: Scheme) -> Value {
 
 #[test]
 fn both_pages_fit_a_phone_in_light_and_dark_and_keep_text_as_text() {
-    let desk = Desk::new();
-    desk.write("<b>&.toml", hostile_story());
-    let mut result = desk.keep("story.json", "replay <b>&.toml builtin:net_allow_unwritable --html story.html");
+    let folder = Folder::new();
+    folder.write("<b>&.toml", hostile_story());
+    let mut result = folder.keep("story.json", "replay <b>&.toml builtin:net_allow_unwritable --html story.html");
     // A result file is users' text too.
     result["problems"] = json!([format!("{MARKUP}\u{1}\u{202e}\u{ffff}")]);
     result["source_hash"] = MARKUP.into();
-    desk.write("story.json", result.to_string());
-    let report = desk.audit("story.json");
+    folder.write("story.json", result.to_string());
+    let report = folder.audit("story.json");
     let junit = roxmltree::Document::parse(&report.junit).unwrap();
     let error = junit.descendants().find(|node| node.has_tag_name("error")).unwrap();
     assert_eq!(error.attribute("message").unwrap(), format!("{MARKUP}\\u{{1}}\\u{{202e}}\\u{{ffff}}"));
@@ -84,7 +84,7 @@ fn both_pages_fit_a_phone_in_light_and_dark_and_keep_text_as_text() {
     for (page, scheme) in
         [("report/index.html", Scheme::Light), ("report/index.html", Scheme::Dark), ("story.html", Scheme::Light)]
     {
-        let seen = inspect(&desk, page, scheme);
+        let seen = inspect(&folder, page, scheme);
         assert_eq!(seen["lanes"].as_array().unwrap()[..5], ["sessions", "first", "second", "reviewer", "disk"]);
         assert_eq!(seen["marked_lanes"].as_array().unwrap()[..2], ["second", "r1"]);
     }
@@ -92,7 +92,7 @@ fn both_pages_fit_a_phone_in_light_and_dark_and_keep_text_as_text() {
 
 #[test]
 fn a_long_run_is_drawn_up_to_its_first_mark() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     let requests =
         |from: u32| (from..from + 1_000).map(|n| format!("{{ request = {{ id = 'r{n}', host = 'a.example' }} }},\n"));
     let steps: String = requests(0)
@@ -100,9 +100,9 @@ fn a_long_run_is_drawn_up_to_its_first_mark() {
         .chain(["{ expect = { prompts = 9 } },".into()])
         .chain(requests(2_000))
         .collect();
-    desk.write("long.toml", format!("format = 1\nnetwork.allow = ['a.example']\nsteps = [{steps}]"));
-    assert_eq!(desk.run("replay long.toml --html long.html").code, 1);
-    let page = desk.read("long.html");
+    folder.write("long.toml", format!("format = 1\nnetwork.allow = ['a.example']\nsteps = [{steps}]"));
+    assert_eq!(folder.run("replay long.toml --html long.html").code, 1);
+    let page = folder.read("long.html");
     assert!(page.contains("MISMATCH at line") && page.contains(">r1999</b>") && !page.contains(">r0</b>"));
     assert_eq!(page.matches("events left out").count(), 2);
 }

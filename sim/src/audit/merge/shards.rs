@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::results::Results;
+use crate::audit::Results;
 use crate::scenario::Net;
 
 /// Consecutive shards, so that a result which is one of a billion takes no more room than one of two.
 #[derive(Serialize)]
-pub(super) struct Missing {
+pub(crate) struct MissingShards {
     /// The work that was divided.
     part: String,
     first: u64,
@@ -17,7 +17,7 @@ pub(super) struct Missing {
     of: u64,
 }
 
-impl std::fmt::Display for Missing {
+impl std::fmt::Display for MissingShards {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         const MOST_LISTED: u64 = 16;
         let Self { part, first, last, of } = self;
@@ -30,7 +30,7 @@ impl std::fmt::Display for Missing {
     }
 }
 
-pub(super) fn missing(all: &[Results]) -> Vec<Missing> {
+pub(super) fn missing(all: &[Results]) -> Vec<MissingShards> {
     let mut supplied: BTreeMap<_, BTreeSet<u64>> = BTreeMap::new();
     for results in all {
         let Some(shard) = results.shard else { continue };
@@ -50,7 +50,7 @@ pub(super) fn missing(all: &[Results]) -> Vec<Missing> {
         let after = [0].into_iter().chain(numbers.iter().copied());
         let up_to = numbers.iter().map(|number| number - 1).chain([of]);
         let gaps = after.zip(up_to).filter(|(after, last)| after < last);
-        missing.extend(gaps.map(|(after, last)| Missing { part: part.clone(), first: after + 1, last, of }));
+        missing.extend(gaps.map(|(after, last)| MissingShards { part: part.clone(), first: after + 1, last, of }));
     }
     missing
 }

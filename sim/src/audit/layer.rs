@@ -1,0 +1,39 @@
+//! The ways of checking whose results an audit merges.
+
+use serde::Serialize;
+
+#[derive(
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::EnumString, strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Layer {
+    Scenarios,
+    Search,
+    Turmoil,
+    Exhaustive,
+    Loom,
+    Fuzz,
+    Histories,
+    /// They test the other layers, and count no cases of their own.
+    #[strum(to_string = "planted bugs", serialize = "planted-bugs", serialize = "mutants")]
+    PlantedBugs,
+}
+
+impl Layer {
+    /// What it sees, and what it cannot.
+    pub(super) fn description(self) -> &'static str {
+        match self {
+            Self::Scenarios => "Stories that somebody wrote or recorded. They miss whatever nobody thought of.",
+            Self::Search => "Random stories, orders and faults. It samples, so it can miss.",
+            Self::Turmoil => {
+                "The same through the real proxy on a simulated network, judged by what the host received."
+            }
+            Self::Exhaustive => "Every order and fault of a few short stories, and nothing past its bounds.",
+            Self::Loom => "Every order of threads in small races. It sees no disk and no clock.",
+            Self::Fuzz => "Generated text and bytes, for the parsers and the engine.",
+            Self::Histories => "What an engine logged of itself. Whatever it left out of its log is not judged.",
+            Self::PlantedBugs => "Mistakes made on purpose, to see whether the checks notice.",
+        }
+    }
+}
