@@ -160,7 +160,7 @@ impl EngineReport {
         let first = parts
             .next()
             .map_or(format!("All {all} claims held"), |(number, what)| format!("{number} of {all} claims {what}"));
-        let rest: String = parts.map(|(number, what)| format!("; {number} {what}")).collect();
+        let rest: String = parts.map(|(number, what)| format!(", {number} {what}")).collect();
         let is_a_model = claims.iter().any(|claim| claim.not_modelled.is_some());
         format!("{first}{rest} ({}{})", self.engine, if is_a_model { ", not Codex itself" } else { "" })
     }

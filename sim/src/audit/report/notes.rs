@@ -3,18 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use super::{Audit, EngineReport, Status};
+use super::{Audit, ClaimReport, EngineReport, Status};
 use crate::audit::merge::{MergedResults, SearchSummary};
 use crate::helpers::style::count;
 
-/// Of files and scenarios. `audit.json` has them all.
+/// Of files and scenarios. Past it, a note only counts the rest.
 const MOST_LISTED: usize = 20;
 
 /// The claims that are under their floors, as a sentence for each engine.
 pub(super) fn under_floors(engines: &[EngineReport]) -> Vec<String> {
     let sentence = |report: &EngineReport| {
-        let short = report.invariants.iter().filter(|claim| claim.is_under_floor());
-        listed(&format!("Under the floor, for {}", report.engine), short.map(|claim| claim.name))
+        let lead = format!("Under the floor, for {}", report.engine);
+        if report.invariants.iter().all(ClaimReport::is_under_floor) {
+            return listed(&lead, ["every claim"]);
+        }
+        listed(&lead, report.invariants.iter().filter(|claim| claim.is_under_floor()).map(|claim| claim.name))
     };
     engines.iter().filter_map(sentence).collect()
 }
