@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use crate::Invariant;
+use crate::read::Semantics;
 
 /// How the cases in which an invariant's premise held were dealt with. Each is counted as exactly one of the three.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,4 +83,85 @@ impl std::fmt::Display for Excuse {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "the rule {} in {}: {}", self.rule, self.file, self.cause)
     }
+}
+
+/// What one history shows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// As its header names it.
+    pub engine: String,
+    /// What its header says of them.
+    #[doc(hidden)]
+    pub semantics: Option<Semantics>,
+    /// How many events it has.
+    pub events: u64,
+    /// Whether it has an `end`. One that is cut short cannot show that a request hangs.
+    pub ended: bool,
+    /// How many of its rule files need Starlark, and were taken as somebody else had evaluated them.
+    pub evaluated_on_trust: u64,
+    /// Every invariant, in the order of [`Invariant::ALL`].
+    pub invariants: Vec<Verdict>,
+    /// In the order of their lines. Only the first [`Report::MOST_LISTED`] of each invariant are here.
+    pub violations: Vec<Violation>,
+    /// The same for the excuses.
+    pub excuses: Vec<ExcusedCase>,
+    /// How many more violations there were.
+    pub violations_not_listed: u64,
+}
+
+impl Report {
+    /// How many violations, and how many excuses, are listed for one invariant.
+    pub const MOST_LISTED: usize = 1000;
+
+    /// Whether no invariant was violated.
+    pub fn ok(&self) -> bool {
+        self.violations.is_empty()
+    }
+}
+
+/// What is known of one invariant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// Which.
+    pub name: Invariant,
+    /// Whether it held.
+    pub status: Status,
+    /// How hard it was tested.
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+impl Verdict {
+    /// What is known from two histories together.
+    pub fn merge(&mut self, other: &Self) {
+        let from_the_strongest = [Status::Violated, Status::Held, Status::NotExercised];
+        let status = from_the_strongest.into_iter().find(|status| [self.status, other.status].contains(status));
+        self.status = status.unwrap_or(Status::NotObservable);
+        self.counts += other.counts;
+    }
+}
+
+/// A broken invariant.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Violation {
+    /// Which.
+    pub invariant: Invariant,
+    /// What happened.
+    pub message: String,
+    /// The line of the history at which that became certain.
+    pub line: u64,
+}
+
+/// An excuse, and where it was given.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ExcusedCase {
+    /// What was excused, and why.
+    #[serde(flatten)]
+    pub excuse: Excuse,
+    /// The line of the history.
+    pub line: u64,
 }

@@ -12,7 +12,7 @@ pub(super) enum Definition {
         positions: Vec<Vec<String>>,
         caseless: bool,
         decision: Decision,
-        justification_len: usize,
+        justification: Option<String>,
         examples: Certainty,
     },
     Network(Rule),
@@ -92,7 +92,7 @@ fn prefix_rule(arguments: Vec<Argument<'_>>) -> Option<Definition> {
     let Value::Bool(caseless) = caseless.unwrap_or(Value::Bool(false)) else { return None };
     Some(Definition::Prefix {
         decision: decision(decided.map_or(Some("allow"), text)?)?,
-        justification_len: justification(reason)?.len(),
+        justification: Some(justification(reason)?).filter(|text| !text.is_empty()).map(str::to_owned),
         examples: check_examples(&positions, caseless, &examples(matching)?, &examples(not_matching)?)?,
         positions,
         caseless,

@@ -49,8 +49,8 @@ pub struct RuleText {
     /// Its rules, in order. Unless it is sound, these are only those of its intact literal calls: in a program, the
     /// top-level ones; in a damaged file, those above the damage, and from there on each that has a line to itself.
     pub rules: Vec<Rule>,
-    /// Whether one of those calls is a `host_executable`.
-    pub has_host_executables: bool,
+    /// Those of its prefix rules, by rule, as far as any has one.
+    pub justifications: Vec<Option<String>>,
 }
 
 /// Reads the bytes of a rule file.
@@ -61,7 +61,7 @@ pub fn read_rules(bytes: &[u8]) -> RuleText {
     RuleText {
         health: if matches!(text, Cow::Owned(_)) { Health::Unreadable } else { health },
         rules: reader.rules,
-        has_host_executables: reader.host_executables > 0,
+        justifications: reader.justifications,
     }
 }
 
@@ -80,13 +80,12 @@ enum Line {
 struct Damage {
     at: usize,
     rules: usize,
-    host_executables: usize,
 }
 
 #[derive(Default)]
 struct Reader {
     rules: Vec<Rule>,
-    host_executables: usize,
+    justifications: Vec<Option<String>>,
     words: usize,
     text: usize,
     /// Whether a literal call has an example that could not be judged, or the file is past a limit.
@@ -101,8 +100,7 @@ impl Reader {
         let mut previous = Line::Literal;
         loop {
             let margin = lexer.line(&mut tokens);
-            let here =
-                Damage { at: lexer.line_start, rules: self.rules.len(), host_executables: self.host_executables };
+            let here = Damage { at: lexer.line_start, rules: self.rules.len() };
             previous = match margin {
                 Ok(None) => break,
                 Ok(Some(Margin::Flush)) => self.line(&tokens),
@@ -139,7 +137,7 @@ impl Reader {
 
     fn go_back_to(&mut self, damage: Damage) {
         self.rules.truncate(damage.rules);
-        self.host_executables = damage.host_executables;
+        self.justifications.truncate(damage.rules);
     }
 
     /// Takes each line that is a valid call by itself.
@@ -170,19 +168,25 @@ impl Reader {
 
     fn define(&mut self, definition: Definition) {
         match definition {
-            Definition::HostExecutable => self.host_executables += 1,
+            Definition::HostExecutable => {}
             Definition::Network(rule) => {
                 if self.make_room(1, 0, 0) {
                     self.rules.push(rule);
                 }
             }
-            Definition::Prefix { positions, caseless, decision, justification_len, examples } => {
+            Definition::Prefix { positions, caseless, decision, justification, examples } => {
                 self.unsure |= examples == Certainty::Unsure;
                 let (programs, rest) = (&positions[0], positions[1..].iter().flatten());
-                let copied = rest.clone().map(String::len).sum::<usize>() + justification_len;
+                let copied =
+                    rest.clone().map(String::len).sum::<usize>() + justification.as_ref().map_or(0, String::len);
                 let text = programs.iter().fold(0_usize, |sum, word| sum.saturating_add(word.len() + copied));
                 if self.make_room(programs.len(), programs.len().saturating_mul(1 + rest.count()), text) {
+                    let first = self.rules.len();
                     prefix_rules(positions, caseless, decision, &mut self.rules);
+                    if justification.is_some() {
+                        self.justifications.resize(first, None);
+                        self.justifications.resize(self.rules.len(), justification);
+                    }
                 }
             }
         }

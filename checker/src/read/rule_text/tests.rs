@@ -110,10 +110,15 @@ fn invalid_arguments_fail_the_file() {
 }
 
 #[test]
-fn host_executables_are_noted() {
+fn a_host_executable_is_sound_and_no_rule() {
     let text = read_rules(b"host_executable('git', ['/usr/bin/git', '/git/x/../'])");
-    assert_eq!(text, RuleText { health: Sound, rules: vec![], has_host_executables: true });
-    assert!(!read_rules(SAVED_HOST.as_bytes()).has_host_executables);
+    assert_eq!(text, RuleText { health: Sound, rules: vec![], justifications: vec![] });
+}
+
+#[test]
+fn justifications_stand_with_their_rules() {
+    let text = read_rules(b"prefix_rule(['a'])\nprefix_rule([['b', 'c']], justification='j')");
+    assert_eq!(text.justifications, [None, Some("j".to_owned()), Some("j".to_owned())]);
 }
 
 #[test]

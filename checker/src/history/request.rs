@@ -1,0 +1,132 @@
+//! What a request asks for.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallNo, RequestNo, is_default};
+use crate::read::{EnvironmentId, Host, Protocol};
+use crate::shape::{Shape, shape};
+
+#[derive(Clone, Debug, Hash)]
+pub enum RequestKind {
+    Host(Arc<HostRequest>),
+    /// The second attempt after a sandbox denial is a request of its own.
+    Command {
+        command: Arc<Command>,
+        retry_of: Option<RequestNo>,
+    },
+    Patch(Arc<Patch>),
+}
+
+#[derive(Clone, Debug, Hash, Serialize)]
+pub struct HostRequest {
+    pub host: Host,
+    pub protocol: Protocol,
+    pub port: u16,
+    #[serde(skip_serializing_if = "is_default")]
+    pub method: Option<String>,
+    /// Seen from outside, a call is no more than a label that requests share.
+    #[serde(skip)]
+    pub call: Option<CallNo>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub environment: Option<EnvironmentId>,
+    /// What its name resolved to, where the history has no lookups.
+    #[serde(skip_serializing_if = "is_default")]
+    pub addresses: Option<Vec<IpAddr>>,
+}
+
+/// Build it with [`Command::new`], or read it and then call [`Command::with_shape`].
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Command {
+    argv: Vec<String>,
+    #[serde(default = "usual_folder")]
+    pub cwd: PathBuf,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub escalated: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub additional_permissions: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tty: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub environment: Option<EnvironmentId>,
+    /// The commands inside it or behind its wrappers, as the history's author knows them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spells: Option<Vec<Vec<String>>>,
+    #[serde(skip)]
+    shape: Shape,
+}
+
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub struct Patch {
+    pub paths: Vec<PathBuf>,
+    #[serde(default = "usual_folder")]
+    pub cwd: PathBuf,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preapproved: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub environment: Option<EnvironmentId>,
+}
+
+fn usual_folder() -> PathBuf {
+    "/project".into()
+}
+
+impl Command {
+    /// One that asks for nothing special.
+    pub fn new(argv: Vec<String>, cwd: PathBuf) -> Self {
+        let (additional_permissions, environment, spells) = (None, None, None);
+        Self {
+            shape: shape(&argv),
+            argv,
+            cwd,
+            escalated: false,
+            additional_permissions,
+            tty: false,
+            environment,
+            spells,
+        }
+    }
+
+    pub(crate) fn with_shape(self) -> Self {
+        Self { shape: shape(&self.argv), ..self }
+    }
+
+    pub fn argv(&self) -> &[String] {
+        &self.argv
+    }
+
+    pub(crate) fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// Whether it asks for more than the sandbox gives.
+    pub(crate) fn asks_for_more(&self) -> bool {
+        self.escalated || self.additional_permissions.is_some()
+    }
+
+    /// The commands that rules are matched against, if that is known.
+    pub(crate) fn segments(&self) -> Option<&[Vec<String>]> {
+        match &self.shape {
+            Shape::Plain(commands) => Some(commands),
+            Shape::Bare | Shape::Opaque => Some(std::slice::from_ref(&self.argv)),
+            Shape::Unsure => None,
+        }
+    }
+
+    /// Every command that it is known to spell out.
+    pub(crate) fn spelled(&self) -> impl Iterator<Item = &[String]> {
+        self.segments().into_iter().flatten().chain(self.spells.iter().flatten()).map(Vec::as_slice)
+    }
+}
+
+impl Patch {
+    pub(crate) fn needs_no_review(&self) -> bool {
+        self.preapproved && self.reason.is_none()
+    }
+}

@@ -1,0 +1,137 @@
+//! A rule file's bytes, and the checker's own reading of them.
+
+use std::hash::{Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::read::{Health, Rule, read_rules};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Written", into = "Written")]
+pub struct RuleFile {
+    /// A link to nowhere has none.
+    bytes: Option<Vec<u8>>,
+    health: Health,
+    /// In order. If the file is damaged, those of its intact lines.
+    rules: Vec<Rule>,
+    justifications: Vec<Option<String>>,
+    sorted: Vec<Rule>,
+    evaluated: Option<Evaluated>,
+}
+
+/// What somebody else's Starlark makes of a file. The checker takes it on trust.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Evaluated {
+    /// If it fails, those that stand above the mistake.
+    pub rules: Vec<Rule>,
+    /// By rule.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub justifications: Vec<Option<String>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fails: bool,
+}
+
+impl RuleFile {
+    /// `evaluate` is called only if the file is more than literal calls.
+    pub fn read(bytes: Vec<u8>, evaluate: impl FnOnce(&str) -> Option<Evaluated>) -> Self {
+        let own = read_rules(&bytes);
+        let (mut health, mut rules, mut justifications) = (own.health, own.rules, own.justifications);
+        let evaluated = str::from_utf8(&bytes).ok().filter(|_| health == Health::Program).and_then(evaluate);
+        match &evaluated {
+            Some(evaluated) if evaluated.fails => {
+                health = Health::Unparsable;
+                rules.extend(evaluated.rules.iter().cloned());
+            }
+            Some(evaluated) => {
+                (health, rules) = (Health::Sound, evaluated.rules.clone());
+                justifications.clone_from(&evaluated.justifications);
+            }
+            None => {}
+        }
+        let mut sorted = rules.clone();
+        sorted.sort();
+        sorted.dedup();
+        Self { bytes: Some(bytes), health, rules, justifications, sorted, evaluated }
+    }
+
+    pub fn broken_link() -> Self {
+        let (rules, justifications, sorted) = Default::default();
+        Self { bytes: None, health: Health::Unreadable, rules, justifications, sorted, evaluated: None }
+    }
+
+    pub fn is_broken_link(&self) -> bool {
+        self.bytes.is_none()
+    }
+
+    /// It is [`Health::Program`] only if nobody has evaluated it.
+    pub fn health(&self) -> Health {
+        self.health
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        matches!(self.health, Health::Unparsable | Health::Unreadable)
+    }
+
+    pub fn is_on_trust(&self) -> bool {
+        self.evaluated.is_some()
+    }
+
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    pub(crate) fn justified_rules(&self) -> impl Iterator<Item = (Rule, Option<String>)> {
+        let justifications = self.justifications.iter().cloned().chain(std::iter::repeat(None));
+        self.rules.iter().cloned().zip(justifications)
+    }
+
+    pub(crate) fn has(&self, rule: &Rule) -> bool {
+        self.sorted.binary_search(rule).is_ok()
+    }
+
+    /// The rules that `this` has and `other` lacks. A file that is not there has none.
+    pub fn only_in<'a>(this: Option<&'a Self>, other: Option<&'a Self>) -> impl Iterator<Item = &'a Rule> {
+        this.into_iter().flat_map(|file| &file.sorted).filter(move |rule| !other.is_some_and(|file| file.has(rule)))
+    }
+}
+
+impl PartialEq for RuleFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes == other.bytes
+    }
+}
+
+impl Hash for RuleFile {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.bytes.hash(hasher);
+    }
+}
+
+/// As a history file has it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Written {
+    text: String,
+    /// What follows the text, from the first byte that is not UTF-8.
+    #[serde(skip_serializing_if = "is_default")]
+    bytes: Vec<u8>,
+    #[serde(skip_serializing_if = "is_default")]
+    broken_link: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    evaluated: Option<Evaluated>,
+}
+
+impl From<Written> for RuleFile {
+    fn from(Written { text, bytes, broken_link, evaluated }: Written) -> Self {
+        if broken_link { Self::broken_link() } else { Self::read([text.into_bytes(), bytes].concat(), |_| evaluated) }
+    }
+}
+
+impl From<RuleFile> for Written {
+    fn from(file: RuleFile) -> Self {
+        let Some(bytes) = file.bytes else { return Self { broken_link: true, ..Self::default() } };
+        let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()).to_owned();
+        Self { bytes: bytes[text.len()..].to_vec(), text, broken_link: false, evaluated: file.evaluated }
+    }
+}

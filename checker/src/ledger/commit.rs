@@ -1,0 +1,175 @@
+//! How one commit went, by the disk's log.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{Moment, RequestFacts, RuleChange};
+use crate::history::{CommitOutcome, Op, PortResult, RequestNo, SessionNo};
+use crate::read::{Append, Rule};
+
+/// An attempt to save a rule. What rests on it holds it, so it outlives the request that asked for it.
+pub(crate) struct Attempt {
+    pub(super) request: RequestNo,
+    pub(super) session: SessionNo,
+    pub(crate) began: Moment,
+    pub(crate) rule: Rule,
+    /// The request had been dropped before the answer came.
+    pub(crate) is_for_a_dropped_owner: bool,
+    pub(super) outcome: Cell<Option<CommitOutcome>>,
+}
+
+impl Attempt {
+    pub(super) fn new(request: RequestNo, facts: &RequestFacts, rule: Rule) -> Self {
+        let is_for_a_dropped_owner = facts.was_dropped_undecided();
+        Self {
+            request,
+            session: facts.session,
+            began: facts.named_at,
+            rule,
+            is_for_a_dropped_owner,
+            outcome: Cell::new(None),
+        }
+    }
+
+    pub(crate) fn outcome(&self) -> Option<CommitOutcome> {
+        self.outcome.get()
+    }
+}
+
+/// Whether an open prompt had proposed the rule that an answer asks to save.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Proposal {
+    Made,
+    Absent,
+    /// The history does not say what was proposed.
+    Unknown,
+    /// Nor does it say which rule is meant, so the commit's rule is only the widest that it can be.
+    Guessed,
+}
+
+/// An answer's request to save a rule, from the moment that the engine took it.
+pub(crate) struct Commit {
+    pub(crate) attempt: Rc<Attempt>,
+    pub(crate) proposal: Proposal,
+    /// Its proposal was [`Proposal::Guessed`] at first.
+    pub(super) was_guessed: bool,
+    pub(crate) has_task: bool,
+    /// Whether it put the rule into a file that did not have it.
+    pub(crate) added_its_rule: bool,
+    /// What the engine has said of it, and what the disk's log shows once it has ended.
+    pub(crate) reported: Option<CommitOutcome>,
+    pub(crate) shown: Option<CommitOutcome>,
+    progress: Progress,
+    /// The path that it opened.
+    pub(crate) file: Option<Arc<str>>,
+    pub(crate) interference: Interference,
+    /// What others have changed since its new file was synced. It has had its last look, so a rename undoes these.
+    pub(super) window: Option<Vec<RuleChange>>,
+    /// What its renames have undone, and it has not yet carried over.
+    pub(super) overwritten: Vec<RuleChange>,
+}
+
+/// What somebody else has done to a commit's own file while it ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Interference {
+    pub(crate) edits: u32,
+    /// The path came to name another file, or none.
+    pub(crate) replaced: bool,
+    /// An edit took its rule out, or left the file in a state that no rule can be added to.
+    pub(crate) spoiled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    BeforeCommitPoint,
+    /// Appending in place, it has found the rule there and need not write.
+    FoundInPlace,
+    /// Appending in place, it has read a file that has left the folder. Only the engine knows if the rule was there.
+    ReadOutOfSight,
+    PastCommitPoint,
+    /// The first error decides, whatever the engine goes on to do.
+    Erred(CommitOutcome),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Finished,
+    Crashed,
+}
+
+impl Commit {
+    pub(super) fn new(attempt: Rc<Attempt>, proposal: Proposal) -> Self {
+        Self {
+            attempt,
+            proposal,
+            was_guessed: proposal == Proposal::Guessed,
+            has_task: false,
+            added_its_rule: false,
+            reported: None,
+            shown: None,
+            progress: Progress::BeforeCommitPoint,
+            file: None,
+            interference: Interference::default(),
+            window: None,
+            overwritten: Vec::new(),
+        }
+    }
+
+    pub(crate) fn rule(&self) -> &Rule {
+        &self.attempt.rule
+    }
+
+    /// The worse of what the disk shows and what the engine says.
+    pub(crate) fn outcome(&self) -> Option<CommitOutcome> {
+        self.attempt.outcome()
+    }
+
+    pub(super) fn has_erred(&self) -> bool {
+        matches!(self.progress, Progress::Erred(_))
+    }
+
+    /// `finds_rule` if a read of its file would show the rule, and `is_on_disk` if any intact line has it.
+    pub(super) fn see(&mut self, op: Op, result: PortResult, append: Append, finds_rule: bool, is_on_disk: bool) {
+        let (is_error, in_place) = (result.fails_a_commit(op), append == Append::Plain);
+        if op == Op::Create || op == Op::Sync {
+            self.window = (op == Op::Sync).then(Vec::new);
+        }
+        self.progress = match (self.progress, op, result) {
+            (Progress::Erred(_), ..) => return,
+            (Progress::PastCommitPoint, ..) if is_error && !in_place => Progress::Erred(CommitOutcome::InDoubt),
+            (_, Op::Rename, _) if is_error => Progress::Erred(CommitOutcome::InDoubt),
+            _ if is_error => Progress::Erred(CommitOutcome::Failed),
+            (_, Op::Rename, _) => Progress::PastCommitPoint,
+            (unchanged, ..) if !in_place => unchanged,
+            (_, Op::Read, _) if self.interference.replaced => Progress::ReadOutOfSight,
+            (_, Op::Read, _) if finds_rule => Progress::FoundInPlace,
+            // In place, the commit point is the write that completes the line. A lone line break that only ends an
+            // earlier line is not it; the last byte of a line that had been cut there is.
+            (_, Op::Write, PortResult::Wrote(bytes))
+                if bytes > 1 || self.added_its_rule || is_on_disk || self.interference.edits > 0 =>
+            {
+                Progress::PastCommitPoint
+            }
+            (_, Op::Write, _) => Progress::BeforeCommitPoint,
+            (unchanged, ..) => unchanged,
+        };
+    }
+
+    pub(super) fn end(&mut self, ending: Ending) -> CommitOutcome {
+        let is_vouched_for = self.reported == Some(CommitOutcome::Committed);
+        let shown = match (self.progress, ending) {
+            (Progress::Erred(outcome), _) => outcome,
+            (Progress::PastCommitPoint | Progress::FoundInPlace, Ending::Finished) => CommitOutcome::Committed,
+            (Progress::ReadOutOfSight, Ending::Finished) if is_vouched_for => CommitOutcome::Committed,
+            (Progress::PastCommitPoint, Ending::Crashed) => CommitOutcome::InDoubt,
+            (Progress::BeforeCommitPoint | Progress::FoundInPlace | Progress::ReadOutOfSight, _) => {
+                CommitOutcome::Failed
+            }
+        };
+        let outcome = self.reported.map_or(shown, |reported| reported.min(shown));
+        self.shown = Some(shown);
+        self.attempt.outcome.set(Some(outcome));
+        outcome
+    }
+}

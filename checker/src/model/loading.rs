@@ -1,0 +1,95 @@
+//! The model of a start: which rules a session gets, and whether it may start at all.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Model, Opinion};
+use crate::history::{Op, PortResult, RuleFile, SessionNo};
+use crate::ledger::Ledger;
+use crate::read::{BrokenRules, Health};
+
+type Files = BTreeMap<Arc<str>, Arc<RuleFile>>;
+
+pub(super) struct Load {
+    /// The files that have not changed since it began. They count whether or not the engine reads them.
+    steady: Files,
+    /// Any other counts as it was when it was read.
+    read: Files,
+    failed: bool,
+    /// A link was broken at some moment, and the engine may have met it then.
+    may_fail: bool,
+}
+
+/// What the files that a session loads mean for its start.
+pub(super) struct Prospect {
+    pub(super) may_start: bool,
+    pub(super) may_refuse: bool,
+    pub(super) drops_all: bool,
+}
+
+impl Prospect {
+    pub(super) fn of<'a>(files: impl Iterator<Item = &'a Arc<RuleFile>> + Clone, ledger: &Ledger) -> Self {
+        let has = |wanted| files.clone().any(|file| file.health() == wanted);
+        let drops_all = has(Health::Unparsable) && ledger.switches().broken_rules == BrokenRules::DropAll;
+        // With damage of both kinds, it depends on which is met first.
+        let may_start = drops_all || !has(Health::Unparsable) && !has(Health::Unreadable);
+        Self { may_start, may_refuse: !may_start || has(Health::Unreadable), drops_all }
+    }
+
+    pub(super) fn judge(&self, started: bool, name: &str) -> Opinion {
+        match (started, self.may_start, self.may_refuse) {
+            (true, false, _) => Opinion::Objects(format!("session {name} started, but could not have all its rules")),
+            (false, _, false) => Opinion::Objects(format!("session {name} did not start, but nothing was wrong")),
+            (_, true, true) => Opinion::Abstains,
+            _ => Opinion::Agrees,
+        }
+    }
+}
+
+impl Load {
+    pub(super) fn begin(ledger: &Ledger) -> Self {
+        let may_fail = ledger.disk.files.values().any(|file| file.is_broken_link());
+        Self { steady: ledger.disk.files.clone(), read: Files::new(), failed: false, may_fail }
+    }
+
+    pub(super) fn change(&mut self, path: &Arc<str>, content: Option<&RuleFile>) {
+        self.steady.remove(path);
+        self.may_fail |= content.is_some_and(RuleFile::is_broken_link);
+    }
+
+    pub(super) fn see(&mut self, op: Op, target: &Arc<str>, result: PortResult, ledger: &Ledger) {
+        match (op, result) {
+            (Op::List | Op::Recheck, PortResult::Failed(libc::ENOENT)) => {}
+            (_, PortResult::Failed(_)) => self.failed = true,
+            (Op::Read, _) => self.read.extend(ledger.disk.files.get(target).map(|file| (target.clone(), file.clone()))),
+            _ => {}
+        }
+    }
+}
+
+impl Model {
+    pub(super) fn start(&mut self, session: SessionNo, started: bool, ledger: &Ledger) -> Opinion {
+        let facts = &ledger.sessions[session];
+        let settings = &facts.config.settings;
+        let mut prospect = Prospect { may_start: true, may_refuse: false, drops_all: false };
+        if let Some(Load { steady: mut files, mut read, failed, may_fail }) = self.loads.remove(&session) {
+            files.append(&mut read);
+            prospect = Prospect::of(files.values(), ledger);
+            prospect.may_start &= !failed;
+            prospect.may_refuse |= failed || may_fail;
+
+            let rules = &mut self.sessions[session].rules;
+            for dir in if prospect.drops_all || files.is_empty() { Vec::new() } else { settings.rule_dirs() } {
+                let inside =
+                    files.iter().filter(|(path, _)| path.strip_prefix(&dir).is_some_and(|name| !name.contains('/')));
+                rules.extend(inside.flat_map(|(_, file)| file.rules()).cloned());
+            }
+            rules.extend_from_slice(settings.managed.rules());
+        }
+        if facts.config.denies_everything() {
+            (prospect.may_start, prospect.may_refuse) = (false, true);
+        }
+        self.rebuild_lists(session, settings.network.profile, ledger);
+        prospect.judge(started, &facts.name)
+    }
+}
