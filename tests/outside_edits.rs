@@ -13,7 +13,7 @@ use permitsim_engine::permissions::SandboxPermissions;
 use permitsim_engine::ports::real::System;
 use permitsim_engine::ports::{BoxFuture, File, Fs, IoFuture, Metadata, Ports, Reviewer};
 use permitsim_engine::review::{Answer, Review};
-use permitsim_engine::rules::{CommitOutcome, LoadError, RuleSources, RulesFile};
+use permitsim_engine::rules::{CommitOutcome, LoadError, MAX_FILE_BYTES, RuleSources, RulesFile};
 use permitsim_engine::{Event, Session, SessionConfig, TurnConfig};
 
 const LS: &str = "prefix_rule([\"ls\"], \"allow\")\n";
@@ -198,17 +198,26 @@ async fn a_file_that_is_replaced_removed_or_made_private_before_the_second_look_
 }
 
 #[tokio::test]
-async fn damage_stops_a_commit_before_its_rename_and_never_gets_a_line_below_it() {
+async fn damage_is_kept_and_never_gets_a_line_below_it() {
     const TORN: &str = "prefix_rule([\"a\\";
-    let early = Home::edited_before(Call::Create, |file| append(file, TORN));
-    assert_eq!((early.add().await.0, early.text()), (CommitOutcome::Failed, [LS, RM, TORN].concat()));
+    for moment in [Call::Create, Call::Rename] {
+        let appended = Home::edited_before(moment, |file| append(file, TORN));
+        assert_eq!(
+            (appended.add().await.0, appended.text()),
+            (CommitOutcome::Committed, [LS, RM, MAKE, TORN].concat())
+        );
 
-    let appended = Home::edited_before(Call::Rename, |file| append(file, TORN));
-    assert_eq!((appended.add().await.0, appended.text()), (CommitOutcome::Committed, [LS, RM, MAKE, TORN].concat()));
+        let rewritten = Home::edited_before(moment, |file| fs::write(file, b"\xff '''"));
+        assert_eq!(rewritten.add().await.0, CommitOutcome::Committed);
+        assert_eq!(fs::read(&rewritten.fs.file).unwrap(), [MAKE.as_bytes(), b"\xff '''"].concat());
+    }
+}
 
-    let rewritten = Home::edited_before(Call::Rename, |file| fs::write(file, b"\xff '''"));
-    assert_eq!(rewritten.add().await.0, CommitOutcome::Committed);
-    assert_eq!(fs::read(&rewritten.fs.file).unwrap(), [MAKE.as_bytes(), b"\xff '''"].concat());
+#[tokio::test]
+async fn a_file_that_grows_past_the_limit_is_not_written_back_cut_off() {
+    let grow = |file: &Path| fs::File::options().write(true).open(file)?.set_len(MAX_FILE_BYTES as u64 + 9);
+    let home = Home::edited_before(Call::Create, grow);
+    assert_eq!((home.add().await.0, home.count(Call::Rename)), (CommitOutcome::Failed, 0));
 }
 
 #[tokio::test]
@@ -280,14 +289,13 @@ async fn an_error_during_the_carry_over_names_the_lines() {
 
 #[tokio::test]
 async fn replacing_the_content_keeps_an_edit_or_gives_way_to_it() {
-    let early = Home::edited_before(Call::Create, |file| append(file, PUSH));
-    assert_eq!((early.revoke().await, early.text()), (CommitOutcome::Failed, [LS, RM, PUSH].concat()));
+    for (moment, giving_way) in [(Call::Create, CommitOutcome::Failed), (Call::Rename, CommitOutcome::InDoubt)] {
+        let appended = Home::edited_before(moment, |file| append(file, PUSH));
+        assert_eq!((appended.revoke().await, appended.text()), (CommitOutcome::Committed, [RM, PUSH].concat()));
 
-    let appended = Home::edited_before(Call::Rename, |file| append(file, PUSH));
-    assert_eq!((appended.revoke().await, appended.text()), (CommitOutcome::Committed, [RM, PUSH].concat()));
-
-    let rewritten = Home::edited_before(Call::Rename, |file| fs::write(file, [PUSH, LS].concat()));
-    assert_eq!((rewritten.revoke().await, rewritten.text()), (CommitOutcome::InDoubt, [PUSH, LS].concat()));
+        let rewritten = Home::edited_before(moment, |file| fs::write(file, [PUSH, LS].concat()));
+        assert_eq!((rewritten.revoke().await, rewritten.text()), (giving_way, [PUSH, LS].concat()));
+    }
 }
 
 #[tokio::test]

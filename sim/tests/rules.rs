@@ -109,6 +109,21 @@ fn a_symlinked_file_loads_with_a_warning_and_stays_a_symlink() {
 }
 
 #[test]
+fn a_broken_link_on_the_way_to_the_rules_is_named_by_every_command_that_loads_them() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::create_dir(dir.path().join("home")).unwrap();
+    for (home, link) in [("home", "home/rules"), ("linked", "linked"), ("above/home", "above")] {
+        symlink("nowhere", dir.path().join(link)).unwrap();
+        for (command, rest, code) in [("rules list", "", 2), ("rules lint", "", 1), ("explain", "-- ls", 2)] {
+            let line = format!("{command} --home {home} {rest}");
+            let ran = common::run(common::permitsim(&dir).args(line.split_whitespace()));
+            let named = format!("; {link} is a symlink that leads nowhere");
+            assert!(ran.code == code && (ran.out.contains(&named) || ran.err.contains(&named)), "{line}: {ran:?}");
+        }
+    }
+}
+
+#[test]
 fn grants_are_listed_with_their_scope_and_each_can_be_revoked() {
     let grants: [&[&str]; 3] = [&["ls", "/a"], &["ls", "/b"], &["ls"]];
     let lines = grants.map(allow);

@@ -17,7 +17,6 @@ use super::edit::Edit;
 use super::error::{Cause, Failed, failed_to};
 use super::{Locked, RulesFile, parent, write_all};
 use crate::ports::Presence;
-use crate::rules::load::check_size;
 
 /// How many temporary files one commit may write.
 const MOST_ATTEMPTS: u32 = 8;
@@ -31,14 +30,17 @@ pub(super) async fn commit(file: &RulesFile<'_>, edit: Edit<'_>) -> Result<(), C
         replaced: Vec::new(),
         attempts_left: MOST_ATTEMPTS,
         temporary_id: None,
-        first_error: None,
+        errors: LateErrors::default(),
     };
     let result = commit.run().await;
-    let is_past_commit_point = commit.first_error.is_some() || !commit.replaced.is_empty();
-    match commit.first_error.map_or(result, Err) {
+    let is_past_commit_point = commit.errors.first.is_some() || !commit.replaced.is_empty();
+    let has_kept_every_change = result.is_ok() && !commit.errors.spoiled_a_carry_over;
+    match commit.errors.first.map_or(result, Err) {
         Err(cause) if is_past_commit_point => {
             let mut at_risk = ChangedLines::default();
-            commit.replaced.iter().for_each(|old| at_risk.note(&old.read, old.latest().0));
+            if !has_kept_every_change {
+                commit.replaced.iter().for_each(|old| at_risk.note(&old.read, old.latest().0));
+            }
             Err(Cause::InDoubt { cause: Box::new(cause), change, at_risk })
         }
         result => result,
@@ -53,8 +55,21 @@ struct Commit<'a> {
     replaced: Vec<Replaced<'a>>,
     attempts_left: u32,
     temporary_id: Option<u128>,
-    /// An error at the commit point or after it. The commit goes on, to keep what others wrote, and then fails with this.
-    first_error: Option<Cause>,
+    errors: LateErrors,
+}
+
+/// Errors at the commit point or after it. The commit goes on, to keep what others wrote, and then fails with the first.
+#[derive(Default)]
+struct LateErrors {
+    first: Option<Cause>,
+    spoiled_a_carry_over: bool,
+}
+
+impl LateErrors {
+    fn note(&mut self, edit: &Edit<'_>, cause: Cause) {
+        self.first.get_or_insert(cause);
+        self.spoiled_a_carry_over |= matches!(edit, Edit::CarryOver { .. });
+    }
 }
 
 /// A file whose name we gave to another. Whoever opened it before can still write to it.
@@ -92,9 +107,9 @@ impl<'a> Commit<'a> {
         let file = RulesFile { path, ..*self.file };
         let mut locked = file.lock_current().await?;
         let mut read = file.read(&*locked.file).await?;
+        let mut content = edit.apply(&read, &file).await?;
         loop {
             self.attempts_left = self.attempts_left.checked_sub(1).ok_or(Cause::KeepsChanging)?;
-            let content = edit.apply(&read, &file).await?;
             let id = *self.temporary_id.get_or_insert_with(|| file.ports.ids.fresh());
             let temporary = parent(&locked.real_path).join(format!(".commit-{id:x}.tmp"));
             let second_look = async {
@@ -102,25 +117,30 @@ impl<'a> Commit<'a> {
                 Ok::<_, Failed>((file.reread(&*locked.file).await?, self.is_in_place(&locked).await?))
             };
             let second_look = second_look.await;
-            if !matches!(&second_look, Ok((now, true)) if *now == read) {
-                // A temporary file that stays is litter and no more: nothing loads it.
-                let removed = file.ports.fs.remove(&temporary).await;
-                match second_look? {
-                    // The whole directory has been taken away. The rename can replace nothing, and reports that.
-                    (_, false) if removed.is_err_and(|error| error.kind() == io::ErrorKind::NotFound) => {}
-                    (_, false) => {
-                        drop(locked);
-                        locked = file.lock_current().await?;
-                        read = file.read(&*locked.file).await?;
-                        continue;
-                    }
-                    (now, true) => {
-                        read = now;
-                        continue;
-                    }
-                }
+            if matches!(&second_look, Ok((now, true)) if *now == read) {
+                return self
+                    .rename(&temporary, Replaced { locked, edit, read, published: content, changed: None })
+                    .await;
             }
-            return self.rename(&temporary, Replaced { locked, edit, read, published: content, changed: None }).await;
+            // A temporary file that stays is litter and no more: nothing loads it.
+            let removed = file.ports.fs.remove(&temporary).await;
+            let theirs = match second_look? {
+                (now, true) => now,
+                // The whole directory has been taken away. The rename can replace nothing, and reports that.
+                (_, false) if removed.is_err_and(|error| error.kind() == io::ErrorKind::NotFound) => {
+                    return self
+                        .rename(&temporary, Replaced { locked, edit, read, published: content, changed: None })
+                        .await;
+                }
+                (_, false) => {
+                    drop(locked);
+                    locked = file.lock_current().await?;
+                    file.read(&*locked.file).await?
+                }
+            };
+            file.check_size(&theirs)?;
+            content = edit.reapply(&read, &content, &theirs, &file).await?;
+            read = theirs;
         }
     }
 
@@ -145,7 +165,7 @@ impl<'a> Commit<'a> {
             // A rename can take effect and still report an error.
             Err(error) => {
                 let _ = fs.remove(temporary).await;
-                self.first_error.get_or_insert(failed_to("replace policy file", self.file.path)(error).into());
+                self.errors.note(&old.edit, failed_to("replace policy file", self.file.path)(error).into());
                 if matches!(self.is_in_place(&old.locked).await, Ok(true)) {
                     return Ok(());
                 }
@@ -163,10 +183,10 @@ impl<'a> Commit<'a> {
             if theirs == seen {
                 continue;
             }
-            check_size(&theirs).map_err(failed_to("read policy file", self.file.path))?;
+            self.file.check_size(&theirs)?;
             let to = old.edit.reapply(&old.read, &old.published, &theirs, self.file).await.unwrap_or_else(|cause| {
                 // Their change stands, and ours gives way.
-                self.first_error.get_or_insert(cause);
+                self.errors.note(&old.edit, cause);
                 theirs.clone()
             });
             let carry_over = Edit::CarryOver { from: from.to_vec(), to: to.clone() };

@@ -3,7 +3,7 @@
 use super::changes::{carry_appended, merge};
 use super::error::{Cause, failed_to};
 use super::{RulesFile, has_line, missing_newline};
-use crate::rules::load::{check_size, decode};
+use crate::rules::load::decode;
 use crate::rules::{Amendment, NetworkRule, Policy, PrefixRule, RuleFile};
 
 pub(super) enum Edit<'a> {
@@ -50,17 +50,17 @@ impl Edit<'_> {
                 Ok(text.into())
             }
             Self::CarryOver { ref from, ref to } => {
-                check_size(content).map_err(failed_to("read policy file", file.path))?;
+                file.check_size(content)?;
                 merge(from, to, content).ok_or(Cause::Conflict)
             }
         }
     }
 
-    /// What should have been published, given that the file went from `read` to `theirs` before `published` replaced it.
+    /// The same for `theirs`, which the file has come to hold since this edit made `ours` of `read`.
     pub(super) async fn reapply(
         &self,
         read: &[u8],
-        published: &[u8],
+        ours: &[u8],
         theirs: &[u8],
         file: &RulesFile<'_>,
     ) -> Result<Vec<u8>, Cause> {
@@ -69,11 +69,11 @@ impl Edit<'_> {
             Err(cause) => cause,
         };
         match self {
-            // It is too late to refuse a damaged file. Our line goes above the damage, which could turn its words into code.
+            // As if the damage had come just after the commit. Our line goes above it, where it cannot be read as code.
             Self::Add { line, .. } if !loads(theirs, file).await => {
-                Ok(carry_appended(read, theirs, published).unwrap_or_else(|| [line.as_bytes(), b"\n", theirs].concat()))
+                Ok(carry_appended(read, theirs, ours).unwrap_or_else(|| [line.as_bytes(), b"\n", theirs].concat()))
             }
-            Self::Replace { .. } => carry_appended(read, theirs, published).ok_or(cause),
+            Self::Replace { .. } => carry_appended(read, theirs, ours).ok_or(cause),
             Self::Add { .. } | Self::CarryOver { .. } => Err(cause),
         }
     }

@@ -13,7 +13,7 @@ use edit::Edit;
 use error::{Cause, Failed, failed_to};
 pub use error::{CommitOutcome, SaveError};
 
-use super::load::decode;
+use super::load::{check_size, decode};
 use super::{Amendment, MAX_FILE_BYTES};
 use crate::ports::{self, File, FileKind, Metadata, Ports};
 use crate::semantics::Append;
@@ -47,8 +47,8 @@ impl<'a> RulesFile<'a> {
 
     /// Replaces the content by the atomic commit, provided that it is still `expected` and that `text` loads.
     ///
-    /// Lines that somebody appends during the rename are kept. If they change the file in another way just then, their
-    /// content is put back and this fails.
+    /// Lines that somebody appends while this runs are kept. If they change the file in another way, their content
+    /// stands and this fails.
     pub async fn replace(&self, expected: &[u8], text: &str) -> Result<(), SaveError> {
         let replaced = atomic::commit(self, Edit::Replace { expected, text });
         replaced.await.map_err(|cause| SaveError { path: self.path.to_owned(), cause })
@@ -143,6 +143,11 @@ impl<'a> RulesFile<'a> {
 
     async fn reread(&self, file: &dyn File) -> Result<Vec<u8>, Failed> {
         file.reread(MAX_FILE_BYTES + 1).await.map_err(failed_to("read policy file", self.path))
+    }
+
+    /// Content that was cut off at the limit must not be written back.
+    fn check_size(&self, content: &[u8]) -> Result<(), Failed> {
+        check_size(content).map_err(failed_to("read policy file", self.path))
     }
 
     fn decode(&self, content: Vec<u8>) -> Result<String, Failed> {
