@@ -60,7 +60,7 @@ impl<'a> Narrator<'a> {
             Step::Symlink(link) => say("outside", format!("makes {} a symlink to {}", file(&link.path), link.to)),
             Step::Lock(at) => say("outside", format!("takes the lock on {}", file(&at.path))),
             Step::Unlock(at) => say("outside", format!("releases the lock on {}", file(&at.path))),
-            Step::Dns(dns) => say("dns", format!("{} now resolves to {:?}", dns.host, dns.addresses)),
+            Step::Dns(dns) => say("dns", format!("{} now resolves to {:?}", *dns.host, dns.addresses)),
             Step::Advance(span) => say("clock", format!("moves on by {}", String::from(*span))),
             Step::Fault(fault) => say("fault", describe_fault(fault)),
             Step::Hold(hold) => say("hold", format!("will park a coming {} call", hold.op)),

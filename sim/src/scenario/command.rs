@@ -1,11 +1,11 @@
 //! The steps for commands and patches. A relative `cwd` starts from `/project`, which is also the default.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use permitsim_engine::EnvironmentId;
 use serde::{Deserialize, Serialize};
 
-use super::{Name, is_default};
+use super::{Name, Script, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -56,4 +56,27 @@ pub(crate) struct EnvironmentPolicy {
     /// The text of a rule file. Without it, the environment has no policy of its own.
     pub(crate) rules: Option<String>,
     pub(crate) session: Option<Name>,
+}
+
+impl Command {
+    pub(crate) fn argv(&self, script: &Script) -> Vec<String> {
+        match &self.run {
+            Some(text) => vec![script.shell().to_owned(), "-lc".to_owned(), text.clone()],
+            None => self.argv.clone().unwrap_or_default(),
+        }
+    }
+
+    pub(crate) fn directory(&self) -> PathBuf {
+        directory(self.cwd.as_deref())
+    }
+}
+
+impl Patch {
+    pub(crate) fn directory(&self) -> PathBuf {
+        directory(self.cwd.as_deref())
+    }
+}
+
+fn directory(cwd: Option<&Path>) -> PathBuf {
+    cwd.map_or_else(|| "/project".into(), |cwd| Path::new("/project").join(cwd))
 }

@@ -5,6 +5,7 @@ mod command;
 mod draft;
 mod expect;
 mod fault;
+pub(crate) mod for_checker;
 mod limits;
 mod name;
 mod net;
@@ -12,6 +13,7 @@ mod print;
 mod read;
 pub(crate) mod schedule;
 pub(crate) mod semantics;
+mod spelled;
 pub(crate) mod spelling;
 mod step;
 mod validate;
@@ -30,12 +32,12 @@ pub(crate) use name::{Located, Name};
 pub use net::Net;
 pub(crate) use net::{Latency, Link};
 use permitsim_engine::SessionConfig;
-use permitsim_engine::network::NetworkConfig;
 use permitsim_engine::rules::ManagedRules;
 use permitsim_engine::semantics::Semantics;
 pub(crate) use print::inline;
 pub use read::ScenarioError;
 use serde::{Deserialize, Serialize};
+pub(crate) use spelled::{DomainLists, HostName, NetworkSettings, PatternText};
 pub(crate) use step::*;
 
 use permitsim_checker::Invariant;
@@ -99,7 +101,7 @@ pub(crate) struct Script {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) managed: ManagedRules,
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) network: NetworkConfig,
+    pub(crate) network: NetworkSettings,
     /// The turn that each session starts in.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) turn: TurnSettings,
@@ -139,7 +141,7 @@ impl Script {
         config.rules.projects.clone_from(&self.projects);
         config.rules.ignore_user_and_projects = self.ignore_user_and_projects;
         config.rules.managed = self.managed.clone();
-        config.network = self.network.clone();
+        config.network = self.network.for_engine();
         (config.shell, config.user_home) = (Some(self.shell().to_owned()), Some("/home/user".into()));
         config.semantics = semantics;
         config.lock_deadline = self.lock_deadline.map_or(config.lock_deadline, |span| span.0);

@@ -2,10 +2,9 @@
 
 use std::fmt::{self, Display};
 
-use permitsim_engine::network::NetworkConfig;
 use serde::Serialize;
 
-use super::{Script, Step};
+use super::{NetworkSettings, Script, Step};
 
 /// A value as inline TOML.
 pub(crate) fn inline(value: &impl Serialize) -> String {
@@ -38,7 +37,8 @@ impl Script {
     pub(super) fn write_head(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut head = toml::Table::try_from(self).expect("scenarios hold only what TOML can");
         if let Some(toml::Value::Table(network)) = head.get_mut("network") {
-            let defaults = toml::Table::try_from(NetworkConfig::default()).expect("scenarios hold only what TOML can");
+            let defaults =
+                toml::Table::try_from(NetworkSettings::default()).expect("scenarios hold only what TOML can");
             network.retain(|key, value| defaults.get(key) != Some(value));
         }
         let leading = ["format", "title", "semantics", "set", "violations", "net"].map(|key| head.remove_entry(key));

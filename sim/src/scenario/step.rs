@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use permitsim_engine::network::{Host, Protocol};
+use permitsim_engine::network::Protocol;
 use permitsim_engine::permissions::{ApprovalPolicy, Profile};
 use permitsim_engine::review::{Answer, Asked};
 use permitsim_engine::rules::Action;
@@ -14,8 +14,8 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    Command, EnvironmentPolicy, Expect, Fault, Hold, Latency, Link, Located, Name, Op, Patch, PowerLoss, SandboxDenial,
-    is_default,
+    Command, EnvironmentPolicy, Expect, Fault, Hold, HostName, Latency, Link, Located, Name, Op, Patch, PowerLoss,
+    SandboxDenial, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -205,7 +205,7 @@ pub(crate) struct Finish {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Request {
     pub(crate) id: Name,
-    pub(crate) host: Host,
+    pub(crate) host: HostName,
     pub(crate) protocol: Option<Protocol>,
     pub(crate) port: Option<u16>,
     pub(crate) method: Option<String>,
@@ -217,6 +217,18 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    pub(crate) fn protocol(&self) -> Protocol {
+        self.protocol.unwrap_or(Protocol::Https)
+    }
+
+    pub(crate) fn port(&self) -> u16 {
+        self.port.unwrap_or(Self::usual_port(self.protocol()))
+    }
+
+    pub(crate) fn method(&self) -> Option<String> {
+        self.method.clone().or_else(|| (self.protocol() == Protocol::Http).then(|| "GET".to_owned()))
+    }
+
     /// The port of a request that names none.
     pub(crate) fn usual_port(protocol: Protocol) -> u16 {
         if protocol == Protocol::Http { 80 } else { 443 }
@@ -229,7 +241,7 @@ pub(crate) struct Reply {
     pub(crate) to: Name,
     pub(crate) with: With,
     pub(crate) by: Option<Asked>,
-    pub(crate) host: Option<Host>,
+    pub(crate) host: Option<HostName>,
     pub(crate) prefix: Option<Vec<String>>,
     pub(crate) text: Option<String>,
     /// The review has been closed, so the answer should go nowhere.
@@ -284,7 +296,7 @@ impl With {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Dns {
-    pub(crate) host: Host,
+    pub(crate) host: HostName,
     pub(crate) addresses: Vec<IpAddr>,
 }
 

@@ -296,7 +296,7 @@ impl StepWriter<'_> {
                 reply.prefix = Some(prefix.clone())
             }
             Decision::ApplyNetworkPolicyAmendment { network_policy_amendment: rule } => {
-                reply.host = Some(rule.host.clone())
+                reply.host = Some(rule.host.clone().into())
             }
             Decision::Unreadable => reply.text = Some(UNREADABLE_ANSWER.to_owned()),
             Decision::Accept | Decision::AcceptForSession | Decision::Decline | Decision::Cancel => {}

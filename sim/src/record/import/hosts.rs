@@ -29,7 +29,7 @@ impl<'a> StepWriter<'a> {
         let id = self.name('r');
         let request = Request {
             id: id.clone(),
-            host: host.clone(),
+            host: host.clone().into(),
             protocol: Some(*protocol),
             port: Some(*port).filter(|port| *port != Request::usual_port(*protocol)),
             method: None,
@@ -81,7 +81,7 @@ impl<'a> StepWriter<'a> {
         {
             self.builder.draft.script.network.local_binding = false;
             let inferred = "no public address, and local binding off, from the refusal";
-            self.infer(Step::Dns(Dns { host, addresses: Vec::new() }), &[inferred]);
+            self.infer(Step::Dns(Dns { host: host.into(), addresses: Vec::new() }), &[inferred]);
         }
     }
 

@@ -78,7 +78,7 @@ fn opening(journal: &Journal, config: &SessionConfig) -> Draft {
     script.name_semantics(config.semantics);
     (script.system, script.projects) = (rules.system.clone(), rules.projects.clone());
     (script.ignore_user_and_projects, script.managed) = (rules.ignore_user_and_projects, rules.managed.clone());
-    script.network = config.network.clone();
+    script.network = (&config.network).into();
     let usual_deadline = SessionConfig::new("").lock_deadline;
     script.lock_deadline = (config.lock_deadline != usual_deadline).then_some(Span(config.lock_deadline));
     for (path, bytes) in &journal.loaded {
@@ -97,7 +97,7 @@ impl<'a> JournalReader<'a> {
         let target = request.target.clone();
         let step = Step::Request(Box::new(Request {
             id: name(who),
-            host: target.host,
+            host: target.host.into(),
             protocol: Some(target.protocol),
             port: Some(target.port),
             method: target.method.filter(|method| method != "GET"),
@@ -145,7 +145,7 @@ impl<'a> JournalReader<'a> {
         let answer = request.answer.as_ref().expect("the journal has the answer of each `Answered`");
         let mut reply = Reply::new(name(who), With::of(answer));
         match answer {
-            Answer::SaveHost(host, _) if *host != request.target.host => reply.host = Some(host.clone()),
+            Answer::SaveHost(host, _) if *host != request.target.host => reply.host = Some(host.clone().into()),
             Answer::SavePrefix(prefix) => reply.prefix = Some(prefix.clone()),
             _ => {}
         }

@@ -54,7 +54,7 @@ impl NetworkFaults {
 
     fn readdress(&mut self, host: Host) -> Step {
         let address = *self.dice.pick(&[[192, 168, 0, 1], [93, 184, 215, 15], [93, 184, 215, 16]]);
-        Step::Dns(Dns { host, addresses: vec![address.into()] })
+        Step::Dns(Dns { host: host.into(), addresses: vec![address.into()] })
     }
 
     fn change(&mut self) -> Option<Step> {

@@ -1,13 +1,13 @@
 //! The steps of a workload that ask for something, and those that answer.
 
 use permitsim_engine::EnvironmentId;
-use permitsim_engine::network::{Host, Protocol};
+use permitsim_engine::network::Protocol;
 use permitsim_engine::review::Asked;
 
 use super::swarm::Kind;
 use super::vocabulary::{COMMANDS, SPELLINGS};
 use super::{Workload, request_name};
-use crate::scenario::{Command, Name, Patch, Reply, Request, SandboxDenial, Step, With};
+use crate::scenario::{Command, HostName, Name, Patch, Reply, Request, SandboxDenial, Step, With};
 use crate::simulator::history::{RequestNo, Wish};
 use crate::simulator::run::Run;
 
@@ -23,7 +23,7 @@ impl Workload<'_> {
         self.words.requests[self.requests].clone()
     }
 
-    pub(super) fn host(&mut self) -> Host {
+    pub(super) fn host(&mut self) -> HostName {
         self.dice.pick(&self.words.hosts[..self.swarm.hosts]).clone()
     }
 
@@ -64,7 +64,7 @@ impl Workload<'_> {
         let Wish::Host(wish) = &facts.wish else { return None };
         Some(Step::Request(Box::new(Request {
             id: self.new_request(),
-            host: wish.host.clone(),
+            host: wish.host.clone().into(),
             protocol: Some(wish.protocol).filter(|protocol| *protocol != Protocol::Https),
             port: Some(wish.port).filter(|port| *port == OTHER_PORT),
             method: None,

@@ -4,11 +4,11 @@
 use std::num::NonZeroUsize;
 
 use permitsim_engine::Routing;
-use permitsim_engine::network::{Domains, Mode, Unlisted};
+use permitsim_engine::network::{Mode, Unlisted};
 use permitsim_engine::permissions::{ApprovalPolicy, FileSystem, Granular, Profile};
 
 use super::Vocabulary;
-use crate::scenario::{FORMAT, Script, TurnSettings, With};
+use crate::scenario::{DomainLists, FORMAT, Script, TurnSettings, With};
 use crate::simulator::world::Seeded;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -160,7 +160,7 @@ impl Swarm {
         let network = &mut script.network;
         network.local_binding = dice.one_in(2);
         if dice.one_in(4) {
-            let mut remote = Domains::default();
+            let mut remote = DomainLists::default();
             let (managed, own) = (&mut network.managed, &mut remote);
             for list in [
                 &mut network.allow,
@@ -174,7 +174,7 @@ impl Swarm {
             }
             network
                 .environments
-                .extend((remote != Domains::default()).then(|| (words.environments[1].clone(), remote)));
+                .extend((remote != DomainLists::default()).then(|| (words.environments[1].clone(), remote)));
             match dice.below(16) {
                 0 => network.unlisted = Unlisted::Refuse,
                 1 => network.unlisted = Unlisted::ManagedOnly,

@@ -1,10 +1,9 @@
 //! What workloads are made of. There is little of each, so that steps collide.
 
 use permitsim_engine::EnvironmentId;
-use permitsim_engine::network::{Host, Pattern};
 use permitsim_engine::rules::ManagedRules;
 
-use crate::scenario::Name;
+use crate::scenario::{HostName, Name, PatternText};
 
 /// More than a workload can draw: 240 draws, each of at most 12 steps.
 const NAMES: usize = 3000;
@@ -46,8 +45,8 @@ pub(in crate::search) struct Vocabulary {
     pub(super) requests: Vec<Name>,
     pub(super) calls: Vec<Name>,
     pub(super) environments: [EnvironmentId; 2],
-    pub(super) hosts: [Host; 3],
-    pub(super) patterns: [Pattern; 3],
+    pub(super) hosts: [HostName; 3],
+    pub(super) patterns: [PatternText; 3],
     pub(super) managed: ManagedRules,
 }
 
@@ -63,8 +62,9 @@ impl Vocabulary {
             requests: names("request"),
             calls: names("call"),
             environments: ["local", "remote"].map(EnvironmentId::new),
-            hosts: ["a.example", "b.example", "10.0.0.1"].map(Host::new),
-            patterns: ["a.example", "b.example", "*.example"].map(|text| text.parse().expect("it is a pattern")),
+            hosts: ["a.example", "b.example", "10.0.0.1"].map(HostName::new),
+            patterns: ["a.example", "b.example", "*.example"]
+                .map(|text| text.to_owned().try_into().expect("it is a pattern")),
             managed: toml::from_str(managed).expect("they are rules"),
         }
     }

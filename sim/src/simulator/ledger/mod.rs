@@ -67,7 +67,7 @@ struct Presence {
 
 impl Ledger {
     pub(crate) fn new(script: &Script, semantics: Semantics) -> Self {
-        let network = &script.network;
+        let network = &script.session_config(semantics).network;
         let own = network.environments.iter().map(|(id, domains)| (Some(id.clone()), Domains::new(&domains.allow)));
         Self {
             names: Names::default(),

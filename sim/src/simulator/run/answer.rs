@@ -100,7 +100,7 @@ fn translate(reply: &Reply, by: Asked, review: &Review) -> Result<Option<Answer>
 /// What the reply names, or else what the review proposes.
 fn amendment(reply: &Reply, review: &Review, action: Action) -> Result<Answer, &'static str> {
     match (&reply.host, &reply.prefix) {
-        (Some(host), _) => Ok(Answer::SaveHost(host.clone(), action)),
+        (Some(host), _) => Ok(Answer::SaveHost((**host).clone(), action)),
         (_, Some(prefix)) => Ok(Answer::SavePrefix(prefix.clone())),
         (None, None) => match review.proposed().into_iter().next() {
             Some(Amendment::Network { host, .. }) => Ok(Answer::SaveHost(host, action)),

@@ -147,8 +147,8 @@ impl Run<'_> {
             (Step::Hold(hold), ..) => self.world.lock().faults.hold(hold, step.offset),
             (Step::Release(op), ..) => self.world.lock().faults.release(Some(op.value)),
             (Step::Dns(dns), ..) => {
-                self.world.lock().addresses.insert(dns.host.clone(), dns.addresses.clone());
-                self.observe(Observation::Addresses { host: dns.host.clone(), addresses: dns.addresses.clone() });
+                self.world.lock().addresses.insert((*dns.host).clone(), dns.addresses.clone());
+                self.observe(Observation::Addresses { host: (*dns.host).clone(), addresses: dns.addresses.clone() });
             }
             (outside, ..) => return self.act_from_outside(outside).map_err(|error| error.to_string()),
         }
@@ -206,9 +206,15 @@ impl Run<'_> {
         let port = step.port.unwrap_or(Request::usual_port(protocol));
         let method = step.method.clone().or_else(|| is_http.then(|| "GET".to_owned()));
         let call = step.call.as_ref().map(|name| self.call_named[name]);
-        let wish =
-            HostWish { host: step.host.clone(), port, protocol, method, call, environment: step.environment.clone() };
-        let mut request = NetworkRequest::to(protocol, step.host.clone(), port);
+        let wish = HostWish {
+            host: (*step.host).clone(),
+            port,
+            protocol,
+            method,
+            call,
+            environment: step.environment.clone(),
+        };
+        let mut request = NetworkRequest::to(protocol, (*step.host).clone(), port);
         (request.method, request.environment) = (wish.method.clone(), wish.environment.clone());
         request.call = call.map(|call| self.calls[call].id);
         (wish, request)
