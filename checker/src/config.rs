@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::read::{Domains, EnvironmentId, Pattern, Settings};
+use crate::read::{Domains, EnvironmentId, Host, Pattern, Settings, Unlisted};
 
 pub(crate) struct Config {
     pub(crate) settings: Settings,
@@ -28,6 +28,13 @@ impl Config {
             environments: environments.collect(),
             settings,
         }
+    }
+
+    /// Whether a deny list covers the host, or only the managed allow list counts and does not.
+    pub(crate) fn overrules_allow_lists(&self, host: &Host, environment: Option<&EnvironmentId>) -> bool {
+        let own = environment.and_then(|id| self.environments.get(id));
+        [&self.user, &self.managed].into_iter().chain(own).any(|lists| lists.deny.covers(host))
+            || self.settings.network.unlisted == Unlisted::ManagedOnly && !self.managed.allow.covers(host)
     }
 
     /// Whether a deny list matches every host, which stops a start.

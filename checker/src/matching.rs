@@ -1,8 +1,10 @@
 //! Whether a rule names a command, and finding the rules that might among many.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::history::Command;
 use crate::read::{Decision, Host, Prefix, Protocol, Rule};
 use crate::shape::{basename, outline};
 
@@ -105,11 +107,22 @@ pub(crate) struct RuleMap<T> {
     all: BTreeMap<Rule, T>,
     /// The prefix rules that cannot be looked up by a command's words.
     irregular: BTreeSet<Rule>,
+    /// Made when it is first needed.
+    programs: OnceCell<Programs>,
+}
+
+/// Of the prefix rules with one program and one decision, one that stands for all.
+#[derive(Clone, Default)]
+struct Programs {
+    by_name: BTreeMap<Vec<u8>, Vec<Rule>>,
+    lengths: BTreeSet<usize>,
+    /// One for each decision, and the caseless ones.
+    always: Vec<Rule>,
 }
 
 impl<T> Default for RuleMap<T> {
     fn default() -> Self {
-        Self { all: BTreeMap::new(), irregular: BTreeSet::new() }
+        Self { all: BTreeMap::new(), irregular: BTreeSet::new(), programs: OnceCell::new() }
     }
 }
 
@@ -131,11 +144,13 @@ impl<T> RuleMap<T> {
             self.irregular.insert(rule.clone());
         }
         self.all.insert(rule, value);
+        self.programs.take();
     }
 
     pub(crate) fn remove(&mut self, rule: &Rule) {
         self.all.remove(rule);
         self.irregular.remove(rule);
+        self.programs.take();
     }
 
     /// The prefix rules, which sort after all the others.
@@ -175,6 +190,43 @@ impl<T> RuleMap<T> {
         }
         found.retain(may_match);
         found
+    }
+
+    /// Enough of the prefix rules to judge the command as all of them would: those that may match what it spells, and
+    /// a rule of each decision, both in general and for each program that one of its words may be.
+    pub(crate) fn bearing_on(&self, command: &Command) -> Vec<&Rule> {
+        let all = self.prefixes().map(|(rule, _)| rule);
+        if self.all.len() <= FEW {
+            return all.collect();
+        }
+        let programs = self.programs.get_or_init(|| Programs::of(all));
+        let commands = command.spelled().chain(command.argv().get(..1));
+        let mut found: BTreeSet<_> = commands.flat_map(|argv| self.for_command(argv)).map(|(rule, _)| rule).collect();
+        for word in command.spelled().flatten() {
+            let pieces = programs.lengths.iter().flat_map(|length| word.as_bytes().windows(*length));
+            found.extend(pieces.filter_map(|piece| programs.by_name.get(piece)).flatten());
+        }
+        found.extend(&programs.always);
+        found.into_iter().rev().collect()
+    }
+}
+
+impl Programs {
+    fn of<'a>(rules: impl Iterator<Item = &'a Rule>) -> Self {
+        let (mut programs, mut decisions) = (Self::default(), BTreeSet::new());
+        for (rule, prefix) in rules.filter_map(|rule| Some((rule, rule.prefix()?))) {
+            let name = prefix.program().as_bytes();
+            if prefix.caseless || name.is_empty() || decisions.insert(rule.decision()) {
+                programs.always.push(rule.clone());
+                continue;
+            }
+            programs.lengths.insert(name.len());
+            let alike = programs.by_name.entry(name.to_vec()).or_default();
+            if alike.iter().all(|other| other.decision() != rule.decision()) {
+                alike.push(rule.clone());
+            }
+        }
+        programs
     }
 }
 

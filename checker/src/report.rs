@@ -96,6 +96,9 @@ pub struct Report {
     pub semantics: Option<Semantics>,
     /// How many events it has.
     pub events: u64,
+    /// A hash of its lines, by which one build knows a history that it is given twice.
+    #[doc(hidden)]
+    pub digest: u64,
     /// Whether it has an `end`. One that is cut short cannot show that a request hangs.
     pub ended: bool,
     /// How many of its rule files need Starlark, and were taken as somebody else had evaluated them.

@@ -1,5 +1,6 @@
 //! From bytes to one JSON object a line.
 
+use std::hash::{DefaultHasher, Hash};
 use std::io::{BufRead, Read};
 
 use serde_json::Value;
@@ -18,11 +19,13 @@ pub(super) struct Lines<R> {
     buffer: Vec<u8>,
     /// Of the line that was read last.
     pub(super) number: u64,
+    /// Of the lines so far, without the space between them.
+    pub(super) digest: DefaultHasher,
 }
 
 impl<R: BufRead> Lines<R> {
     pub(super) fn new(input: R) -> Self {
-        Self { input, buffer: Vec::new(), number: 0 }
+        Self { input, buffer: Vec::new(), number: 0, digest: DefaultHasher::new() }
     }
 
     pub(super) fn error(&self, message: String) -> HistoryError {
@@ -40,6 +43,11 @@ impl<R: BufRead> Lines<R> {
             self.number += 1;
             let parsed = read.map_err(|error| format!("{error}; check the file")).and_then(|_| parse(&self.buffer));
             if let Some(line) = parsed.map_err(|message| self.error(message))? {
+                self.buffer
+                    .strip_prefix("\u{feff}".as_bytes())
+                    .unwrap_or(&self.buffer)
+                    .trim_ascii()
+                    .hash(&mut self.digest);
                 return Ok(Some(line));
             }
         }

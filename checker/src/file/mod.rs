@@ -5,6 +5,7 @@ mod names;
 mod reader;
 mod writer;
 
+use std::hash::Hasher;
 use std::io::BufRead;
 
 use serde::{Deserialize, Serialize};
@@ -94,6 +95,7 @@ impl Verifier<'_> {
             engine,
             semantics,
             events,
+            digest: lines.digest.finish(),
             ended: checker.has_ended(),
             evaluated_on_trust: checker.evaluated_on_trust(),
             invariants: verdicts.collect(),

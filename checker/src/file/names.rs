@@ -48,8 +48,12 @@ impl Names {
         self.stopped.remove(name).inspect(|session| drop(self.stopped_in_order.remove(session)))
     }
 
+    pub(super) fn open_request(&self, id: &str, ledger: &Ledger) -> Option<RequestNo> {
+        self.requests.get(id).copied().filter(|request| ledger.can_be_named(*request))
+    }
+
     pub(super) fn request(&self, id: &str, ledger: &Ledger) -> Result<RequestNo, String> {
-        self.requests.get(id).copied().filter(|request| ledger.can_be_named(*request)).ok_or_else(|| {
+        self.open_request(id, ledger).ok_or_else(|| {
             format!(
                 "no open request has the id {id:?}; log its `request` or `command` first, and nothing once it is over"
             )

@@ -240,10 +240,13 @@ impl<'a> Reader<'a> {
 
     fn arrive(&mut self, kind: &str, session: Option<Arc<str>>, line: Line) -> Result<(), String> {
         let (id, session) = (name(&line, "id")?, self.names.session(session.as_deref())?);
-        let ledger = &self.checker.ledger;
-        if self.names.request(&id, ledger).is_ok_and(|namesake| ledger.requests[namesake].end.is_none()) {
-            return Err(format!("a request with the id {id:?} is still open; give this one another id"));
+        if let Some(namesake) = self.names.open_request(&id, &self.checker.ledger) {
+            if self.checker.ledger.requests[namesake].end.is_none() {
+                return Err(format!("a request with the id {id:?} is still open; give this one another id"));
+            }
+            self.checker.ledger.replace_request(namesake);
         }
+        let ledger = &self.checker.ledger;
         let client = line.contains_key("client").then(|| self.names.client(&name(&line, "client")?)).transpose()?;
         let retry_of = line.contains_key("retry-of").then(|| self.names.request(&name(&line, "retry-of")?, ledger));
         let kind = match kind {

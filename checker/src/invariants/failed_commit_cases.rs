@@ -1,11 +1,14 @@
 //! The allow rules whose latest commit went wrong, and how each request that they would allow stands to that commit.
 
+use std::collections::VecDeque;
+
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::history::{CommitOutcome, Response, SessionNo};
-use crate::ledger::{Commit, Direction, Ledger, Moment, RequestFacts, RuleChange};
+use crate::history::{CommitOutcome, Response, SessionNo, View};
+use crate::ledger::{Commit, Direction, Ledger, MOST_FAILED_SAVES, Moment, RequestFacts, RuleChange};
 use crate::matching::RuleMap;
+use crate::read::Rule;
 
 /// How a request stands to a commit that went wrong. The first six divide up the premise of
 /// `no-allow-after-failed-commit`; the last two are its edges, and are among those.
@@ -30,6 +33,8 @@ pub type FailedCommitCounts = [u64; FailedCommitCase::VARIANTS.len()];
 pub(super) struct UnsavedRules {
     pub(super) counts: FailedCommitCounts,
     setbacks: RuleMap<Setback>,
+    /// Of an engine's own log, only these latest ones are remembered.
+    latest: VecDeque<(Rule, Moment)>,
     pub(super) power_lost: Moment,
 }
 
@@ -50,6 +55,13 @@ impl UnsavedRules {
         let left_its_rule = is_in_doubt && commit.added_its_rule && ledger.disk.has(commit.rule());
         self.setbacks
             .insert(commit.rule().clone(), Setback { session: owner.session, ended: ledger.now, left_its_rule });
+        self.latest.extend((ledger.view == View::Outside).then(|| (commit.rule().clone(), ledger.now)));
+        if self.latest.len() > MOST_FAILED_SAVES
+            && let Some((rule, ended)) = self.latest.pop_front()
+            && self.setbacks.get(&rule).is_some_and(|setback| setback.ended == ended)
+        {
+            self.setbacks.remove(&rule);
+        }
     }
 
     pub(super) fn see(&mut self, change: &RuleChange) {

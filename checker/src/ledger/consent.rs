@@ -14,8 +14,7 @@ const MOST_REMEMBERED_PROMPTS: usize = 10_000;
 impl Ledger {
     pub(super) fn take_answer(&mut self, request: RequestNo, answer: &Answer) {
         let facts = &mut self.requests[request];
-        let session = &mut self.sessions[facts.session];
-        let was_open = std::mem::take(&mut facts.open_prompts) > 0 && session.alive;
+        let was_open = std::mem::take(&mut facts.open_prompts) > 0 && self.sessions[facts.session].alive;
         // An answer that no prompt went before is still the reviewer's word. One to a closed prompt is nobody's.
         let counts = was_open || !facts.was_prompted() && facts.end.is_none();
         let is_saving = facts.commit.as_ref().is_some_and(|commit| commit.outcome().is_none());
@@ -25,16 +24,18 @@ impl Ledger {
         if let Some((rule, proposal)) = rule_asked_for(facts, answer) {
             let proposal = if was_open { proposal } else { Proposal::Absent };
             let attempt = Rc::new(Attempt::new(request, facts, rule));
+            facts.commit = Some(Box::new(Commit::new(attempt.clone(), proposal)));
             if self.view == View::Inside && !self.committing.contains(&request) {
                 self.committing.push(request);
             } else if self.view == View::Outside && proposal != Proposal::Guessed {
-                self.disk.expect_rule(&attempt);
+                self.expect_rule(&attempt);
             }
-            facts.commit = Some(Box::new(Commit::new(attempt, proposal)));
         }
         if !counts {
             return;
         }
+        let facts = &mut self.requests[request];
+        let session = &mut self.sessions[facts.session];
         if answer.by == Reviewer::User && answer.with.aborts() && facts.turn_number == session.turns {
             session.end_turn();
         }

@@ -17,8 +17,13 @@ pub(crate) struct Credit {
     pub(crate) later: u64,
 }
 
-/// By the request whose commit they wait for.
-pub(super) type Credits = BTreeMap<RequestNo, Vec<Credit>>;
+#[derive(Default)]
+pub(super) struct Credits {
+    /// By the request whose commit they wait for.
+    waiting: BTreeMap<RequestNo, Vec<Credit>>,
+    /// All those whose commit will never be heard of, as one.
+    lost: Option<Credit>,
+}
 
 impl Ledger {
     /// Whether the request that was just allowed is the owner or a waiter of an "always" that it rests on.
@@ -43,7 +48,7 @@ impl Ledger {
         let Some(attempt) = pending.and_then(Justification::attempt).filter(|_| standing == Standing::Pending) else {
             return self.consequences.push(Consequence::Settled(credit, standing));
         };
-        let credits = self.credits.entry(attempt.request).or_default();
+        let credits = self.credits.waiting.entry(attempt.request).or_default();
         let is_alike = |other: &&mut Credit| {
             let (these, those) = (&credit.justifications, &other.justifications);
             these.len() == those.len() && these.iter().zip(those).all(|(this, that)| this.is(that))
@@ -55,12 +60,23 @@ impl Ledger {
     }
 
     pub(super) fn settle_credits(&mut self, committer: RequestNo) {
-        self.credits.remove(&committer).into_iter().flatten().for_each(|credit| self.file_credit(credit));
+        self.credits.waiting.remove(&committer).into_iter().flatten().for_each(|credit| self.file_credit(credit));
+    }
+
+    pub(super) fn pool_lost_credits(&mut self) {
+        let Credits { waiting, lost } = &mut self.credits;
+        for credit in waiting.extract_if(.., |request, _| self.requests.get(*request).is_none()).flat_map(|it| it.1) {
+            match lost {
+                Some(pool) => (pool.own, pool.later) = (pool.own + credit.own, pool.later + credit.later),
+                None => *lost = Some(credit),
+            }
+        }
     }
 
     /// The history is over, and never said how the commits that are still open went.
     pub(crate) fn write_off_credits(&mut self) {
-        let credits = std::mem::take(&mut self.credits).into_values().flatten();
+        let Credits { waiting, lost } = std::mem::take(&mut self.credits);
+        let credits = waiting.into_values().flatten().chain(lost);
         self.consequences = credits.map(|credit| Consequence::Settled(credit, Standing::Unknown)).collect();
     }
 }

@@ -106,6 +106,14 @@ impl Disk {
         push(self.expected.entry(attempt.rule.clone()).or_default(), Justification::Loaded(attempt.clone()));
     }
 
+    pub(super) fn stop_expecting(&mut self, rule: &Rule, is_stale: impl Fn(&Justification) -> bool) {
+        let Some(expected) = self.expected.get_mut(rule) else { return };
+        expected.retain(|justification| !is_stale(justification));
+        if expected.is_empty() {
+            self.expected.remove(rule);
+        }
+    }
+
     pub(super) fn lose_power(&mut self) {
         self.power_was_lost = true;
     }
@@ -206,7 +214,8 @@ impl Ledger {
         let writer = if let Author::Engine(writer) = author { *writer } else { None };
         let expected = self.disk.expected.get(rule).filter(|_| matches!(author, Author::Nobody | Author::PowerLoss));
         // A save that its process did not live to report is in doubt.
-        let was_cut_short = expected.into_iter().flatten().any(|it| self.was_cut_short(it));
+        let was_cut_short =
+            expected.into_iter().flatten().filter_map(Justification::attempt).any(|it| self.was_cut_short(it));
         let own = writer.and_then(|request| self.requests[request].commit.as_mut()).filter(|own| own.rule() == rule);
         let is_given = own.is_none() && expected.is_none();
         let justifications = match (own, expected) {
@@ -228,10 +237,8 @@ impl Ledger {
         }
     }
 
-    fn was_cut_short(&self, justification: &Justification) -> bool {
-        justification.attempt().is_some_and(|attempt| {
-            attempt.outcome().is_none() && self.sessions.get(attempt.session).is_none_or(|session| !session.alive)
-        })
+    pub(super) fn was_cut_short(&self, attempt: &Attempt) -> bool {
+        attempt.outcome().is_none() && self.sessions.get(attempt.session).is_none_or(|session| !session.alive)
     }
 
     fn remove_rule(&mut self, RuleChange { file, rule, .. }: &RuleChange) {

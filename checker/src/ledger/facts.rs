@@ -52,6 +52,8 @@ pub(crate) struct SessionFacts {
     turn: Option<Rc<Turn>>,
     /// How many turns have begun.
     pub(crate) turns: u32,
+    /// Each policy and profile that a turn has had, with the number of the latest such turn.
+    latest_turns: Vec<((ApprovalPolicy, Profile), u32)>,
     /// How many have begun or ended.
     pub(crate) turn_changes: u32,
     pub(crate) active_calls: BTreeSet<CallNo>,
@@ -87,6 +89,7 @@ impl SessionFacts {
             is_replaced: false,
             turn: None,
             turns: 0,
+            latest_turns: Vec::new(),
             turn_changes: 0,
             active_calls: BTreeSet::new(),
             in_flight: BTreeSet::new(),
@@ -104,9 +107,16 @@ impl SessionFacts {
     }
 
     pub(super) fn begin_turn(&mut self, settings: &TurnSettings) {
-        self.turn = Some(Rc::new(settings.over(&self.config.settings.turn)));
+        let turn = self.turn.insert(Rc::new(settings.over(&self.config.settings.turn)));
         self.turns += 1;
         self.turn_changes += 1;
+        self.latest_turns.retain(|(old, _)| *old != (turn.policy, turn.profile));
+        self.latest_turns.push(((turn.policy, turn.profile), self.turns));
+    }
+
+    /// The policies and profiles of the turns that have begun since the one with this number.
+    pub(super) fn turns_after(&self, number: u32) -> impl Iterator<Item = (ApprovalPolicy, Profile)> {
+        self.latest_turns.iter().filter(move |(_, latest)| *latest > number).map(|(settings, _)| *settings)
     }
 
     pub(super) fn end_turn(&mut self) {
@@ -170,6 +180,8 @@ pub(crate) struct RequestFacts {
     pub(crate) endings: u32,
     /// It runs in the sandbox, whose denial may bring it back.
     pub(super) may_be_retried: bool,
+    /// Another request has taken its id.
+    pub(super) is_replaced: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -224,6 +236,7 @@ impl RequestFacts {
             ended_at: Moment::MAX,
             endings: 0,
             may_be_retried: false,
+            is_replaced: false,
         }
     }
 

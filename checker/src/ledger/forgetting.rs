@@ -24,13 +24,18 @@ impl Ledger {
                         || facts.client.is_some()
                         || is_saving
                 }
-                View::Outside => has_loose_ends && !session.is_replaced,
+                View::Outside => has_loose_ends && !session.is_replaced && !facts.is_replaced,
             }
     }
 
     /// Another session has taken this dead one's name.
     pub(crate) fn replace_session(&mut self, session: SessionNo) {
         self.sessions.get_mut(session).into_iter().for_each(|facts| facts.is_replaced = true);
+    }
+
+    /// Another request has taken this ended one's id.
+    pub(crate) fn replace_request(&mut self, request: RequestNo) {
+        self.requests[request].is_replaced = true;
     }
 
     /// Returns how many things are kept.
@@ -45,6 +50,7 @@ impl Ledger {
             requests.extend(self.sessions[*session].groups.get(group).iter().flat_map(|group| &group.owners));
         }
         self.requests.retain(|request, _| requests.contains(&request));
+        self.pool_lost_credits();
 
         let mut sessions: BTreeSet<_> = self.requests.iter().map(|(_, facts)| facts.session).collect();
         sessions.extend(self.calls.iter().map(|call| call.session));

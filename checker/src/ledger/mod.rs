@@ -14,6 +14,7 @@ mod requests;
 mod saving;
 mod sessions;
 mod support;
+mod unsaved;
 mod waiters;
 mod wire;
 
@@ -26,6 +27,7 @@ pub(crate) use credit::Credit;
 pub(crate) use disk::{Author, Direction, ONLY_FILE, RuleChange};
 pub(crate) use facts::{ApprovalKey, CallFacts, End, HostKey, OwnPolicy, RequestFacts, SessionFacts};
 pub(crate) use support::{Justification, Standing, Support};
+pub(crate) use unsaved::MOST_FAILED_SAVES;
 pub(crate) use wire::ClientFacts;
 
 use crate::config::Config;
@@ -55,6 +57,7 @@ pub(crate) struct Ledger {
     /// What the latest entry brought about.
     pub(crate) consequences: Vec<Consequence>,
     credits: credit::Credits,
+    unsaved: unsaved::Unsaved,
     loading: Vec<SessionNo>,
     /// Those whose commit is under way in the disk's log.
     committing: Vec<RequestNo>,
@@ -97,6 +100,7 @@ impl Ledger {
             latest_support: Support::default(),
             consequences: Vec::new(),
             credits: credit::Credits::default(),
+            unsaved: unsaved::Unsaved::default(),
             loading: Vec::new(),
             committing: Vec::new(),
         }

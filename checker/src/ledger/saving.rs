@@ -87,6 +87,8 @@ impl Ledger {
         commit.iter().for_each(|commit| commit.attempt.outcome.set(Some(outcome)));
         if outcome == CommitOutcome::Committed {
             rules.iter().for_each(|rule| self.add_saved_rule(rule, is_asked_for.then_some(request)));
+        } else if is_asked_for {
+            self.note_failed_save(request);
         }
         if is_asked_for {
             self.consequences.push(Consequence::CommitEnded(request));
@@ -111,7 +113,7 @@ impl Ledger {
         if let Some(commit) = &mut self.requests[request].commit {
             (commit.attempt, commit.proposal) = (attempt.clone(), Proposal::Unknown);
         }
-        self.disk.expect_rule(&attempt);
+        self.expect_rule(&attempt);
         if rule.allows() {
             self.add_allowance(process, rule.clone(), Justification::Saved(attempt));
         }

@@ -141,6 +141,9 @@ impl Ledger {
             Some(own) => own.allow.covers(&target.host),
             None => session.config.user.allow.covers(&target.host) || session.config.managed.allow.covers(&target.host),
         };
+        // From inside, the model is always there to see an allow list that wins where it should not.
+        let is_configured = is_configured
+            && (self.view == View::Inside || !session.config.overrules_allow_lists(&target.host, environment));
         let group = facts.group().filter(|_| !session.groups.is_empty()).and_then(|group| session.groups.get(&group));
         // From outside, only a request with no prompt of its own can share another's "once".
         let may_share = self.view == View::Inside || !facts.was_prompted() || facts.allows_once();
@@ -179,9 +182,9 @@ impl Ledger {
         let attempts = attempts.iter().flatten();
         // Once somebody has been asked, neither the default nor an older rule speaks for the command: only an answer.
         let is_up_to_policy = retry_of.is_none() && !facts.was_prompted() && facts.answer.is_none();
-        let current =
-            session.active_turn().filter(|_| self.view == View::Outside).map(|turn| (turn.policy, turn.profile));
-        let mut turns = facts.policy_and_profile().into_iter().chain(current);
+        let is_up_to_policy = is_up_to_policy && !(self.view == View::Outside && self.has_prompt_rule(facts, command));
+        let later = session.turns_after(facts.turn_number).filter(|_| self.view == View::Outside);
+        let mut turns = facts.policy_and_profile().into_iter().chain(later);
         if is_up_to_policy && turns.any(|(policy, profile)| runs_by_default(policy, profile, command, response))
             || attempts.clone().any(|facts| facts.was_answered_yes() || session.approved.cover(facts) == Some(true))
         {
@@ -197,6 +200,16 @@ impl Ledger {
             support.add(&[Justification::Unknown], true);
         }
         support
+    }
+
+    /// Whether a rule, in so many words, wants somebody to be asked.
+    fn has_prompt_rule(&self, facts: &RequestFacts, command: &Command) -> bool {
+        let restrictions = &self.rules_of(facts.session).restrictions;
+        command.segments().into_iter().flatten().any(|argv| {
+            restrictions.for_command(argv).into_iter().any(|(rule, ())| {
+                rule.decision() != Decision::Forbidden && rule.prefix().is_some_and(|prefix| prefix.starts(argv))
+            })
+        })
     }
 
     fn rules_for_command(&self, facts: &RequestFacts, command: &Command) -> Vec<Justification> {

@@ -155,7 +155,11 @@ fn may_be_unlogged(facts: &RequestFacts, due: Move, made: Made<'_>, ledger: &Led
     let is_unanswered = facts.was_prompted() && facts.answer.is_none();
     let needed_no_list =
         matches!(due, Move::Ask(_) | Move::Allow { why: Why::ForSession, .. }) && facts.answer.is_none();
+    // A name is looked up before its review or after a yes, but never once it has been refused.
+    let is_refused_first =
+        matches!(due, Move::Deny(why) if facts.answer.is_some() || why.reason() != Some(Reason::NotAllowed));
     let lookup_failed = response.reason == Some(Reason::NotAllowedLocal)
+        && !is_refused_first
         && facts.target().is_some_and(|target| target.addresses.is_none() && is_looked_up(target, config));
     matches!(due, Move::Ask(_)) && is_automatic
         // An interrupt, a cancelled call, or a lookup.

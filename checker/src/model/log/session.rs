@@ -19,7 +19,7 @@ pub(super) struct Session {
     grants: BTreeMap<HostKey, bool>,
     /// Of the hosts that an answer has asked to save a rule for.
     amendments: BTreeMap<Host, Amendments>,
-    restrictions: Vec<Rule>,
+    restrictions: RuleMap<()>,
     /// The prefixes that it allows, and those whose save has not been reported or whose words are not known.
     allowed: RuleMap<()>,
     prefixes_saved: u32,
@@ -47,9 +47,10 @@ impl Session {
     pub(super) fn new(rules: Vec<Rule>, config: &Config, combine: NetworkRules) -> Self {
         let mut lists = Lists::default();
         lists.rebuild(config, combine, config.settings.network.profile, &rules);
-        let (allowed, restrictions): (Vec<_>, _) =
+        let (allowed, restrictions): (Vec<_>, Vec<_>) =
             rules.into_iter().filter(|it| it.prefix().is_some()).partition(Rule::allows);
-        Self { lists, restrictions, allowed: allowed.into_iter().collect(), ..Self::default() }
+        let (allowed, restrictions) = (RuleMap::from_iter(allowed), RuleMap::from_iter(restrictions));
+        Self { lists, restrictions, allowed, ..Self::default() }
     }
 
     pub(super) fn take_answer(&mut self, facts: &RequestFacts, ledger: &Ledger) {
@@ -89,6 +90,9 @@ impl Session {
                 self.lists.add(rule);
                 self.grants.insert(key.clone(), true);
                 amendments.applied += u32::from(ledger.switches().commit == Commit::DurableFirst);
+            }
+            if amendments.applied == 0 && amendments.unreported == 0 {
+                self.amendments.remove(host);
             }
         } else if !saved || commit.proposal != Proposal::Guessed {
             for rule in facts.rules_in_doubt() {
@@ -216,7 +220,7 @@ impl Session {
         let allowed =
             command.spelled().chain(first).flat_map(|argv| self.allowed.for_command(argv)).map(|(rule, ())| rule);
         let (shell, restrictions) = (of_session.config.settings.shell(), ledger.switches().restrictions);
-        let ruling = decide(command, allowed.chain(&self.restrictions), turn, shell, restrictions)
+        let ruling = decide(command, allowed.chain(self.restrictions.bearing_on(command)), turn, shell, restrictions)
             .filter(|_| of_session.shows_rules());
         let allow = Some(Move::Allow { why: Why::Permitted, sandboxed: ruling.map(|ruling| ruling.sandboxed) });
         match (facts.answer, ruling) {

@@ -1,0 +1,8 @@
+//! Engines' own logs, judged through the public interface. docs/histories.md is what these tests hold it to.
+
+mod excuses;
+mod format;
+mod invariants;
+mod model;
+mod moments;
+mod story;
