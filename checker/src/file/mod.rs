@@ -112,7 +112,7 @@ fn header(line: lines::Line) -> Result<Header, String> {
         Some(Some(newer)) if newer > FORMAT => {
             Err(format!("format {newer} is newer than this checker, which reads format {FORMAT}; upgrade it"))
         }
-        Some(_) => Err(format!("no such format; {HEADER}")),
+        Some(_) => Err(format!("`format` is not the whole number {FORMAT}; {HEADER}")),
         None => Err(format!("there is no header; {HEADER}")),
     }
 }

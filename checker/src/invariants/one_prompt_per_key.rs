@@ -74,5 +74,5 @@ fn key(facts: &RequestFacts) -> Option<(SessionNo, HostKey)> {
 }
 
 fn before_the_user(request: RequestNo, ledger: &Ledger) -> Option<&RequestFacts> {
-    ledger.requests.get(request).filter(|facts| facts.is_before_the_user())
+    ledger.requests.get(request).filter(|facts| facts.is_before_the_user() && ledger.can_be_named(request))
 }

@@ -86,7 +86,9 @@ impl Ledger {
         } else if facts.end.is_none() && facts.allows_once() {
             // Waiters can still join while a prefix is being saved, or from outside until the owner's verdict.
             let stays_open = answer.with == With::AllowAlways || self.view == View::Outside;
-            session.groups.entry(group).or_default().once_until = if stays_open { Moment::MAX } else { self.now };
+            let group = session.groups.entry(group).or_default();
+            group.once_until = if stays_open { Moment::MAX } else { self.now };
+            group.open_onces.extend(stays_open.then_some(request));
         }
     }
 
@@ -94,7 +96,10 @@ impl Ledger {
     pub(super) fn close_once(&mut self, request: RequestNo) {
         let facts = &self.requests[request];
         let groups = &mut self.sessions[facts.session].groups;
-        if let Some(group) = facts.group().filter(|_| facts.allows_once()).and_then(|group| groups.get_mut(&group)) {
+        if let Some(group) = facts.group().and_then(|group| groups.get_mut(&group))
+            && group.open_onces.remove(&request)
+            && group.open_onces.is_empty()
+        {
             group.once_until = self.now;
         }
     }

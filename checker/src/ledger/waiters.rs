@@ -3,6 +3,8 @@
 //! Seen from outside, a request is a waiter if it gets no prompt of its own, and overlaps a prompted request with the
 //! same session, host key and call. It may overlap several, and is right to have followed any.
 
+use std::collections::BTreeSet;
+
 use super::{End, Ledger, Moment, RequestFacts, Standing};
 use crate::history::{CommitOutcome, Reason, RequestNo, Response, Role, View, With};
 use crate::read::{Decision, Mode, is_public};
@@ -15,6 +17,8 @@ const MOST_OWNERS: usize = 16;
 pub(super) struct Group {
     /// A "once" covers those that began before this.
     pub(super) once_until: Moment,
+    /// Those whose "once" later requests can still join.
+    pub(super) open_onces: BTreeSet<RequestNo>,
     /// Those that were prompted: the open ones, and the last to have ended in each way.
     pub(super) owners: Vec<RequestNo>,
 }

@@ -65,6 +65,14 @@ fn a_request_with_a_prompt_of_its_own_is_no_waiter() {
 }
 
 #[test]
+fn a_once_ends_with_its_request_whatever_was_answered_later() {
+    judge(
+        "start s; request a x.example; prompt a; answer a allow-once; prompt a; answer a deny; deny a
+         request b x.example; allow b ! allow-has-consent",
+    );
+}
+
+#[test]
 fn a_waiter_that_overlaps_two_owners_may_end_as_either() {
     for (first, second) in [("allow-once; allow a", "deny; deny b"), ("deny; deny a", "allow-once; allow b")] {
         for verdict in ["allow", "deny"] {
