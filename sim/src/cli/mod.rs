@@ -16,6 +16,7 @@ mod searching;
 mod semantics;
 mod sources;
 mod tap;
+mod verify;
 
 use std::io;
 use std::process::ExitCode;
@@ -46,6 +47,7 @@ struct Cli {
 enum Command {
     Replay(replay::Args),
     Explore(explore::Args),
+    Verify(verify::Args),
     Audit(audit::Args),
     Check(check::Args),
     Explain(explain::Args),
@@ -74,6 +76,7 @@ pub fn main() -> ExitCode {
     let result: anyhow::Result<Status> = match Cli::parse().command {
         Command::Replay(args) => replay::run(&args),
         Command::Explore(args) => explore::run(&args),
+        Command::Verify(args) => verify::run(&args),
         Command::Audit(args) => audit::run(&args),
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(&args),
