@@ -39,12 +39,12 @@ def add_binary_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--permitsim", type=binary, default=str(built), help="the binary to measure")
 
 
-def measure(command: list[str]) -> Cost:
+def measure(command: list[str], expected_status: int = 0) -> Cost:
     """Through GNU time, which is small: Linux reports a parent's size as the least peak of its children."""
     with tempfile.NamedTemporaryFile("r") as peak:
-        child = subprocess.Popen(["time", "-f", "%M", "-o", peak.name, *command], stdout=subprocess.DEVNULL)
+        child = subprocess.Popen(["time", "-q", "-f", "%M", "-o", peak.name, *command], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode != 0:
+        if child.returncode != expected_status:
             give_up(f"{' '.join(command)} exited {child.returncode}")
         return Cost((usage.ru_utime + usage.ru_stime) * 1000, int(peak.read()) / 1024)

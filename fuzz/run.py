@@ -22,6 +22,7 @@ EXAMPLES: dict[str, Path] = {"scenario": ROOT / "scenarios", "transcript": ROOT 
 LONGEST_INPUT: dict[str, int] = {
     "canonical": 512,
     "engine": 1024,
+    "history": 16384,
     "lowering": 128,
     "rule_lines": 256,
     "rule_parser": 512,

@@ -7,7 +7,7 @@ use arbitrary::{Arbitrary, Result, Unstructured};
 use permitsim::fuzzing::Tapes;
 
 use crate::inputs::{self, Argv, Saved};
-use crate::oracles::{canonical as keys, hosts, policy, rule_text, scenarios, socks as proxy, transcripts};
+use crate::oracles::{canonical as keys, histories, hosts, policy, rule_text, scenarios, socks as proxy, transcripts};
 use crate::tally::premises;
 use crate::{Premises, Trial};
 
@@ -77,6 +77,13 @@ pub fn transcript(bytes: &[u8]) -> Premises {
         (Trial::Vacuous, transcripts::prompts_and_answers_are_kept(&structured(bytes)))
     };
     premises([("imported", imported), ("prompted", prompted)])
+}
+
+/// A history file.
+pub fn history(bytes: &[u8]) -> Premises {
+    let ok = histories::any_file_is_judged_or_refused(bytes).map(|report| report.ok());
+    let is = |wanted| Trial::judged_if(ok == wanted);
+    premises([("held", is(Some(true))), ("violated", is(Some(false))), ("refused", is(None))])
 }
 
 /// A SOCKS5 client.

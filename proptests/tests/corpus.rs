@@ -38,6 +38,7 @@ corpora! {
     rule_parser,
     scenario,
     transcript,
+    history,
     socks,
     engine,
 }

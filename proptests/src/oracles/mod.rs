@@ -2,6 +2,7 @@
 //! bash.
 
 pub mod canonical;
+pub mod histories;
 pub mod hosts;
 #[cfg(target_os = "linux")]
 pub mod lowering;
