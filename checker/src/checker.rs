@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::config::Config;
-use crate::history::{Entry, Event, SessionEvent, View, WorldEvent};
+use crate::history::{CommitOutcome, Entry, Event, RequestNo, SessionEvent, View, WorldEvent};
 use crate::invariants::{Checks, FailedCommitCounts};
 use crate::ledger::Ledger;
 use crate::read::{Semantics, Settings};
@@ -24,6 +24,15 @@ pub struct Checker {
 pub enum Finding {
     Violation(Invariant, String),
     Excuse(Excuse),
+}
+
+/// Where the saving of a request's answer stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommitStatus {
+    NeverBegun,
+    UnderWay,
+    /// The worse of what the disk's log shows and what the engine reports.
+    Ended(CommitOutcome),
 }
 
 impl Checker {
@@ -70,6 +79,11 @@ impl Checker {
 
     pub fn failed_commit_cases(&self) -> FailedCommitCounts {
         self.checks.failed_commit_cases()
+    }
+
+    pub fn commit_of(&self, request: RequestNo) -> CommitStatus {
+        let commit = self.ledger.requests.get(request).and_then(|facts| facts.commit.as_ref());
+        commit.map_or(CommitStatus::NeverBegun, |it| it.outcome().map_or(CommitStatus::UnderWay, CommitStatus::Ended))
     }
 
     /// How many rule files came with rules that somebody else had evaluated.

@@ -51,7 +51,7 @@ pub use report::{Counts, Excuse, ExcusedCase, OutsideCause, Report, Status, Verd
 /// What permitsim's simulator needs besides. Like `history` and `read`, it is no part of the API.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::checker::{Checker, Finding};
+    pub use crate::checker::{Checker, CommitStatus, Finding};
     pub use crate::file::{HistoryWriter, Verifier};
     pub use crate::invariants::{FailedCommitCase, FailedCommitCounts};
     pub use crate::shape::{Shape, basename, shape};

@@ -34,6 +34,8 @@ pub enum Op {
     Remove,
     SyncDir,
     Lookup,
+    /// A second look at a file or folder, or a call that a commit makes only because of what it saw there. These calls
+    /// give way to nobody and count for no other op, so a schedule or an `nth` means the same however many there are.
     Recheck,
 }
 

@@ -176,7 +176,7 @@ impl Ledger {
         match event {
             CallEvent::Cancel => drop(facts.cancelled_by.get_or_insert(entry.actor)),
             CallEvent::Finish { .. } | CallEvent::Discard => {
-                drop(self.sessions[facts.session].active_calls.remove(&call))
+                _ = self.sessions[facts.session].active_calls.remove(&call)
             }
         }
     }

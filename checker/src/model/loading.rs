@@ -74,6 +74,10 @@ impl Model {
         let mut prospect = Prospect { may_start: true, may_refuse: false, drops_all: false };
         if let Some(Load { steady: mut files, mut read, failed, may_fail }) = self.loads.remove(&session) {
             files.append(&mut read);
+            // Where damage drops all rules, a folder behind a broken link counts as empty.
+            if ledger.switches().broken_rules == BrokenRules::DropAll && !files.is_empty() {
+                settings.rule_dirs().iter().for_each(|dir| drop(files.remove(dir.trim_end_matches('/'))));
+            }
             prospect = Prospect::of(files.values(), ledger);
             prospect.may_start &= !failed;
             prospect.may_refuse |= failed || may_fail;

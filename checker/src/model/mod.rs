@@ -195,7 +195,7 @@ impl Model {
                 self.loads.values_mut().for_each(|load| load.change(path, content.as_deref()));
             }
             WorldEvent::Dns { host, addresses } => {
-                drop(self.is_public.insert(host.clone(), lists::are_public(addresses)))
+                _ = self.is_public.insert(host.clone(), lists::are_public(addresses))
             }
             WorldEvent::Moved => {
                 if let Actor::Refresh(session) = entry.actor {

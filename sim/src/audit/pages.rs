@@ -3,6 +3,7 @@
 use askama::Template;
 use indicatif::HumanCount;
 use permitsim_checker::Invariant;
+use permitsim_checker::internal::FailedCommitCase;
 use strum::VariantArray;
 
 use super::layer::Layer;
@@ -11,7 +12,7 @@ use super::report::{Audit, ClaimReport, EngineReport, Headline, Status};
 use super::results::{Name, PlantedBug};
 use crate::helpers::style::count;
 use crate::scenario::Op;
-use crate::simulator::coverage::{Case, FaultKind};
+use crate::simulator::coverage::FaultKind;
 
 pub(crate) const FILES: [&str; 3] = ["audit.json", "junit.xml", "index.html"];
 
@@ -115,18 +116,18 @@ pub(super) fn measured(count: &Option<u64>) -> String {
     count.as_ref().map_or("–".to_owned(), number)
 }
 
-fn describe_case(case: &Case) -> &'static str {
+fn describe_case(case: &FailedCommitCase) -> &'static str {
     match case {
-        Case::Owner => "The owner: the request whose answer was to be saved",
-        Case::Waiter => "A waiter for the same answer",
-        Case::LaterRequest => "A later request in the same session",
-        Case::OtherSession => "A request in another session",
-        Case::Restart => "A request after a restart",
-        Case::PowerLoss => "A request after a power loss",
-        Case::DoubtfulRuleLoaded => {
+        FailedCommitCase::Owner => "The owner: the request whose answer was to be saved",
+        FailedCommitCase::Waiter => "A waiter for the same answer",
+        FailedCommitCase::LaterRequest => "A later request in the same session",
+        FailedCommitCase::OtherSession => "A request in another session",
+        FailedCommitCase::Restart => "A request after a restart",
+        FailedCommitCase::PowerLoss => "A request after a power loss",
+        FailedCommitCase::DoubtfulRuleLoaded => {
             "A later session loaded the rule of a commit in doubt, and allowed a request unasked"
         }
-        Case::CommandRanOnce => "A command whose rule was not saved ran once, on the user's answer",
+        FailedCommitCase::CommandRanOnce => "A command whose rule was not saved ran once, on the user's answer",
     }
 }
 

@@ -25,6 +25,7 @@ use crate::scenario::Scenario;
   permitsim replay builtin:net_allow_unwritable     one of them, as a timeline
   permitsim replay story.toml --semantics strict    what would have happened?
   permitsim replay story.toml --html story.html     as a picture, with a lane for each request
+  permitsim replay story.toml --history run.jsonl   as a history, for `permitsim verify`
   permitsim replay scenarios/ --seeds 100           100 interleavings of each race")]
 pub(super) struct Args {
     /// Scenario files, directories of them, or builtin:NAME [default: all the built-in scenarios]
@@ -46,23 +47,36 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 
+    /// Also write the run's events to this file, for `permitsim verify`. It takes one scenario
+    #[arg(long, value_name = "FILE")]
+    history: Option<PathBuf>,
+
     /// Print one JSON document
     #[arg(long)]
     json: bool,
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
-    let cannot_write = |path: &Path| format!("cannot write {}; give --html another file", path.display());
-    if let Some(page) = &args.html {
-        let is_scenario = page.extension().is_some_and(|end| end == "toml") || args.paths.contains(page);
-        ensure!(!is_scenario, "--html names the page to write, as in: permitsim replay story.toml --html story.html");
-        files::check_place(page).with_context(|| cannot_write(page))?;
+    let cannot_write = |flag: &str, path: &Path| format!("cannot write {}; give {flag} another file", path.display());
+    for (flag, path, noun, example) in
+        [("--html", &args.html, "page", "story.html"), ("--history", &args.history, "history", "run.jsonl")]
+    {
+        let Some(path) = path else { continue };
+        let is_scenario = path.extension().is_some_and(|end| end == "toml") || args.paths.contains(path);
+        ensure!(!is_scenario, "{flag} names the {noun} to write, as in: permitsim replay story.toml {flag} {example}");
+        files::check_place(path).with_context(|| cannot_write(flag, path))?;
     }
+    ensure!(args.html.is_none() || args.html != args.history, "--html and --history name one file; give each its own");
     // All are read before any is run, so that a mistake in the last does not wait for the others.
     let mut scenarios = if args.paths.is_empty() { Scenario::builtin() } else { Vec::new() };
     for path in &args.paths {
         scenarios.extend(Scenario::read_all(path)?);
     }
+    ensure!(
+        args.history.is_none() || scenarios.len() == 1,
+        "a history is that of one run, but there are {} scenarios; name one",
+        scenarios.len()
+    );
     let evaluator = evaluator::evaluator();
     let progress = ProgressBar::new(scenarios.len() as u64).with_finish(ProgressFinish::AndClear);
     let outcomes: Vec<_> = (scenarios.iter().progress_with(progress))
@@ -74,7 +88,11 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
 
     if let Some(page) = &args.html {
         files::write(page, ReplayPage::of(&outcomes).render()?.as_bytes(), Readers::Anybody)
-            .with_context(|| cannot_write(page))?;
+            .with_context(|| cannot_write("--html", page))?;
+    }
+    if let (Some(path), [only]) = (&args.history, &outcomes[..]) {
+        let history = only.replay.history().context("the run has no history")?;
+        files::write(path, &history, Readers::Anybody).with_context(|| cannot_write("--history", path))?;
     }
     let ok = outcomes.iter().all(Outcome::ok);
     if args.json {

@@ -68,7 +68,7 @@ impl Outcome {
             excuses_under_other_seeds: Vec::new(),
             warnings: warnings.collect(),
             evaluated_on_trust: record.evaluated_on_trust,
-            fault_coverage: record.census,
+            fault_coverage: record.fault_coverage,
             repeat: repeat_command(&replay),
             replay,
         }

@@ -152,6 +152,20 @@ impl Replay {
         watchdog::supervise(self.patience, move |heartbeat| replay.perform(&heartbeat, Detail::Story)).ok()
     }
 
+    /// The same run again, as a history file.
+    #[cfg(any(feature = "cli", test))]
+    pub(crate) fn history(&self) -> std::io::Result<Vec<u8>> {
+        use crate::scenario::for_checker;
+
+        let record = self.narrate().ok_or_else(|| std::io::Error::other(watchdog::stuck(self.patience)))?;
+        let (mut history, engine) = (Vec::new(), concat!("permitsim ", env!("CARGO_PKG_VERSION")).to_owned());
+        let (semantics, settings) =
+            (for_checker::semantics(self.semantics), for_checker::settings(&self.scenario.script));
+        let mut writer = permitsim_checker::internal::HistoryWriter::new(&mut history, engine, semantics, settings)?;
+        record.events_seen().try_for_each(|entry| writer.write(entry))?;
+        Ok(history)
+    }
+
     fn perform(&self, heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {
         let script = &*self.scenario.script;
         let setup = |semantics, detail| {
@@ -179,10 +193,12 @@ impl Replay {
                 } else {
                     run.step(step);
                 }
-                while let Some(name) = run.find_open_review(|name, reviews| {
-                    foreseen.get(name).is_none_or(|foreseen| reviews > *foreseen)
-                        && last_answer.get(name).is_none_or(|last| *last <= index)
-                }) {
+                while !run.has_failed()
+                    && let Some(name) = run.reviews().find(|name, reviews| {
+                        foreseen.get(name).is_none_or(|foreseen| reviews > *foreseen)
+                            && last_answer.get(name).is_none_or(|last| *last <= index)
+                    })
+                {
                     let decline = Step::Answer(Box::new(Reply::new(Name::made(name), With::Deny)));
                     run.step(&Located { value: decline, offset: step.offset });
                 }
@@ -193,8 +209,6 @@ impl Replay {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicU32, Ordering};
-
     use permitsim_checker::{Counts, Invariant};
     use permitsim_engine::ports::BoxFuture;
     use permitsim_engine::rules::{RuleError, RuleFile};
@@ -202,15 +216,13 @@ mod tests {
 
     use super::*;
 
-    /// Reads a file properly for the checkers, who come first, and then misbehaves inside the engine.
-    struct Faulty(AtomicU32, fn() -> BoxFuture<'static, ()>);
+    /// Misbehaves inside the engine.
+    struct Faulty(fn() -> BoxFuture<'static, ()>);
 
     impl RuleEvaluator for Faulty {
         fn evaluate<'a>(&'a self, path: &'a Path, text: &'a str) -> BoxFuture<'a, Result<RuleFile, RuleError>> {
             Box::pin(async move {
-                if self.0.fetch_add(1, Ordering::Relaxed) == 1 {
-                    self.1().await;
-                }
+                self.0().await;
                 RuleFile::parse_literal(path, text)
             })
         }
@@ -219,7 +231,7 @@ mod tests {
     fn start_with(misbehave: fn() -> BoxFuture<'static, ()>, patience: Duration) -> Outcome {
         let text = "format = 1\nsteps = [{ write = { text = '' } }, { start = {} }]";
         let replay = Replay::new(&Scenario::parse("faulty.toml", text).unwrap()).seed(7);
-        let outcome = Replay { patience, ..replay }.evaluator(Arc::new(Faulty(AtomicU32::new(0), misbehave))).run();
+        let outcome = Replay { patience, ..replay }.evaluator(Arc::new(Faulty(misbehave))).run();
         assert!(!outcome.ok());
         assert_eq!(outcome.seed, 7);
         outcome

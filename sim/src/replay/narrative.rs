@@ -1,19 +1,22 @@
 //! A sentence for each step and event that a reader needs.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 
 use anstyle::Style;
-use permitsim_engine::permissions::SandboxPermissions;
-use permitsim_engine::review::{Answer, Asked};
-use permitsim_engine::rules::{Action, CommitOutcome};
+use permitsim_checker::history::{
+    Actor, Answer, CallEvent, Cause, ClientEvent, ClientNo, ClientResponse, CommitOutcome, Departure, Entry, Event,
+    LinkChange, PortResult, RequestEvent, RequestKind, RequestNo, Reviewer, Role, RuleFile, SessionEvent, SessionNo,
+    WorldEvent,
+};
+use permitsim_checker::read::{Health, Rule, TurnSettings};
 
 use crate::helpers::shell;
 use crate::helpers::style::{FAINT, GOOD, NOTABLE, count};
-use crate::scenario::{Content, Fault, Op, Step, inline};
-use crate::simulator::history::{
-    Actor, CallNo, Cause, Change, ClientNo, Departure, Entry, Health, Names, Observation, PortResult, RequestNo,
-    Response, Role, Rule, Wire, Wish,
-};
+use crate::scenario::{Content, Fault, Op, Script, Step, With, for_checker, inline};
+use crate::simulator::events::explain;
+use crate::simulator::state::NameTable;
 
 pub(super) struct Sentence {
     pub(super) who: String,
@@ -30,19 +33,28 @@ fn styled(style: Style, who: impl ToString, text: impl Into<String>) -> Option<S
 }
 
 pub(super) struct Narrator<'a> {
-    names: &'a Names,
+    names: &'a NameTable,
     /// With a final slash.
     home: String,
+    first_turn: TurnSettings,
     /// Each approval's owner, by its request's session and its generation.
-    owners: std::collections::BTreeMap<(u32, u64), RequestNo>,
-    sessions_of_requests: Vec<u32>,
+    owners: BTreeMap<(SessionNo, u64), RequestNo>,
+    sessions_of_requests: Vec<SessionNo>,
     several_sessions: bool,
+    files: BTreeMap<Arc<str>, Arc<RuleFile>>,
 }
 
 impl<'a> Narrator<'a> {
-    pub(super) fn new(names: &'a Names, home: String) -> Self {
-        let several_sessions = names.sessions.iter().any(|name| *name != names.sessions[0]);
-        Self { names, home: home + "/", owners: Default::default(), sessions_of_requests: Vec::new(), several_sessions }
+    pub(super) fn new(names: &'a NameTable, script: &Script) -> Self {
+        Self {
+            names,
+            home: format!("{}/", script.home().display()),
+            first_turn: for_checker::turn(&script.turn),
+            owners: BTreeMap::new(),
+            sessions_of_requests: Vec::new(),
+            several_sessions: names.sessions.iter().any(|name| *name != names.sessions[0]),
+            files: BTreeMap::new(),
+        }
     }
 
     /// Nothing for a step whose effect the next events tell.
@@ -77,192 +89,205 @@ impl<'a> Narrator<'a> {
     }
 
     pub(super) fn entry(&mut self, entry: &Entry) -> Option<Sentence> {
-        use Observation as O;
-        let Names { sessions, requests, calls, .. } = self.names;
-        let call_named = |call: CallNo| format!("call {}", calls[call]);
-        match entry.what {
-            O::Starting { session, parent: Some(parent) } => {
-                say(&sessions[session], format!("is a child of {}", sessions[parent]))
+        let NameTable { sessions, calls, clients, .. } = self.names;
+        match &entry.event {
+            Event::Loading { name, parent, .. } => say(name, format!("is a child of {}", sessions[(*parent)?])),
+            Event::Session(session, event) => self.of_session(&sessions[*session], event, entry.actor),
+            Event::Copied { from, to } => say(&sessions[*to], format!("copies the approvals of {}", sessions[*from])),
+            Event::CallBegan { name, environment, .. } => {
+                say(format_args!("call {name}"), format!("begins in the environment {environment}"))
             }
-            O::Remembered { session, ref rules } if matches!(entry.actor, Actor::Start(_)) => {
-                say(&sessions[session], format!("session starts with {}", list(rules)))
+            Event::Call(call, event) => say(
+                format_args!("call {}", calls[*call]),
+                match event {
+                    CallEvent::Cancel => "is cancelled".to_owned(),
+                    CallEvent::Finish { rejection: None, .. } => "finishes".to_owned(),
+                    CallEvent::Finish { rejection: Some(text), .. } => format!("finishes, rejected: {text}"),
+                    CallEvent::Discard => "is dropped without a result".to_owned(),
+                },
+            ),
+            Event::Requested { name, session, kind, .. } => {
+                self.sessions_of_requests.push(*session);
+                let place =
+                    if self.several_sessions { format!(", in session {}", sessions[*session]) } else { String::new() };
+                say(name, self.what_is_asked(kind) + &place)
             }
-            O::NotStarted { session, ref error } => {
-                styled(NOTABLE, &sessions[session], format!("does not start: {error}"))
+            Event::Request(request, event) => self.of_request(*request, event),
+            Event::Sent { name, reuses: None, .. } => styled(FAINT, name, "its client connects to the proxy"),
+            Event::Sent { name, reuses: Some(earlier), .. } => {
+                styled(FAINT, name, format!("is sent on the connection of {}", clients[*earlier]))
             }
-            O::TurnBegan { session, ref turn } if entry.actor == Actor::Scenario => {
-                say(&sessions[session], format!("begins a turn, with approval policy {}", turn.approval_policy))
+            Event::Client(client, event) => self.of_client(*client, event),
+            Event::World(event) => self.of_world(event, entry.actor),
+        }
+    }
+
+    fn of_session(&self, name: &str, event: &SessionEvent, actor: Actor) -> Option<Sentence> {
+        match event {
+            SessionEvent::Memory { rules } if matches!(actor, Actor::Start(_)) => {
+                say(name, format!("session starts with {}", list(rules)))
             }
-            O::TurnEnded { session } => say(&sessions[session], "ends its turn"),
-            O::Interrupted { session } => say(&sessions[session], "has its turn interrupted"),
-            O::Closed { session } => say(&sessions[session], "is closed"),
-            O::Refreshed { session, profile } => {
-                say(&sessions[session], format!("rebuilds its lists for the profile {profile}"))
+            SessionEvent::Start { refused: true, error } => styled(NOTABLE, name, format!("does not start: {error}")),
+            SessionEvent::Turn(turn) => {
+                say(name, format!("begins a turn, with approval policy {}", turn.over(&self.first_turn).policy))
             }
-            O::ProxyStopped { session } => say(&sessions[session], "stops its proxy"),
-            O::Copied { from, to } => say(&sessions[to], format!("copies the approvals of {}", sessions[from])),
-            O::PolicySet { session, ref environment, ref policy } => {
+            SessionEvent::EndTurn => say(name, "ends its turn"),
+            SessionEvent::Interrupt => say(name, "has its turn interrupted"),
+            SessionEvent::Close => say(name, "is closed"),
+            SessionEvent::Refresh { profile } => say(name, format!("rebuilds its lists for the profile {profile}")),
+            SessionEvent::StopProxy => say(name, "stops its proxy"),
+            SessionEvent::EnvironmentPolicy { environment, policy } => {
                 let rules = policy.as_ref().map_or("no policy".to_owned(), |policy| list(policy.rules()));
-                say(&sessions[session], format!("gives the environment {environment} {rules} of its own"))
+                say(name, format!("gives the environment {environment} {rules} of its own"))
             }
-            O::Crashed { session } => styled(NOTABLE, &sessions[session], "its process dies"),
-            O::PowerLost { ref kept, ref lost } if kept.is_empty() && lost.is_empty() => {
+            SessionEvent::Crash => styled(NOTABLE, name, "its process dies"),
+            SessionEvent::Warning { text } => styled(NOTABLE, name, format!("warns: {text}")),
+            SessionEvent::Notice { text } => say(name, format!("tells the model: {text}")),
+            SessionEvent::Start { .. } | SessionEvent::Memory { .. } | SessionEvent::AllowedHosts { .. } => None,
+        }
+    }
+
+    fn of_request(&mut self, request: RequestNo, event: &RequestEvent) -> Option<Sentence> {
+        let (name, session) = (&self.names.requests[request], self.sessions_of_requests[request]);
+        match event {
+            RequestEvent::RoleAssigned { role: Role::Owner, generation } => {
+                self.owners.insert((session, *generation), request);
+                say(name, format!("becomes the owner of approval {generation}"))
+            }
+            RequestEvent::RoleAssigned { role: Role::Waiter, generation } => {
+                let owner = self.owners.get(&(session, *generation));
+                let owner = owner.map_or("nobody", |owner| &self.names.requests[*owner]);
+                say(name, format!("waits for the result of approval {generation}, which {owner} owns"))
+            }
+            RequestEvent::Queued => say(name, "queues behind another prompt about the same target"),
+            RequestEvent::Prompt { by, .. } => say(by, format!("is asked about {name}")),
+            RequestEvent::Answer(answer) => say(answer.by, format!("answers {name}: {}", describe_answer(answer))),
+            RequestEvent::Withdraw { by } => say(by, format!("is no longer asked about {name}")),
+            RequestEvent::LateAnswer => say("user", format!("answers {name} too late; that goes nowhere")),
+            RequestEvent::Verdict(verdict) => {
+                let (style, word) = if verdict.allowed { (GOOD, "ALLOWED") } else { (NOTABLE, "DENIED") };
+                styled(style, name, format!("{word}: {}", explain(verdict)))
+            }
+            RequestEvent::Drop { how: Departure::Dropped } => say(name, "is dropped"),
+            RequestEvent::Drop { how: Departure::Disconnected } => say(name, "is dropped: its client has hung up"),
+            RequestEvent::Drop { how: Departure::Withdrawn } => say(name, "is withdrawn: its process has ended"),
+            RequestEvent::CommitBegan => say("commit", format!("begins for {name}")),
+            RequestEvent::Save { outcome, .. } => {
+                let outcome = match outcome {
+                    CommitOutcome::Committed => "is done: the rule is saved",
+                    CommitOutcome::Failed => "has failed: the rule is not saved",
+                    CommitOutcome::InDoubt => "is in doubt: the rule may or may not be saved",
+                };
+                say("commit", format!("for {name} {outcome}"))
+            }
+            RequestEvent::LookingUp | RequestEvent::CommitEnded => None,
+        }
+    }
+
+    fn of_client(&self, client: ClientNo, event: &ClientEvent) -> Option<Sentence> {
+        let name = &self.names.clients[client];
+        match event {
+            ClientEvent::Dialed { origin } => styled(FAINT, "proxy", format!("for {name}: connects to {origin}")),
+            ClientEvent::Received { origin } => say("origin", format!("{origin} receives the bytes of {name}")),
+            ClientEvent::Heard { response: ClientResponse::Origin } => say(name, "its client hears from the origin"),
+            ClientEvent::Heard { response: ClientResponse::Closed } => {
+                say(name, "its connection ends with no response")
+            }
+            ClientEvent::Heard { response } => say(name, format!("its client hears {response} from the proxy")),
+            ClientEvent::Left { how } if *how != Departure::Disconnected => say(name, "loses its credentials"),
+            ClientEvent::Resolved { .. } | ClientEvent::Left { .. } => None,
+        }
+    }
+
+    fn of_world(&mut self, event: &WorldEvent, actor: Actor) -> Option<Sentence> {
+        match event {
+            WorldEvent::Port { op, target, result } => self.port_call(actor, *op, target, *result),
+            WorldEvent::Parked { op, target, delay } => {
+                let how = delay.map_or("is held".to_owned(), |delay| format!("is delayed by {delay:?}"));
+                styled(NOTABLE, device(*op), format!("{}{op} {}: {how}", self.caller(actor), self.path(target)))
+            }
+            WorldEvent::Contended { target } => {
+                styled(NOTABLE, "disk", format!("{}waits for the lock on {}", self.caller(actor), self.path(target)))
+            }
+            WorldEvent::File { path, content, cause } => self.file_change(path, content.as_ref(), *cause),
+            WorldEvent::PowerLoss { kept, lost } if kept.is_empty() && lost.is_empty() => {
                 styled(NOTABLE, "disk", "POWER LOSS; everything had been synced")
             }
-            O::PowerLost { ref kept, ref lost } => styled(
+            WorldEvent::PowerLoss { kept, lost } => styled(
                 NOTABLE,
                 "disk",
                 format!("POWER LOSS; of what was not synced it keeps {kept:?} and loses {lost:?}"),
             ),
-            O::Warned { session, ref text } => styled(NOTABLE, &sessions[session], format!("warns: {text}")),
-            O::Told { session, ref text } => say(&sessions[session], format!("tells the model: {text}")),
-
-            O::Registered { call, ref environment, .. } => {
-                say(call_named(call), format!("begins in the environment {environment}"))
-            }
-            O::Cancelled { call } => say(call_named(call), "is cancelled"),
-            O::Finished { call, rejection: None } => say(call_named(call), "finishes"),
-            O::Finished { call, rejection: Some(ref text) } => {
-                say(call_named(call), format!("finishes, rejected: {text}"))
-            }
-            O::Discarded { call } => say(call_named(call), "is dropped without a result"),
-
-            O::Requested { request, session, ref wish } => {
-                self.sessions_of_requests.push(session.0);
-                let place =
-                    if self.several_sessions { format!(", in session {}", sessions[session]) } else { String::new() };
-                say(&requests[request], self.wish(wish) + &place)
-            }
-            O::Cast { request, role: Role::Owner(generation) } => {
-                self.owners.insert((self.sessions_of_requests[request], generation), request);
-                say(&requests[request], format!("becomes the owner of approval {generation}"))
-            }
-            O::Cast { request, role: Role::Waiter(generation) } => {
-                let owner = self.owners.get(&(self.sessions_of_requests[request], generation));
-                let owner = owner.map_or("nobody", |owner| &requests[*owner]);
-                say(&requests[request], format!("waits for the result of approval {generation}, which {owner} owns"))
-            }
-            O::Queued { request } => say(&requests[request], "queues behind another prompt about the same target"),
-            O::Asked { request, by, .. } => say(by, format!("is asked about {}", requests[request])),
-            O::Answered { request, by, ref answer } => {
-                say(by, format!("answers {}: {}", requests[request], describe_answer(by, answer.as_ref())))
-            }
-            O::Withdrawn { request, by } => say(by, format!("is no longer asked about {}", requests[request])),
-            O::AnsweredLate { request } => {
-                say("user", format!("answers {} too late; that goes nowhere", requests[request]))
-            }
-            O::Delivered { request, ref got } => {
-                let text = got.to_string();
-                let (verdict, why) = text.split_once(':').unwrap_or((&text, ""));
-                let style = if got.is_allow() { GOOD } else { NOTABLE };
-                styled(style, &requests[request], format!("{}:{why}", verdict.to_uppercase()))
-            }
-            O::Abandoned { request, how } => say(
-                &requests[request],
-                match how {
-                    Departure::Dropped => "is dropped",
-                    Departure::Disconnected => "is dropped: its client has hung up",
-                    Departure::Withdrawn => "is withdrawn: its process has ended",
-                },
-            ),
-
-            O::CommitBegan { request } => say("commit", format!("begins for {}", requests[request])),
-            O::CommitReported { request, outcome } => say(
-                "commit",
-                format!(
-                    "for {} {}",
-                    requests[request],
-                    match outcome {
-                        CommitOutcome::Committed => "is done: the rule is saved",
-                        CommitOutcome::Failed => "has failed: the rule is not saved",
-                        CommitOutcome::InDoubt => "is in doubt: the rule may or may not be saved",
-                    }
-                ),
-            ),
-            O::Port { op, ref target, result } => self.port_call(entry.actor, op, target, result),
-            O::Parked { op, ref target, delay } => {
-                let how = delay.map_or("is held".to_owned(), |delay| format!("is delayed by {delay:?}"));
-                styled(NOTABLE, device(op), format!("{}{op} {}: {how}", self.caller(entry.actor), self.path(target)))
-            }
-            O::Contended { ref target } => styled(
-                NOTABLE,
-                "disk",
-                format!("{}waits for the lock on {}", self.caller(entry.actor), self.path(target)),
-            ),
-            O::Appeared { ref file, ref rule, cause } if cause != Cause::Edit => {
-                say("disk", format!("{} now has {rule}", self.path(file)))
-            }
-            O::Vanished { ref file, ref rule, .. } => say("disk", format!("{} no longer has {rule}", self.path(file))),
-            O::Reads { ref file, health, .. } if health != Health::Sound => {
-                let how = if health == Health::Unparsable { "does not parse" } else { "cannot be read as text" };
-                styled(NOTABLE, "disk", format!("{} now {how}", self.path(file)))
-            }
-            O::Wire(ref what) => self.wire(what),
-            _ => None,
-        }
-    }
-
-    fn wire(&self, what: &Wire) -> Option<Sentence> {
-        let name = |client: &ClientNo| &self.names.clients[*client];
-        match what {
-            Wire::Sent { client, reuses: None, .. } => styled(FAINT, name(client), "its client connects to the proxy"),
-            Wire::Sent { client, reuses: Some(earlier), .. } => {
-                styled(FAINT, name(client), format!("is sent on the connection of {}", name(earlier)))
-            }
-            Wire::Dialed { client, origin } => {
-                styled(FAINT, "proxy", format!("for {}: connects to {origin}", name(client)))
-            }
-            Wire::Received { client, origin } => {
-                say("origin", format!("{origin} receives the bytes of {}", name(client)))
-            }
-            Wire::Strayed { origin, bytes } => styled(NOTABLE, "origin", format!("{origin} receives {bytes:?}")),
-            Wire::Heard { client, response: Response::Origin } => say(name(client), "its client hears from the origin"),
-            Wire::Heard { client, response: Response::Closed } => {
-                say(name(client), "its connection ends with no response")
-            }
-            Wire::Heard { client, response } => {
-                say(name(client), format!("its client hears {response} from the proxy"))
-            }
-            Wire::Left { client, how } if *how != Departure::Disconnected => say(name(client), "loses its credentials"),
-            Wire::Changed { link, how } => {
+            WorldEvent::Link { link, how } => {
                 let how = match how {
-                    Change::Slowed(latency) => &format!("takes {latency:?} each way"),
-                    Change::Held => "is held",
-                    Change::Partitioned => "is partitioned",
-                    Change::Healed => "is healed",
-                    Change::Reset => "has its connections reset",
+                    LinkChange::Slowed(latency) => &format!("takes {latency:?} each way"),
+                    LinkChange::Held => "is held",
+                    LinkChange::Partitioned => "is partitioned",
+                    LinkChange::Healed => "is healed",
+                    LinkChange::Reset => "has its connections reset",
                 };
                 styled(NOTABLE, "net", format!("the link to {link} {how}"))
             }
-            Wire::Arrived { .. } | Wire::Resolved { .. } | Wire::Left { .. } => None,
+            WorldEvent::StrayBytes { origin, bytes } => {
+                styled(NOTABLE, "origin", format!("{origin} receives {bytes:?}"))
+            }
+            WorldEvent::Dns { .. }
+            | WorldEvent::Moved
+            | WorldEvent::Synced { .. }
+            | WorldEvent::Durable { .. }
+            | WorldEvent::UnseenEdit
+            | WorldEvent::Idle
+            | WorldEvent::End { .. } => None,
         }
     }
 
-    fn wish(&self, wish: &Wish) -> String {
-        match wish {
-            Wish::Host(wish) => {
-                let call = wish.call.map(|call| format!(", from call {}", self.names.calls[call]));
-                let environment = wish.environment.as_ref().map(|id| format!(", in the environment {id}"));
-                let target = format!("asks for {}://{}:{}", wish.protocol.label(), wish.host, wish.port);
+    /// What an edit adds is told by its step.
+    fn file_change(&mut self, path: &Arc<str>, new: Option<&Arc<RuleFile>>, cause: Cause) -> Option<Sentence> {
+        let old = match new {
+            Some(new) => self.files.insert(path.clone(), new.clone()),
+            None => self.files.remove(path),
+        };
+        let (old, new) = (old.as_deref(), new.map(Arc::as_ref));
+        let is_edit = matches!(cause, Cause::Edit | Cause::Replacement);
+        let lacking = |lead: &str, this, other| {
+            RuleFile::only_in(this, other).next().map(|_| format!("{lead} {}", list(RuleFile::only_in(this, other))))
+        };
+        let damage = new.and_then(|file| match file.health() {
+            _ if file.is_broken_link() => Some("now is a link to nowhere"),
+            Health::Unparsable => Some("now does not parse"),
+            Health::Unreadable => Some("now cannot be read as text"),
+            Health::Sound | Health::Program => None,
+        });
+        let gained = lacking("now has", new, old).filter(|_| !is_edit);
+        let news: Vec<_> =
+            [lacking("no longer has", old, new), gained, damage.map(str::to_owned)].into_iter().flatten().collect();
+        let style = if damage.is_some() { NOTABLE } else { Style::new() };
+        styled(style, "disk", format!("{} {}", self.path(path), news.join(", and "))).filter(|_| !news.is_empty())
+    }
+
+    fn what_is_asked(&self, kind: &RequestKind) -> String {
+        match kind {
+            RequestKind::Host(target) => {
+                let call = target.call.map(|call| format!(", from call {}", self.names.calls[call]));
+                let environment = target.environment.as_ref().map(|id| format!(", in the environment {id}"));
+                let target = format!("asks for {}://{}:{}", target.protocol.label(), target.host, target.port);
                 [Some(target), call, environment].into_iter().flatten().collect()
             }
-            Wish::Command { retry_of: Some(first), .. } => {
+            RequestKind::Command { retry_of: Some(first), .. } => {
                 format!("follows the sandbox's denial of {}", self.names.requests[*first])
             }
-            Wish::Command { command, .. } => {
-                let words = shell::join(&command.request.argv);
-                let escalated = command.request.sandbox_permissions == SandboxPermissions::RequireEscalated;
-                let place = if escalated { ", outside the sandbox" } else { "" };
-                format!("asks to run `{words}`{place}")
+            RequestKind::Command { command, .. } => {
+                let place = if command.escalated { ", outside the sandbox" } else { "" };
+                format!("asks to run `{}`{place}", shell::join(command.argv()))
             }
-            Wish::Patch { patch, .. } => format!("asks to patch {:?}", patch.paths),
+            RequestKind::Patch(patch) => format!("asks to patch {:?}", patch.paths),
         }
     }
 
     /// Calls that only look are told when they go wrong.
     fn port_call(&self, actor: Actor, op: Op, target: &str, result: PortResult) -> Option<Sentence> {
-        let only_looks =
-            matches!(op, Op::List | Op::Stat | Op::Resolve | Op::Lookup) || matches!(actor, Actor::Start(_));
+        let only_looks = matches!(op, Op::List | Op::Stat | Op::Resolve | Op::Lookup | Op::Recheck)
+            || matches!(actor, Actor::Start(_));
         let error = io::Error::from_raw_os_error;
         let (style, outcome) = match result {
             PortResult::Done if only_looks => return None,
@@ -317,21 +342,22 @@ fn describe_fault(fault: &Fault) -> String {
     }
 }
 
-fn describe_answer(by: Asked, answer: Option<&Answer>) -> String {
-    match answer {
-        None => "no opinion".to_owned(),
-        Some(Answer::Once) if by == Asked::Hook => "allow".to_owned(),
-        Some(Answer::Once) => "allow once".to_owned(),
-        Some(Answer::ForSession) => "allow for the session".to_owned(),
-        Some(Answer::SavePrefix(prefix)) => format!("always allow commands that start with {prefix:?}"),
-        Some(Answer::SaveHost(host, Action::Allow)) => format!("always allow {host}"),
-        Some(Answer::SaveHost(host, _)) => format!("always deny {host}"),
-        Some(Answer::Denied(text)) => format!("no ({text})"),
-        Some(Answer::TimedOut) => "timed out".to_owned(),
-        Some(Answer::Abort) => "abort".to_owned(),
-        Some(Answer::McpAmendment) => "amend the MCP policy".to_owned(),
-        Some(Answer::Failed(error)) => format!("error ({error})"),
-        Some(_) => "nothing, and never will".to_owned(),
+fn describe_answer(answer: &Answer) -> String {
+    let (host, text) = (answer.host.as_ref().map_or("", |host| host.as_str()), answer.text.as_deref().unwrap_or(""));
+    match (answer.with, &answer.prefix) {
+        (With::Pass, _) => "no opinion".to_owned(),
+        (With::AllowOnce, _) if answer.by == Reviewer::Hook => "allow".to_owned(),
+        (With::AllowOnce, _) => "allow once".to_owned(),
+        (With::AllowForSession, _) => "allow for the session".to_owned(),
+        (With::AllowAlways, Some(prefix)) => format!("always allow commands that start with {prefix:?}"),
+        (With::AllowAlways, None) => format!("always allow {host}"),
+        (With::DenyAlways, _) => format!("always deny {host}"),
+        (With::Deny, _) => format!("no ({text})"),
+        (With::Timeout, _) => "timed out".to_owned(),
+        (With::Abort, _) => "abort".to_owned(),
+        (With::McpAmendment, _) => "amend the MCP policy".to_owned(),
+        (With::Error, _) => format!("error ({text})"),
+        (With::Lost, _) => "nothing, and never will".to_owned(),
     }
 }
 

@@ -5,6 +5,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use permitsim_checker::history::{
+    Actor, ClientEvent, ClientNo, Entry, Event as HistoryEvent, RequestEvent, RequestNo, WorldEvent,
+};
 use serde::{Deserialize, Serialize};
 
 use super::timeline::{self, Row};
@@ -12,7 +15,6 @@ use crate::helpers::Text;
 use crate::helpers::style::{BAD, FAINT, GOOD, NOTABLE, count};
 use crate::replay::Outcome;
 use crate::scenario::{Op, Step};
-use crate::simulator::history::{Actor, ClientNo, Entry, Observation, RequestNo, Wire};
 use crate::simulator::run::Record;
 
 /// Of a longer run, the picture has the stretch that leads up to its first mark.
@@ -50,32 +52,30 @@ pub(super) fn lanes_of_step(step: &Step) -> Lanes {
 }
 
 pub(super) fn lanes_of_entry(entry: &Entry) -> Lanes {
-    use Observation as O;
     let actor = match entry.actor {
         Actor::Start(_) => Some(Lane::World),
         actor => actor.request().map(Lane::Request),
     };
-    match entry.what {
-        O::Requested { request, .. }
-        | O::Cast { request, .. }
-        | O::Queued { request }
-        | O::Delivered { request, .. }
-        | O::Abandoned { request, .. }
-        | O::CommitBegan { request }
-        | O::CommitReported { request, .. } => (Lane::Request(request), None),
-        O::Asked { request, .. }
-        | O::Answered { request, .. }
-        | O::Withdrawn { request, .. }
-        | O::AnsweredLate { request } => (Lane::Reviewer, Some(Lane::Request(request))),
-        O::Port { op: Op::Lookup, .. } | O::Parked { op: Op::Lookup, .. } => (Lane::World, actor),
-        O::Port { .. } | O::Parked { .. } | O::Contended { .. } => (Lane::Disk, actor),
-        O::Appeared { .. } | O::Vanished { .. } | O::Reads { .. } | O::PowerLost { .. } => (Lane::Disk, None),
-        O::Wire(Wire::Sent { client, .. } | Wire::Heard { client, .. } | Wire::Left { client, .. }) => {
-            (Lane::Client(client), None)
+    match &entry.event {
+        HistoryEvent::Request(
+            request,
+            RequestEvent::Prompt { .. }
+            | RequestEvent::Answer(_)
+            | RequestEvent::Withdraw { .. }
+            | RequestEvent::LateAnswer,
+        ) => (Lane::Reviewer, Some(Lane::Request(*request))),
+        HistoryEvent::Requested { request, .. } | HistoryEvent::Request(request, _) => (Lane::Request(*request), None),
+        HistoryEvent::World(WorldEvent::Port { op: Op::Lookup, .. } | WorldEvent::Parked { op: Op::Lookup, .. }) => {
+            (Lane::World, actor)
         }
-        O::Wire(Wire::Dialed { client, .. } | Wire::Received { client, .. }) => {
-            (Lane::Origins, Some(Lane::Client(client)))
+        HistoryEvent::World(WorldEvent::Port { .. } | WorldEvent::Parked { .. } | WorldEvent::Contended { .. }) => {
+            (Lane::Disk, actor)
         }
+        HistoryEvent::World(WorldEvent::File { .. } | WorldEvent::PowerLoss { .. }) => (Lane::Disk, None),
+        HistoryEvent::Client(client, ClientEvent::Dialed { .. } | ClientEvent::Received { .. }) => {
+            (Lane::Origins, Some(Lane::Client(*client)))
+        }
+        HistoryEvent::Sent { client, .. } | HistoryEvent::Client(client, _) => (Lane::Client(*client), None),
         _ => (Lane::World, None),
     }
 }
@@ -137,7 +137,7 @@ impl Picture {
         };
         let lanes_of = |row: &Row| match row {
             Row::Told { lanes: (own, other), .. } => [Some(*own), *other].into_iter().flatten().map(merged).collect(),
-            Row::Marked(..) => Vec::new(),
+            Row::Marked(..) | Row::Remark(_) => Vec::new(),
         };
         let used = rows[shown.clone()].iter().flat_map(lanes_of).chain([Lane::World, Lane::Reviewer, Lane::Disk]);
         let mut places: BTreeMap<_, _> = used.map(|lane| (lane, 0)).collect();
@@ -164,6 +164,7 @@ impl Picture {
                     (*line, &*sentence.who, &*sentence.text, if *violates { Tone::Marked } else { usual })
                 }
                 Row::Marked(_, text) => (None, "", &**text, Tone::Marked),
+                Row::Remark(text) => (None, "", &**text, Tone::Notable),
             };
             let (who, text) = (Text(who).to_string(), Text::brief(text, LONGEST_TEXT).to_string());
             Event { lanes: lanes_of(row).iter().map(|lane| places[lane]).collect(), line, who, text, tone }

@@ -12,13 +12,20 @@ use crate::replay::Outcome;
 use crate::replay::evidence::{Citation, Evidence};
 use crate::scenario::inline;
 use crate::scenario::semantics::describe_semantics;
-use crate::simulator::history::Line;
-use crate::simulator::run::Record;
+use crate::simulator::run::{Record, StoryItem};
 
 /// A row of the table. The line is that of the step that is taken at this point.
 pub(super) enum Row {
-    Told { line: Option<usize>, at: Duration, sentence: Sentence, lanes: Lanes, violates: bool },
+    Told {
+        line: Option<usize>,
+        at: Duration,
+        sentence: Sentence,
+        lanes: Lanes,
+        violates: bool,
+    },
     Marked(anstyle::Style, String),
+    /// An excuse or a warning, which fails nothing.
+    Remark(String),
 }
 
 pub(crate) fn render(outcome: &Outcome, record: &Record) -> String {
@@ -65,6 +72,7 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
                 )?;
             }
             Row::Marked(style, text) => writeln!(out, "{style}>>>>  {}{style:#}", Text(text))?,
+            Row::Remark(text) => writeln!(out, "{NOTABLE}>>>>  {}{NOTABLE:#}", Text(text))?,
         }
     }
 
@@ -84,7 +92,7 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
 
 pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
     let scenario = &outcome.replay.scenario;
-    let mut narrator = Narrator::new(&record.names, scenario.script.home().display().to_string());
+    let mut narrator = Narrator::new(&record.names, &scenario.script);
     let (unmet_style, unmet, unmet_word) = if outcome.replay.is_what_if() {
         (NOTABLE, &outcome.differences, "DIFFERS")
     } else {
@@ -100,33 +108,33 @@ pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
     let (mut line, mut at) = (None, Duration::ZERO);
     let mut wind_down = None;
     let mut was_told = false;
-    for item in &record.lines {
+    for item in &record.story {
         let lanes = match item {
-            Line::Step { step, .. } => lanes_of_step(step),
-            Line::Seen(entry) => lanes_of_entry(entry),
+            StoryItem::Step { step, .. } => lanes_of_step(step),
+            StoryItem::Event(entry) => lanes_of_entry(entry),
             _ => (Lane::World, None),
         };
         let sentence = match item {
-            Line::Step { offset, step } => {
+            StoryItem::Step { offset, step } => {
                 line = Some(scenario.source.line(*offset));
                 narrator.step(step)
             }
-            Line::Seen(entry) => {
+            StoryItem::Event(entry) => {
                 at = entry.at;
                 narrator.entry(entry)
             }
-            Line::Skipped { step, why } => aside("skipped", format!("{step}: {why}")),
-            Line::Race { offset } => {
+            StoryItem::Skipped { step, why } => aside("skipped", format!("{step}: {why}")),
+            StoryItem::Race { offset } => {
                 line = Some(scenario.source.line(*offset));
                 aside("race", "begins: its steps and the engine's tasks take turns".to_owned())
             }
-            Line::RaceOver { schedule } => aside("race", format!("is over; schedule = {}", inline(schedule))),
-            Line::WindDown => {
+            StoryItem::RaceOver { schedule } => aside("race", format!("is over; schedule = {}", inline(schedule))),
+            StoryItem::WindDown => {
                 (line, wind_down) =
                     (None, aside("end", "faults stop, open reviews are declined, calls finish".to_owned()));
                 None
             }
-            Line::Violation(index) => {
+            StoryItem::Violation(index) => {
                 if let Some(Row::Told { violates, .. }) = rows.last_mut() {
                     *violates = was_told;
                 }
@@ -142,7 +150,17 @@ pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
                 }));
                 None
             }
-            Line::Mismatch(index) => {
+            StoryItem::Excuse(index) => {
+                let (_, excuse) = &record.excuses[*index];
+                rows.push(Row::Remark(format!("EXCUSED from {}: {excuse}", excuse.invariant)));
+                continue;
+            }
+            StoryItem::Warning(index) => {
+                let (offset, text) = &record.warnings[*index];
+                rows.push(Row::Remark(format!("WARNING at line {}: {text}", scenario.source.line(*offset))));
+                continue;
+            }
+            StoryItem::Mismatch(index) => {
                 rows.extend(unmet.get(*index).map(unmet_row));
                 None
             }

@@ -4,53 +4,7 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Span, is_default};
-
-/// A port call that can fail or be held.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Op {
-    CreateDir,
-    List,
-    Stat,
-    Resolve,
-    Read,
-    Open,
-    Create,
-    Lock,
-    Write,
-    Sync,
-    Rename,
-    Remove,
-    SyncDir,
-    Lookup,
-    /// A second look at a file or folder, or a call that a commit makes only because of what it saw there. These calls
-    /// give way to nobody and count for no other op, so a schedule or an `nth` means the same however many there are.
-    Recheck,
-}
-
-impl Op {
-    pub(crate) const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
-
-    /// Whether it can do its work and report an error all the same.
-    pub(crate) fn can_fail_afterwards(self) -> bool {
-        matches!(self, Self::Rename | Self::Sync | Self::SyncDir)
-    }
-}
+use super::{Name, Op, Span, is_default};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "UPPERCASE")]

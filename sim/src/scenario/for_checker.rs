@@ -18,7 +18,7 @@ use permitsim_engine::{EnvironmentId, Routing};
 use super::{Command, DomainLists, Patch, PatternText, Request, Script, TurnSettings};
 
 /// The engine's enums are open to growth. A value that the checker does not know fails the run that meets it.
-fn unknown(value: impl std::fmt::Debug) -> ! {
+pub(crate) fn unknown(value: impl std::fmt::Debug) -> ! {
     unreachable!("the checker has no word for {value:?}")
 }
 
@@ -164,7 +164,6 @@ fn decision(decision: Decision) -> read::Decision {
         Decision::Prompt => read::Decision::Prompt,
         Decision::PromptUser => read::Decision::PromptUser,
         Decision::Forbidden => read::Decision::Forbidden,
-        other => unknown(other),
     }
 }
 

@@ -14,7 +14,6 @@ mod read;
 pub(crate) mod schedule;
 pub(crate) mod semantics;
 mod spelled;
-pub(crate) mod spelling;
 mod step;
 mod validate;
 
@@ -29,8 +28,9 @@ pub(crate) use expect::*;
 pub(crate) use fault::*;
 pub(crate) use limits::{MAX_RACE_STEPS, MAX_STEPS};
 pub(crate) use name::{Located, Name};
+pub(crate) use net::Latency;
 pub use net::Net;
-pub(crate) use net::{Latency, Link};
+pub(crate) use permitsim_checker::history::{Link, Op, With};
 use permitsim_engine::SessionConfig;
 use permitsim_engine::rules::ManagedRules;
 use permitsim_engine::semantics::Semantics;

@@ -1,12 +1,9 @@
 //! The two tiers of a simulated network, and what a scenario can do to the one that has links.
 
-use std::fmt;
-use std::net::IpAddr;
-
 use permitsim_engine::network::Protocol;
 use serde::{Deserialize, Serialize};
 
-use super::{Request, Span, Step};
+use super::{Link, Request, Span, Step};
 
 /// How a simulated network request reaches the engine. Displays as `direct` or `turmoil`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -21,50 +18,11 @@ pub enum Net {
     Turmoil,
 }
 
-/// What lies between the proxies and some of their peers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub(crate) enum Link {
-    Clients,
-    Origins,
-    /// The last stretch to one origin, behind [`Link::Origins`].
-    Origin(IpAddr),
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Latency {
     pub(crate) link: Link,
     pub(crate) of: Span,
-}
-
-impl TryFrom<String> for Link {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match (text.as_str(), text.parse()) {
-            ("clients", _) => Ok(Self::Clients),
-            ("origins", _) => Ok(Self::Origins),
-            (_, Ok(address)) => Ok(Self::Origin(address)),
-            _ => Err(format!("{text:?} is no link; write \"clients\", \"origins\" or one origin's IP address")),
-        }
-    }
-}
-
-impl From<Link> for String {
-    fn from(link: Link) -> Self {
-        link.to_string()
-    }
-}
-
-impl fmt::Display for Link {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Clients => f.write_str("clients"),
-            Self::Origins => f.write_str("origins"),
-            Self::Origin(address) => address.fmt(f),
-        }
-    }
 }
 
 impl Net {

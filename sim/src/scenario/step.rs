@@ -15,7 +15,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
     Command, EnvironmentPolicy, Expect, Fault, Hold, HostName, Latency, Link, Located, Name, Op, Patch, PowerLoss,
-    SandboxDenial, is_default,
+    SandboxDenial, With, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -258,38 +258,19 @@ impl Reply {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum With {
-    AllowOnce,
-    AllowForSession,
-    AllowAlways,
-    Deny,
-    DenyAlways,
-    Abort,
-    Timeout,
-    /// A hook's lack of an opinion.
-    Pass,
-    McpAmendment,
-    Lost,
-    Error,
-}
-
-impl With {
-    /// The word for an answer.
-    pub(crate) fn of(answer: &Answer) -> Self {
-        match answer {
-            Answer::Once => Self::AllowOnce,
-            Answer::ForSession => Self::AllowForSession,
-            Answer::SavePrefix(_) | Answer::SaveHost(_, Action::Allow) => Self::AllowAlways,
-            Answer::SaveHost(..) => Self::DenyAlways,
-            Answer::Denied(_) => Self::Deny,
-            Answer::TimedOut => Self::Timeout,
-            Answer::Abort => Self::Abort,
-            Answer::McpAmendment => Self::McpAmendment,
-            Answer::Lost => Self::Lost,
-            _ => Self::Error,
-        }
+/// The word for an answer.
+pub(crate) fn word_for(answer: &Answer) -> With {
+    match answer {
+        Answer::Once => With::AllowOnce,
+        Answer::ForSession => With::AllowForSession,
+        Answer::SavePrefix(_) | Answer::SaveHost(_, Action::Allow) => With::AllowAlways,
+        Answer::SaveHost(..) => With::DenyAlways,
+        Answer::Denied(_) => With::Deny,
+        Answer::TimedOut => With::Timeout,
+        Answer::Abort => With::Abort,
+        Answer::McpAmendment => With::McpAmendment,
+        Answer::Lost => With::Lost,
+        _ => With::Error,
     }
 }
 

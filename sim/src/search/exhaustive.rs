@@ -13,7 +13,7 @@ use super::{Bounds, Exploration, Explore, ScenarioId};
 use crate::helpers::Lock;
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{InSession, Located, PowerLoss, Scenario, Script, Span, Step};
-use crate::simulator::run::{Detail, Field, Record, Run, Setup};
+use crate::simulator::run::{Contestants, Detail, Record, Run, Setup};
 
 pub(super) struct Exhaustive {
     scenario: Scenario,
@@ -115,11 +115,11 @@ impl Exhaustive {
     /// of the disk.
     fn race(&self, members: &[Located<Step>], offset: usize, run: &mut Run<'_>, enumerator: &Enumerator) -> Vec<usize> {
         let faults_left = enumerator.faults_left();
-        let dead_before = if faults_left > 0 { run.crashed_sessions() } else { Vec::new() };
-        let left_out =
-            run.step_in_any_order(Field { members, schedule: None, optional_faults: &self.optional_faults }, offset);
+        let dead_before = if faults_left > 0 { run.sessions.crashed() } else { Vec::new() };
+        let left_out = run
+            .step_in_any_order(Contestants { members, schedule: None, optional_faults: &self.optional_faults }, offset);
         if enumerator.faults_left() < faults_left {
-            for name in run.crashed_sessions().into_iter().filter(|name| !dead_before.contains(name)) {
+            for name in run.sessions.crashed().into_iter().filter(|name| !dead_before.contains(name)) {
                 self.race(&[Located::made(Step::Restart(InSession { session: Some(name) }))], offset, run, enumerator);
             }
         }

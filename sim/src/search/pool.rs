@@ -11,7 +11,6 @@ use super::space::{NextRun, SearchSpace};
 use super::totals::{FailureKind, Totals};
 use crate::helpers::Lock;
 use crate::helpers::watchdog::{self, Heartbeat, Watchdog};
-use crate::simulator::history::Line;
 use crate::simulator::run::{Detail, Record};
 
 /// How often progress is reported.
@@ -95,10 +94,7 @@ fn first_difference(first: &Record, second: &Record) -> Option<String> {
     if first.trace_hash == second.trace_hash {
         return None;
     }
-    let [first, second] = [first, second].map(|record| {
-        let seen = record.lines.iter().filter_map(|line| if let Line::Seen(entry) = line { Some(entry) } else { None });
-        seen.map(Some).chain([None])
-    });
+    let [first, second] = [first, second].map(|record| record.events_seen().map(Some).chain([None]));
     let hasher = foldhash::quality::FixedState::default();
     let (number, (one, other)) =
         first.zip(second).enumerate().find(|(_, (a, b))| hasher.hash_one(a) != hasher.hash_one(b))?;

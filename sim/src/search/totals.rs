@@ -74,7 +74,7 @@ impl<R: Ord + Clone> Totals<R> {
             digest: record.trace_hash,
             counts: record.counts,
             evaluated_on_trust: record.evaluated_on_trust,
-            fault_coverage: record.census,
+            fault_coverage: record.fault_coverage,
             differences: record.differences.into_iter().collect(),
             ..Self::default()
         };

@@ -175,8 +175,8 @@ mod tests {
 
     use super::*;
     use crate::scenario::Script;
-    use crate::simulator::history::SessionNo;
     use crate::simulator::world::{Machine, Seeded, World};
+    use permitsim_checker::history::SessionNo;
 
     #[test]
     fn the_simulated_disk_keeps_the_contract() {

@@ -1,12 +1,10 @@
-//! The simulated world, and the driver that takes one run through it.
+//! The simulated world, and the driver that takes one run through it. What a run is seen to do goes to the checker.
 
 pub(crate) mod coverage;
+pub(crate) mod events;
 mod fs_contract;
-pub(crate) mod history;
-mod invariants;
-mod ledger;
-mod model;
 pub(crate) mod run;
+pub(crate) mod state;
 pub(crate) mod world;
 
 pub use fs_contract::assert_fs_contract;

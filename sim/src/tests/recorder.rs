@@ -20,8 +20,8 @@ use crate::helpers::Lock;
 use crate::record::Recorder;
 use crate::replay::Replay;
 use crate::scenario::{Errno, Fault, Op, Scenario, Script, Step};
-use crate::simulator::history::SessionNo;
 use crate::simulator::world::{Chooser, Executor, Machine, PortCall, Runnable, Seeded, World, disk};
+use permitsim_checker::history::SessionNo;
 
 const HOSTS: [&str; 3] = ["a.example", "b.example", "c.example"];
 /// The second byte of a SOCKS5 reply, behind those of the greeting and the login.

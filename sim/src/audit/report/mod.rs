@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use claims::Role;
 pub(super) use claims::{ClaimReport, EngineReport, Status};
+use permitsim_checker::internal::FailedCommitCase;
 pub(crate) use requirement::Requirement;
 use serde::Serialize;
 use strum::VariantArray;
@@ -19,7 +20,7 @@ use super::merge::{Counterexample, Excuses, MergedResults};
 use super::results::Switches;
 use crate::helpers::style::count;
 use crate::scenario::Op;
-use crate::simulator::coverage::{Case, FaultKind};
+use crate::simulator::coverage::FaultKind;
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 pub(super) enum Headline {
@@ -48,7 +49,7 @@ pub(crate) struct Audit {
     excuses: Vec<Excuses>,
     /// Ours comes first, if it was checked.
     pub(super) engines: Vec<EngineReport>,
-    pub(super) failed_commit: BTreeMap<Case, u64>,
+    pub(super) failed_commit: BTreeMap<FailedCommitCase, u64>,
     /// Has every cell that can occur.
     pub(super) matrix: BTreeMap<Op, BTreeMap<FaultKind, u64>>,
     #[serde(flatten)]
@@ -107,7 +108,7 @@ impl Audit {
             invariants: with_every_violation(&engines),
             excuses: engines[0].excuses.clone(),
             engines,
-            failed_commit: Case::VARIANTS.iter().map(|case| (*case, faults.case(*case))).collect(),
+            failed_commit: FailedCommitCase::VARIANTS.iter().map(|case| (*case, faults.case(*case))).collect(),
             matrix: Op::ALL.iter().map(|op| (*op, row(*op))).collect(),
             merged,
         }

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
+use permitsim_checker::internal::FailedCommitCase;
 use permitsim_checker::{Invariant, OutsideCause, Status};
 use serde::{Deserialize, Serialize};
 
 use super::Name;
 use crate::scenario::Op;
-use crate::simulator::coverage::{Case, FaultCoverage, FaultKind};
+use crate::simulator::coverage::{FaultCoverage, FaultKind};
 
 /// `None` is a count that was not measured, as in the results of release 0.1.0. It is not a zero.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -61,7 +62,7 @@ pub(crate) struct Faults {
 #[derive(Serialize, Deserialize)]
 struct WrittenFaults {
     calls: BTreeMap<Name<Op>, BTreeMap<Name<FaultKind>, u64>>,
-    failed_commit: BTreeMap<Name<Case>, u64>,
+    failed_commit: BTreeMap<Name<FailedCommitCase>, u64>,
 }
 
 impl TryFrom<WrittenFaults> for Faults {

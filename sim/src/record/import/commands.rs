@@ -5,6 +5,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use permitsim_checker::internal::{Shape, shape};
 use permitsim_engine::command::{self, AfterDenial, Canonical, CommandRequest, Requirement, assess};
 use permitsim_engine::permissions::ApprovalPolicy;
 use permitsim_engine::rules::Policy;
@@ -13,7 +14,6 @@ use super::builder::{StepWriter, one, review_of};
 use super::log::{Call, CallNo, Context, Prompt, PromptNo, PromptSubject};
 use super::protocol::{Decision, SandboxKind};
 use super::wording::Ending;
-use crate::scenario::spelling::{self, Shape};
 use crate::scenario::{Command, Expect, ExpectedReview, Name, Patch, SandboxDenial, Step};
 
 /// An approval for the session, and the escalation that was inferred for its command.
@@ -212,12 +212,12 @@ impl StepWriter<'_> {
 pub(super) fn configured_shell(calls: &[Call]) -> Option<String> {
     let by_default = calls.iter().filter(|call| call.arguments.as_ref().is_none_or(|it| it.shell.is_none()));
     let mut argvs = by_default.filter_map(|call| shlex::split(call.command.as_ref()?));
-    argvs.find(|argv| spelling::shape(argv) != Shape::Bare).map(|mut argv| argv.swap_remove(0))
+    argvs.find(|argv| shape(argv) != Shape::Bare).map(|mut argv| argv.swap_remove(0))
 }
 
 /// With no prefix asked for, the proposal is the whole of the first command.
 fn is_proposed_unasked(proposed: &[String], argv: &[String]) -> bool {
-    proposed == argv || matches!(spelling::shape(argv), Shape::Plain(commands) if commands[0] == proposed)
+    proposed == argv || matches!(shape(argv), Shape::Plain(commands) if commands[0] == proposed)
 }
 
 /// Codex asks about a patch only if the sandbox may not write to its files, or under `untrusted`.

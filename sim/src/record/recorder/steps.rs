@@ -12,7 +12,8 @@ use super::files::{Edit, FileAsRead, Save};
 use super::journal::{Commit, Entry, EntryIndex, Journal, RequestIndex};
 use super::race_writer::{RaceWriter, Task, name};
 use crate::scenario::{
-    AtPath, Content, Draft, Expect, ExpectedCommit, Fault, Hold, Located, Op, Reply, Request, Span, Start, Step, With,
+    AtPath, Content, Draft, Expect, ExpectedCommit, Fault, Hold, Located, Op, Reply, Request, Span, Start, Step,
+    word_for,
 };
 
 /// Where a replay's commit waits while the steps that the real one overlapped are taken. Only its start and its end
@@ -143,7 +144,7 @@ impl<'a> JournalReader<'a> {
     fn answer(&mut self, who: RequestIndex) {
         let request = &self.journal.requests[who];
         let answer = request.answer.as_ref().expect("the journal has the answer of each `Answered`");
-        let mut reply = Reply::new(name(who), With::of(answer));
+        let mut reply = Reply::new(name(who), word_for(answer));
         match answer {
             Answer::SaveHost(host, _) if *host != request.target.host => reply.host = Some(host.clone().into()),
             Answer::SavePrefix(prefix) => reply.prefix = Some(prefix.clone()),

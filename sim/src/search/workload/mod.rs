@@ -9,6 +9,7 @@ mod vocabulary;
 
 use std::time::Duration;
 
+use permitsim_checker::history::{CallNo, RequestNo};
 use swarm::{Kind, Swarm};
 pub(super) use vocabulary::Vocabulary;
 
@@ -16,8 +17,7 @@ use crate::scenario::{
     AtPath, Call, CopyApprovals, Dns, Finish, Hold, InSession, Located, Name, Net, Op, PowerLoss, Race, Refresh,
     Script, Span, Start, Step, TurnSettings,
 };
-use crate::simulator::history::{CallNo, RequestNo};
-use crate::simulator::run::{Field, Run};
+use crate::simulator::run::{Contestants, Run};
 use crate::simulator::world::Seeded;
 
 pub(super) struct Workload<'a> {
@@ -63,19 +63,20 @@ impl<'a> Workload<'a> {
 
     fn next(&mut self, run: &Run<'_>) -> Option<Step> {
         let session = self.session();
-        if !run.is_up(Some(&session)) {
+        if !run.sessions.is_up(Some(&session)) {
             // A session that is refused for a damaged file needs the file mended first.
-            let was_refused = run.session_meant(Some(&session)).is_some() && self.dice.one_in(4);
+            let was_refused = run.sessions.meant(Some(&session)).is_some() && self.dice.one_in(4);
             return Some(if was_refused {
                 self.mend()
             } else {
                 Step::Start(Start { id: Some(session), parent: None })
             });
         }
-        let facts = &run.ledger.sessions[run.session_meant(Some(&session))?];
-        let kind = match facts.active_turn() {
-            None if self.dice.one_in(3) => [Kind::Turn, Kind::Restart][usize::from(facts.closed)],
-            _ => self.swarm.kinds.draw(&mut self.dice)?,
+        let state = &run.state().sessions[run.sessions.meant(Some(&session))?];
+        let kind = if !state.has_active_turn() && self.dice.one_in(3) {
+            [Kind::Turn, Kind::Restart][usize::from(state.closed)]
+        } else {
+            self.swarm.kinds.draw(&mut self.dice)?
         };
         self.step(kind, session, run)
     }
@@ -93,7 +94,7 @@ impl<'a> Workload<'a> {
             Kind::SandboxDenial => self.sandbox_denial(run)?,
             Kind::Answer | Kind::UnproposedAnswer | Kind::LateAnswer => self.answer(kind, run)?,
             Kind::Retry | Kind::Leave => {
-                let in_flight = run.ledger.sessions[run.session_meant(Some(&name))?].in_flight.iter();
+                let in_flight = run.state().sessions[run.sessions.meant(Some(&name))?].in_flight.iter();
                 let request = *self.dice.any(in_flight)?;
                 if kind == Kind::Retry { self.retry(request, run)? } else { self.leave(request_name(request, run)) }
             }
@@ -168,7 +169,7 @@ impl<'a> Workload<'a> {
 
     /// An approval ends while clients retry, so that one generation meets the next.
     fn handover(&mut self, run: &Run<'_>) -> Option<Step> {
-        let (owner, by) = run.some_open_review(|count| self.dice.below(count))?;
+        let (owner, by) = run.reviews().pick(|count| self.dice.below(count))?;
         let mut steps = (0..2 + self.dice.below(2)).map(|_| self.retry(owner, run)).collect::<Option<Vec<_>>>()?;
         let leaves = self.dice.one_in(2);
         steps.push(if leaves {
@@ -184,7 +185,7 @@ impl<'a> Workload<'a> {
     }
 
     fn recent_call(&mut self, run: &Run<'_>) -> Option<Name> {
-        let names = &run.ledger.names.calls;
+        let names = &run.state().names.calls;
         let back = 1 + self.dice.below(names.len().min(3));
         Some(Name::made(names[CallNo(names.len().checked_sub(back)? as u32)].clone()))
     }
@@ -193,7 +194,7 @@ impl<'a> Workload<'a> {
 fn take(step: Step, run: &mut Run<'_>) {
     match step {
         // Its answers were drawn before their reviews opened, so they need not fit.
-        Step::Race(race) => drop(run.step_in_any_order(Field::of(&race), 0)),
+        Step::Race(race) => drop(run.step_in_any_order(Contestants::of(&race), 0)),
         step => run.step(&Located::made(step)),
     }
 }
@@ -203,5 +204,5 @@ fn race_of(steps: Vec<Step>) -> Step {
 }
 
 fn request_name(request: RequestNo, run: &Run<'_>) -> Name {
-    Name::made(run.ledger.names.requests[request].clone())
+    Name::made(run.state().names.requests[request].clone())
 }

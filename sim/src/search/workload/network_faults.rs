@@ -5,10 +5,11 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use permitsim_engine::network::{Host, Protocol};
+use permitsim_checker::read::Host;
+use permitsim_engine::network::Protocol;
 
 use super::{race_of, take};
-use crate::scenario::{Dns, Hold, Latency, Link, Located, Name, Op, Span, Step};
+use crate::scenario::{Dns, Hold, HostName, Latency, Link, Located, Name, Op, Span, Step};
 use crate::simulator::run::Run;
 use crate::simulator::world::Seeded;
 
@@ -44,8 +45,8 @@ impl NetworkFaults {
             take(Step::Hold(Box::new(Hold { op: Op::Lookup, nth, path: None, session: None })), run);
         } else if self.awaits_lookup && run.obstacle(&release).is_none() {
             self.awaits_lookup = false;
-            let waiting = run.ledger.wire.clients.iter().filter(|client| client.heard.is_none());
-            if let Some(host) = self.dice.any(waiting).map(|client| client.wish.host.clone()) {
+            let waiting = run.state().clients.iter().filter(|client| client.heard.is_none());
+            if let Some(host) = self.dice.any(waiting).map(|client| client.target.host.clone()) {
                 take(self.readdress(host), run);
             }
             take(release, run);
@@ -54,7 +55,7 @@ impl NetworkFaults {
 
     fn readdress(&mut self, host: Host) -> Step {
         let address = *self.dice.pick(&[[192, 168, 0, 1], [93, 184, 215, 15], [93, 184, 215, 16]]);
-        Step::Dns(Dns { host: host.into(), addresses: vec![address.into()] })
+        Step::Dns(Dns { host: HostName::new(host.as_str()), addresses: vec![address.into()] })
     }
 
     fn change(&mut self) -> Option<Step> {
@@ -78,13 +79,15 @@ impl NetworkFaults {
         match step {
             Step::Disconnect(name) if self.dice.one_in(2) => Step::Reset(name),
             Step::Request(mut request) if request.protocol == Some(Protocol::Http) => {
-                let session = run.session_meant(request.session.as_ref());
+                let session = run.sessions.meant(request.session.as_ref());
                 let earlier = session.and_then(|session| self.dice.any(run.kept_alive(session)));
-                request.reuses = earlier.map(|client| Name::made(run.ledger.names.clients[client].clone()));
+                request.reuses = earlier.map(|client| Name::made(run.state().names.clients[client].clone()));
                 Step::Request(request)
             }
             Step::Answer(ref reply) if self.dice.one_in(3) => {
-                let Some(host) = run.client_facts(&reply.to).map(|facts| facts.wish.host.clone()) else { return step };
+                let Some(host) = run.state().client(&reply.to).map(|client| client.target.host.clone()) else {
+                    return step;
+                };
                 let rival = match self.dice.below(4) {
                     0 => Step::Disconnect(reply.to.clone()),
                     1 => Step::Reset(reply.to.clone()),

@@ -1,5 +1,6 @@
 //! The steps of a workload that ask for something, and those that answer.
 
+use permitsim_checker::history::{RequestKind, RequestNo};
 use permitsim_engine::EnvironmentId;
 use permitsim_engine::network::Protocol;
 use permitsim_engine::review::Asked;
@@ -7,10 +8,10 @@ use permitsim_engine::review::Asked;
 use super::swarm::Kind;
 use super::vocabulary::{COMMANDS, SPELLINGS};
 use super::{Workload, request_name};
-use crate::scenario::{Command, HostName, Name, Patch, Reply, Request, SandboxDenial, Step, With};
-use crate::simulator::history::{RequestNo, Wish};
+use crate::scenario::{Command, HostName, Name, Patch, Reply, Request, SandboxDenial, Step, With, for_checker};
 use crate::simulator::run::Run;
 
+const PROTOCOLS: [Protocol; 3] = [Protocol::Https, Protocol::Http, Protocol::Socks5Tcp];
 const OTHER_PORT: u16 = 8000;
 
 fn words(command: &str) -> Vec<String> {
@@ -28,7 +29,7 @@ impl Workload<'_> {
     }
 
     pub(super) fn protocol(&mut self) -> Protocol {
-        *self.dice.pick(&[Protocol::Https, Protocol::Http, Protocol::Socks5Tcp][..self.swarm.protocols])
+        *self.dice.pick(&PROTOCOLS[..self.swarm.protocols])
     }
 
     pub(super) fn environment(&mut self) -> Option<EnvironmentId> {
@@ -36,14 +37,14 @@ impl Workload<'_> {
     }
 
     pub(super) fn request(&mut self, session: Name, run: &Run<'_>) -> Step {
-        let active = run.session_meant(Some(&session)).map(|number| &run.ledger.sessions[number].active_calls);
+        let active = run.sessions.meant(Some(&session)).map(|number| &run.state().sessions[number].active_calls);
         let call = match self.dice.below(12) {
             0 => self.recent_call(run),
             1..=3 => None,
             _ => self
                 .dice
                 .any(active.into_iter().flatten())
-                .map(|call| Name::made(run.ledger.names.calls[*call].clone())),
+                .map(|call| Name::made(run.state().names.calls[*call].clone())),
         };
         Step::Request(Box::new(Request {
             id: self.new_request(),
@@ -60,18 +61,21 @@ impl Workload<'_> {
 
     /// The same network request again, as from a client that retries.
     pub(super) fn retry(&mut self, first: RequestNo, run: &Run<'_>) -> Option<Step> {
-        let (facts, names) = (&run.ledger.requests[first], &run.ledger.names);
-        let Wish::Host(wish) = &facts.wish else { return None };
+        let (first, names) = (&run.state().requests[first], &run.state().names);
+        let RequestKind::Host(target) = &first.kind else { return None };
         Some(Step::Request(Box::new(Request {
             id: self.new_request(),
-            host: wish.host.clone().into(),
-            protocol: Some(wish.protocol).filter(|protocol| *protocol != Protocol::Https),
-            port: Some(wish.port).filter(|port| *port == OTHER_PORT),
+            host: HostName::new(target.host.as_str()),
+            protocol: PROTOCOLS
+                .into_iter()
+                .find(|it| for_checker::protocol(*it) == target.protocol)
+                .filter(|protocol| *protocol != Protocol::Https),
+            port: Some(target.port).filter(|port| *port == OTHER_PORT),
             method: None,
             reuses: None,
-            environment: wish.environment.clone(),
-            call: wish.call.map(|call| Name::made(names.calls[call].clone())),
-            session: Some(Name::made(names.sessions[facts.session].clone())),
+            environment: target.environment.as_ref().map(|id| EnvironmentId::new(id.as_str())),
+            call: target.call.map(|call| Name::made(names.calls[call].clone())),
+            session: Some(Name::made(names.sessions[first.session].clone())),
         })))
     }
 
@@ -119,8 +123,8 @@ impl Workload<'_> {
 
     pub(super) fn answer(&mut self, kind: Kind, run: &Run<'_>) -> Option<Step> {
         let (request, by) = match kind {
-            Kind::LateAnswer => (self.dice.any((0..run.ledger.requests.len() as u32).map(RequestNo))?, Asked::User),
-            _ => run.some_open_review(|count| self.dice.below(count))?,
+            Kind::LateAnswer => (self.dice.any((0..run.state().requests.len() as u32).map(RequestNo))?, Asked::User),
+            _ => run.reviews().pick(|count| self.dice.below(count))?,
         };
         Some(self.reply(kind, request, by, run))
     }

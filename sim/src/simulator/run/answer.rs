@@ -1,14 +1,14 @@
-//! From a scenario's `answer` to what a reviewer hands the engine.
+//! The open reviews, and the way from a scenario's `answer` to what a reviewer hands the engine.
 
 use std::sync::Arc;
 
+use permitsim_checker::history::RequestNo;
 use permitsim_engine::review::{Answer, Asked, Review};
 use permitsim_engine::rules::{Action, Amendment};
 
-use super::Run;
-use super::step_recorder::StepRecorder;
-use crate::scenario::{Located, Reply, Step, With};
-use crate::simulator::history::{Observation, RequestNo};
+use crate::scenario::{Reply, With};
+use crate::simulator::state::RunState;
+use crate::simulator::world::World;
 
 pub(super) enum Delivery {
     /// A hook's pass is no answer.
@@ -16,13 +16,17 @@ pub(super) enum Delivery {
     Late,
 }
 
-impl Run<'_> {
+#[derive(Clone, Copy)]
+pub(crate) struct Reviews<'a> {
+    pub(super) world: &'a World,
+    pub(super) state: &'a RunState,
+}
+
+impl Reviews<'_> {
     /// What the reply comes to now, or why it cannot be given.
-    pub(super) fn answer_for(&self, request: RequestNo, reply: &Reply) -> Result<Delivery, &'static str> {
-        let facts = &self.ledger.requests[request];
-        let state = self.world.lock();
-        match (state.reviewers.question(request), reply.late) {
-            (None, _) if facts.reviews == 0 => Err("nobody has been asked about that request"),
+    pub(super) fn delivery(self, request: RequestNo, reply: &Reply) -> Result<Delivery, &'static str> {
+        match (self.world.lock().reviewers.question(request), reply.late) {
+            (None, _) if self.state.requests[request].reviews == 0 => Err("nobody has been asked about that request"),
             (None, false) => Err("its review is closed; if that is the point, add `late = true`"),
             (None, true) => Ok(Delivery::Late),
             (Some(_), true) => Err("its review is still open, so the answer is not late"),
@@ -33,45 +37,30 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn answer(&mut self, request: RequestNo, reply: &Reply) {
-        if !self.record.violations.is_empty() {
-            self.step_recorder.iter_mut().for_each(StepRecorder::note_answer_after_violation);
-        }
-        match self.answer_for(request, reply).expect("only answers that can be given are") {
-            Delivery::InTime(answer) => self.world.lock().reviewers.answer(request, answer),
-            Delivery::Late => self.observe(Observation::AnsweredLate { request }),
-        }
-    }
-
-    /// An answer that a race left out has lost to nothing if its request's only review is still open: it does not fit.
-    pub(crate) fn blame_if_unfit(&mut self, step: &Located<Step>) {
-        let (Step::Answer(reply), false) = (&step.value, self.has_failed()) else { return };
-        let Some(&request) = self.request_named.get(&reply.to) else { return };
+    /// Why the reply does not fit its request's only review, if that is still open.
+    pub(super) fn misfit(self, reply: &Reply) -> Option<&'static str> {
+        let request = self.state.request_named(&reply.to)?;
         let is_open = self.world.lock().reviewers.question(request).is_some();
-        if let (true, 1, Err(why)) = (is_open, self.ledger.requests[request].reviews, self.answer_for(request, reply)) {
-            self.offset = Some(step.offset);
-            self.cannot_take(step, why);
-        }
+        self.delivery(request, reply).err().filter(|_| is_open && self.state.requests[request].reviews == 1)
     }
 
     /// The name of a request with an open review that `wanted` accepts, given how many reviews it has had.
-    pub(crate) fn find_open_review(&self, wanted: impl Fn(&str, u32) -> bool) -> Option<Arc<str>> {
-        let state = self.world.lock();
-        let mut open = state.reviewers.open().map(|(request, _)| request).filter(|_| self.record.failure.is_none());
-        let names = &self.ledger.names.requests;
-        open.find(|request| wanted(&names[*request], self.ledger.requests[*request].reviews))
+    pub(crate) fn find(self, wanted: impl Fn(&str, u32) -> bool) -> Option<Arc<str>> {
+        let (world, names) = (self.world.lock(), &self.state.names.requests);
+        let mut open = world.reviewers.open().map(|(request, _)| request);
+        open.find(|request| wanted(&names[*request], self.state.requests[*request].reviews))
             .map(|found| names[found].clone())
     }
 
     /// One of the open reviews, and who has it. `pick` is told how many there are.
-    pub(crate) fn some_open_review(&self, pick: impl FnOnce(usize) -> usize) -> Option<(RequestNo, Asked)> {
+    pub(crate) fn pick(self, pick: impl FnOnce(usize) -> usize) -> Option<(RequestNo, Asked)> {
         let reviewers = &self.world.lock().reviewers;
         reviewers.open().nth(pick(reviewers.open().count())).map(|(request, question)| (request, question.by))
     }
 
-    /// The requests whose review is open, and who has each.
-    pub(crate) fn open_reviews(&self) -> Vec<(RequestNo, Asked)> {
-        self.world.lock().reviewers.open().map(|(request, question)| (request, question.by)).collect()
+    /// The requests whose review is open.
+    pub(super) fn open(self) -> Vec<RequestNo> {
+        self.world.lock().reviewers.open().map(|(request, _)| request).collect()
     }
 }
 

@@ -3,26 +3,27 @@
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 
+use permitsim_checker::history::{CallEvent, CallNo, Event, SessionNo};
 use permitsim_engine::network::{self, CallId, CallSpec};
 use permitsim_engine::ports::BoxFuture;
 
-use super::Run;
-use super::tasks::{Body, Done};
-use crate::scenario;
-use crate::simulator::history::{Actor, CallNo, Observation, SessionNo};
+use super::sessions::Sessions;
+use super::tasks::{TaskResult, Work};
+use crate::scenario::{self, for_checker};
 use crate::simulator::world::World;
 
-pub(super) struct Registered {
-    /// Still known once the call is gone, so that a straggling request can carry it.
-    pub(super) id: CallId,
-    pub(super) handle: Option<network::Call>,
-    watch: Option<BoxFuture<'static, ()>>,
+#[derive(Default)]
+pub(super) struct Calls {
+    all: Vec<Registered>,
+    /// By session, so that a crash need not search for them.
+    of_sessions: std::collections::BTreeMap<SessionNo, Vec<CallNo>>,
 }
 
-impl Registered {
-    pub(super) fn release(&mut self) {
-        (self.handle, self.watch) = (None, None);
-    }
+struct Registered {
+    /// Still known once the call is gone, so that a straggling request can carry it.
+    id: CallId,
+    handle: Option<network::Call>,
+    watch: Option<BoxFuture<'static, ()>>,
 }
 
 /// Logs the cancellation as it happens, and so under the name of whoever caused it.
@@ -33,52 +34,68 @@ struct Process {
 
 impl Wake for Process {
     fn wake(self: Arc<Self>) {
-        self.world.observe(Observation::Cancelled { call: self.call });
+        self.world.observe(Event::Call(self.call, CallEvent::Cancel));
     }
 }
 
-impl Run<'_> {
-    pub(super) fn register(&mut self, session: SessionNo, step: &scenario::Call) -> Result<(), String> {
+impl Calls {
+    pub(super) fn id(&self, call: CallNo) -> CallId {
+        self.all[call].id
+    }
+
+    /// `None` once it is discarded, or its session has crashed.
+    pub(super) fn handle(&self, call: CallNo) -> Option<&network::Call> {
+        self.all[call].handle.as_ref()
+    }
+
+    pub(super) fn register(
+        &mut self,
+        step: &scenario::Call,
+        session: SessionNo,
+        sessions: &Sessions<'_>,
+        world: &World,
+    ) -> Result<(), String> {
         let mut spec = CallSpec::default();
         spec.tool = step.tool.clone().unwrap_or_else(|| "exec_command".to_owned());
         spec.command = step.command.clone().unwrap_or_default();
         (spec.environment, spec.profile) = (step.environment.clone(), step.profile);
-        let handle = self.handle(session).expect("calls are made in sessions that are up").register_call(spec);
+        let handle = sessions.handle(session).expect("calls are made in sessions that are up").register_call(spec);
         let handle = handle.map_err(|error| error.to_string())?;
 
-        let call = CallNo::next_in(&self.calls);
+        let call = CallNo::next_in(&self.all);
         let mut watch: BoxFuture<'static, ()> = Box::pin(handle.cancelled());
-        let process = Waker::from(Arc::new(Process { world: self.world.clone(), call }));
+        let process = Waker::from(Arc::new(Process { world: world.clone(), call }));
         if watch.as_mut().poll(&mut Context::from_waker(&process)).is_ready() {
             return Err("the engine cancelled the call before it began".to_owned());
         }
-        let turn = self.ledger.sessions[session].active_turn().ok_or("the engine registered a call outside a turn")?;
-        let environment = step.environment.clone().unwrap_or_else(|| turn.environments[0].0.clone());
-        let of_turn = turn.environments.iter().find(|(id, _)| *id == environment).map(|(_, profile)| *profile);
-        self.calls.push(Registered { id: handle.id(), handle: Some(handle), watch: Some(watch) });
-        self.call_named.insert(step.id.clone(), call);
-        self.ledger.names.calls.push(step.id.value.clone());
-        self.sessions[session].calls.push(call);
-        self.observe(Observation::Registered { call, session, environment, profile: step.profile.or(of_turn) });
+        self.all.push(Registered { id: handle.id(), handle: Some(handle), watch: Some(watch) });
+        self.of_sessions.entry(session).or_default().push(call);
+
+        let turn = sessions.get(session).turn.as_ref().expect("a session that is up has begun a turn");
+        let environment = step.environment.as_ref().unwrap_or_else(|| &turn.environments[0].0);
+        let of_turn = turn.environments.iter().find(|(id, _)| id == environment).map(|(_, profile)| *profile);
+        let (environment, profile) =
+            (for_checker::environment(environment), step.profile.or(of_turn).map(for_checker::profile));
+        world.observe(Event::CallBegan { call, name: step.id.value.clone(), session, environment, profile });
         Ok(())
     }
 
     /// Each finish works on a clone of its own, as a deferred one does.
-    pub(super) fn finish(&mut self, call: CallNo, after_exit: bool) {
-        let handle = self.calls[call].handle.clone().expect("only calls that are in hand are finished");
-        let body = Body::of(async move {
-            Done::Finished(if after_exit { handle.finish_after_exit().await } else { handle.finish() })
-        });
-        self.launch(Actor::Finish(call), self.ledger.calls[call].session, body);
+    pub(super) fn finisher(&self, call: CallNo, after_exit: bool) -> Work {
+        let handle = self.handle(call).expect("only calls that are in hand are finished").clone();
+        Work::of(async move {
+            TaskResult::Finished(if after_exit { handle.finish_after_exit().await } else { handle.finish() })
+        })
     }
 
-    /// Drops every handle to the call, those of waiting finishers too.
     pub(super) fn discard(&mut self, call: CallNo) {
-        let finishers = self.executor.alive().filter(|(_, task)| task.actor == Actor::Finish(call));
-        for task in finishers.map(|(number, _)| number).collect::<Vec<_>>() {
-            drop(self.executor.remove(task));
+        self.all[call].handle = None;
+    }
+
+    pub(super) fn release_all_of(&mut self, session: SessionNo) {
+        for call in self.of_sessions.remove(&session).into_iter().flatten() {
+            let call = &mut self.all[call];
+            (call.handle, call.watch) = (None, None);
         }
-        self.calls[call].handle = None;
-        self.observe(Observation::Discarded { call });
     }
 }

@@ -1,18 +1,33 @@
 //! The steps in which somebody other than the engine touches the files.
 
+use std::collections::BTreeMap;
 use std::io;
 
-use super::Run;
-use crate::scenario::{AtPath, Content, Step, Symlink, Truncate};
-use crate::simulator::history::{Cause, Observation};
+use permitsim_checker::history::Cause;
 
-impl Run<'_> {
-    pub(super) fn act_from_outside(&mut self, step: &Step) -> io::Result<()> {
-        let state = &mut *self.world.lock();
+use crate::scenario::{AtPath, Content, Step, Symlink, Truncate};
+use crate::simulator::world::World;
+use crate::simulator::world::disk::Handle;
+
+#[derive(Default)]
+pub(super) struct Outsider {
+    /// The locks that `lock` steps hold, by path.
+    locks: BTreeMap<String, Handle>,
+}
+
+impl Outsider {
+    pub(super) fn holds_lock(&self, path: &str) -> bool {
+        self.locks.contains_key(path)
+    }
+
+    pub(super) fn release_locks(&mut self) {
+        self.locks.clear();
+    }
+
+    pub(super) fn act(&mut self, step: &Step, world: &World) -> io::Result<()> {
+        let state = &mut *world.lock();
         let disk = &mut state.disk;
         let bytes = |content: &Content| [content.text.as_bytes(), &content.bytes].concat();
-        let removes_folder =
-            matches!(step, Step::Remove(at) if disk.content(&disk.locate(at.path.as_deref())).is_err());
         let result = match step {
             Step::Write(new) => disk.edit(&disk.locate(new.path.as_deref()), |old| *old = bytes(new)),
             Step::Append(new) => disk.edit(&disk.locate(new.path.as_deref()), |old| old.extend(bytes(new))),
@@ -30,7 +45,7 @@ impl Run<'_> {
                     assert!(file.try_lock(), "only a free lock is taken");
                     self.locks.insert(path, file);
                 });
-                state.survey(Cause::Edit);
+                state.watch_files(Cause::Edit);
                 return locked;
             }
             Step::Unlock(at) => {
@@ -51,11 +66,7 @@ impl Run<'_> {
             }
             _ => unreachable!("{step} is no edit"),
         }
-        // Only an edit that can disturb a commit excuses one.
-        if removes_folder || state.has_unsurveyed_change() {
-            state.observe(Observation::Edited);
-        }
-        state.survey(Cause::Edit);
+        state.watch_files(Cause::Edit);
         Ok(())
     }
 }

@@ -1,130 +1,127 @@
 //! Races: the steps of a race and the engine's tasks take turns, in an order that a schedule or the chooser gives.
 
+use permitsim_checker::history::Actor;
+
+use super::schedule::Schedule;
 use super::steps::Pace;
-use super::{Detail, Run};
-use crate::scenario::schedule::{abbreviate, member_names, split_count};
+use super::{Run, StoryItem};
+use crate::scenario::schedule::{abbreviate, member_names};
 use crate::scenario::{Located, Race, Step};
-use crate::simulator::history::{Actor, Line};
 use crate::simulator::world::{Runnable, TaskNo};
 
 /// The steps that compete with the engine's tasks.
 #[derive(Clone, Copy)]
-pub(crate) struct Field<'a> {
+pub(crate) struct Contestants<'a> {
     pub(crate) members: &'a [Located<Step>],
     pub(crate) schedule: Option<&'a [String]>,
     /// Steps that the chooser may put in at any point, but need not.
     pub(crate) optional_faults: &'a [Located<Step>],
 }
 
-impl<'a> Field<'a> {
+impl<'a> Contestants<'a> {
     pub(crate) fn of(race: &'a Race) -> Self {
         Self { members: &race.steps, schedule: race.schedule.as_deref(), optional_faults: &[] }
     }
 }
 
-impl Run<'_> {
-    /// Returns the members that never got their chance.
-    pub(super) fn race(&mut self, Field { members, schedule, optional_faults }: Field<'_>) -> Vec<usize> {
-        let offset = self.offset.unwrap_or(0);
-        self.narrate(|| Line::Race { offset });
-        self.world.lock().chooser.begin_race();
-        let narrates = self.detail == Detail::Story;
-        let member_names = if schedule.is_some() || narrates { member_names(members) } else { Vec::new() };
-        let mut schedule = schedule.map(Schedule::new);
-        let mut waiting: Vec<usize> = (0..members.len()).collect();
-        let (mut runnables, mut tasks, mut moves) = (Vec::new(), Vec::<TaskNo>::new(), Vec::new());
-        while self.record.failure.is_none() {
-            runnables.clear();
-            tasks.clear();
-            self.executor.each_ready(|number, task| {
-                runnables.push(Runnable::Task(task.actor));
-                tasks.push(number);
-            });
-            if self.network_can_move() {
-                runnables.push(Runnable::Task(Actor::Network));
-            }
-            let unprompted = runnables.len();
-            runnables
-                .extend(waiting.iter().copied().filter(|index| self.can_take(&members[*index])).map(Runnable::Member));
-            if runnables.is_empty() {
-                break;
-            }
-            if !optional_faults.is_empty() && self.world.lock().chooser.may_add_fault() {
-                runnables.extend(
-                    (0..optional_faults.len())
-                        .filter(|index| self.can_take(&optional_faults[*index]))
-                        .map(Runnable::OptionalFault),
-                );
-            }
-            let name = |runnable: &Runnable| match *runnable {
-                Runnable::Task(actor) => self.ledger.names.of(actor),
-                Runnable::Member(index) => member_names[index].clone(),
-                Runnable::OptionalFault(index) => optional_faults[index].to_string(),
-            };
-            let choice = match &mut schedule {
-                Some(schedule) => schedule.next(|| runnables.iter().map(name).collect()),
-                None => {
-                    self.record.choices += u64::from(runnables.len() > 1);
-                    self.world.lock().chooser.next(&runnables)
-                }
-            };
-            if let Some(step_recorder) = &mut self.step_recorder {
-                moves.push(name(&runnables[choice]));
-                let task = moves.last().filter(|_| choice < unprompted).cloned();
-                step_recorder.note_move(task, choice > 0 && unprompted > 0);
-            }
-            let step = match runnables[choice] {
-                Runnable::Task(Actor::Network) => {
-                    self.move_network(|_| ());
-                    continue;
-                }
-                Runnable::Task(_) => {
-                    self.on_host(|run| run.poll(tasks[choice]));
-                    continue;
-                }
-                Runnable::Member(index) => {
-                    waiting.retain(|other| *other != index);
-                    &members[index]
-                }
-                Runnable::OptionalFault(index) => &optional_faults[index],
-            };
-            self.offset = Some(step.offset);
-            // In a race, a step that finds its chance gone has simply lost.
-            self.on_host(|run| drop(run.try_step(step, Pace::InRace)));
-        }
-        for step in waiting.iter().map(|index| &members[*index]).filter(|_| narrates) {
-            let why = self.obstacle(step).unwrap_or_default();
-            self.narrate(|| Line::Skipped { step: step.value.clone(), why: why.to_owned() });
-        }
-        self.narrate(|| Line::RaceOver { schedule: abbreviate(&moves) });
-        waiting
-    }
-
-    fn can_take(&self, step: &Step) -> bool {
-        self.obstacle(step).is_none()
-    }
+struct RaceInHand<'a> {
+    contestants: Contestants<'a>,
+    /// Empty unless a schedule or the story needs them.
+    member_names: Vec<String>,
+    schedule: Option<Schedule<'a>>,
+    /// The members that have not been taken.
+    waiting: Vec<usize>,
+    /// What can move now. The first are the `tasks`.
+    runnables: Vec<Runnable>,
+    tasks: Vec<TaskNo>,
+    /// By name, if the story needs them.
+    moves: Vec<String>,
 }
 
-/// Names, each with how many moves it has left.
-struct Schedule<'a>(std::collections::VecDeque<(&'a str, usize)>);
+/// Returns the members that never got their chance.
+pub(super) fn run(run: &mut Run<'_>, contestants: Contestants<'_>, offset: usize) -> Vec<usize> {
+    run.journal.narrate(|| StoryItem::Race { offset });
+    run.world.lock().chooser.begin_race();
+    let (members, tells_story) = (contestants.members, run.journal.tells_story());
+    let mut race = RaceInHand {
+        contestants,
+        member_names: if contestants.schedule.is_some() || tells_story { member_names(members) } else { Vec::new() },
+        schedule: contestants.schedule.map(Schedule::new),
+        waiting: (0..members.len()).collect(),
+        runnables: Vec::new(),
+        tasks: Vec::new(),
+        moves: Vec::new(),
+    };
+    while !run.has_failed() && race.find_runnables(run) {
+        let choice = race.choose(run);
+        race.make_move(choice, run);
+    }
+    for step in race.waiting.iter().map(|index| &members[*index]).filter(|_| tells_story) {
+        let why = run.obstacle(step).unwrap_or_default();
+        run.journal.narrate(|| StoryItem::Skipped { step: step.value.clone(), why: why.to_owned() });
+    }
+    run.journal.narrate(|| StoryItem::RaceOver { schedule: abbreviate(&race.moves) });
+    for entry in race.schedule.filter(|_| !run.has_failed()).into_iter().flat_map(Schedule::idle_entries) {
+        let text = format!("the schedule entry `{entry}` made no move, so the race may not run as it was written to");
+        run.journal.warn(offset, text);
+    }
+    race.waiting
+}
 
-impl<'a> Schedule<'a> {
-    fn new(entries: &'a [String]) -> Self {
-        Self(entries.iter().map(|entry| split_count(entry)).filter(|(_, count)| *count > 0).collect())
+impl RaceInHand<'_> {
+    /// Says whether anything can move. An optional fault alone does not keep a race going.
+    fn find_runnables(&mut self, run: &Run<'_>) -> bool {
+        let Contestants { members, optional_faults, .. } = self.contestants;
+        self.runnables.clear();
+        self.tasks.clear();
+        run.tasks.executor.each_ready(|number, task| {
+            self.runnables.push(Runnable::Task(task.actor));
+            self.tasks.push(number);
+        });
+        self.runnables.extend(run.network_can_move().then_some(Runnable::Task(Actor::Network)));
+        let ready = self.waiting.iter().copied().filter(|index| run.obstacle(&members[*index]).is_none());
+        self.runnables.extend(ready.map(Runnable::Member));
+        if !self.runnables.is_empty() && !optional_faults.is_empty() && run.world.lock().chooser.may_add_fault() {
+            let ready = (0..optional_faults.len()).filter(|index| run.obstacle(&optional_faults[*index]).is_none());
+            self.runnables.extend(ready.map(Runnable::OptionalFault));
+        }
+        !self.runnables.is_empty()
     }
 
-    /// An entry whose runnable cannot move is passed over, so that a schedule outlives small changes to the engine. When
-    /// none is left, tasks move first and then the steps in their order: just as if there were no race.
-    fn next(&mut self, runnables: impl FnOnce() -> Vec<String>) -> usize {
-        let runnables = if self.0.is_empty() { Vec::new() } else { runnables() };
-        while let Some((name, count)) = self.0.pop_front() {
-            if let Some(choice) = runnables.iter().position(|runnable| runnable == name) {
-                if count > 1 {
-                    self.0.push_front((name, count - 1));
-                }
-                return choice;
+    fn choose(&mut self, run: &mut Run<'_>) -> usize {
+        let (journal, runnables) = (&mut run.journal, &self.runnables);
+        let name = |runnable: &Runnable| match *runnable {
+            Runnable::Task(actor) => journal.state.names.of(actor),
+            Runnable::Member(index) => self.member_names[index].clone(),
+            Runnable::OptionalFault(index) => self.contestants.optional_faults[index].to_string(),
+        };
+        let choice = match &mut self.schedule {
+            Some(schedule) => schedule.next(|| runnables.iter().map(name).collect()),
+            None => {
+                journal.record.choices += u64::from(runnables.len() > 1);
+                run.world.lock().chooser.next(runnables)
             }
+        };
+        if let Some(step_recorder) = &mut journal.step_recorder {
+            let is_task = |place: usize| matches!(runnables[place], Runnable::Task(_));
+            self.moves.push(name(&runnables[choice]));
+            step_recorder.note_move(self.moves.last().filter(|_| is_task(choice)).cloned(), choice > 0 && is_task(0));
         }
-        0
+        choice
+    }
+
+    fn make_move(&mut self, choice: usize, run: &mut Run<'_>) {
+        let step = match self.runnables[choice] {
+            Runnable::Task(Actor::Network) => return run.move_network(|_| ()),
+            Runnable::Task(_) => return run.on_host(|run| run.poll(self.tasks[choice])),
+            Runnable::Member(index) => {
+                self.waiting.retain(|other| *other != index);
+                &self.contestants.members[index]
+            }
+            Runnable::OptionalFault(index) => &self.contestants.optional_faults[index],
+        };
+        run.journal.offset = Some(step.offset);
+        // In a race, a step that finds its chance gone has simply lost.
+        run.on_host(|run| drop(run.try_step(step, Pace::InRace)));
     }
 }

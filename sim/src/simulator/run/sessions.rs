@@ -1,27 +1,50 @@
-//! The lives of sessions: starts, turns, crashes and power loss.
+//! The engine's sessions in a run: their starts, their turns, and what is in their memory.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
-use permitsim_engine::ports::Ports;
+use futures_lite::future::block_on;
+use permitsim_checker::history::{Event, RuleFile, SessionEvent, SessionNo};
+use permitsim_checker::read::Rule;
+use permitsim_engine::network::Host;
+use permitsim_engine::ports::{Ports, RuleEvaluator};
 use permitsim_engine::rules::Policy;
-use permitsim_engine::{EnvironmentId, Session, StartError, TurnConfig};
+use permitsim_engine::semantics::Semantics;
+use permitsim_engine::{EnvironmentId, Session, SessionConfig, StartError, TurnConfig};
 
-use super::Run;
-use super::tasks::{Body, Done};
-use crate::scenario::{Name, PowerLoss, TurnSettings, matches};
-use crate::simulator::history::{Actor, CallNo, Cause, Observation, Rule, SessionNo};
-use crate::simulator::world::Machine;
+use super::tasks::{TaskResult, Work};
+use super::turmoil::Turmoil;
+use crate::scenario::{EnvironmentPolicy, Name, Script, TurnSettings, for_checker};
+use crate::simulator::events;
+use crate::simulator::state::RunState;
+use crate::simulator::world::{Machine, World};
 
-pub(super) struct Running {
+pub(crate) struct Sessions<'a> {
+    world: World,
+    script: &'a Script,
+    config: Arc<SessionConfig>,
+    evaluator: Arc<dyn RuleEvaluator>,
+    all: Vec<Started>,
+    /// The latest to have each name.
+    named: BTreeMap<Name, SessionNo>,
+    /// The name in the latest `start` step.
+    pub(super) default: Option<Name>,
+    /// Those whose memory may have changed since the last rest.
+    stirred: Vec<SessionNo>,
+}
+
+/// A session whose start has begun, whatever has become of it.
+pub(super) struct Started {
     pub(super) name: Name,
     pub(super) phase: Phase,
-    /// Its calls, so that a crash need not search for them.
-    pub(super) calls: Vec<CallNo>,
+    /// The session that loaded the rules: this one, or its oldest ancestor. They crash together.
+    pub(super) process: SessionNo,
     /// Itself and its descendants, if it is no child.
     family: Vec<SessionNo>,
-    snapshot: Option<Arc<Policy>>,
-    remembered: BTreeSet<Rule>,
+    /// The latest to begin.
+    pub(super) turn: Option<TurnConfig>,
+    memory: Memory,
 }
 
 pub(super) enum Phase {
@@ -31,91 +54,98 @@ pub(super) enum Phase {
     Crashed,
 }
 
-impl Run<'_> {
+/// What the history has been told of a session's memory.
+#[derive(Default)]
+struct Memory {
+    policy: Option<Arc<Policy>>,
+    rules: BTreeSet<Rule>,
+    allowed_hosts: Vec<Host>,
+    /// [`SessionState::list_events`](crate::simulator::state::SessionState) at the last look at those.
+    list_events: Option<u64>,
+}
+
+impl<'a> Sessions<'a> {
+    pub(super) fn new(
+        world: &World,
+        script: &'a Script,
+        semantics: Semantics,
+        evaluator: Arc<dyn RuleEvaluator>,
+    ) -> Self {
+        let (all, named, default, stirred) = Default::default();
+        let config = Arc::new(script.session_config(semantics));
+        Self { world: world.clone(), script, config, evaluator, all, named, default, stirred }
+    }
+
     /// The session that a step means, whatever has become of it.
-    pub(crate) fn session_meant(&self, name: Option<&Name>) -> Option<SessionNo> {
-        self.session_named.get(name.or(self.default_session.as_ref())?).copied()
+    pub(crate) fn meant(&self, name: Option<&Name>) -> Option<SessionNo> {
+        self.named.get(name.or(self.default.as_ref())?).copied()
     }
 
     /// The names of the sessions that have crashed, and have not been started again.
-    pub(crate) fn crashed_sessions(&self) -> Vec<Name> {
-        let crashed =
-            self.session_named.iter().filter(|(_, session)| matches!(self.sessions[**session].phase, Phase::Crashed));
+    pub(crate) fn crashed(&self) -> Vec<Name> {
+        let crashed = self.named.iter().filter(|(_, session)| matches!(self.all[**session].phase, Phase::Crashed));
         crashed.map(|(name, _)| name.clone()).collect()
     }
 
     pub(crate) fn is_up(&self, name: Option<&Name>) -> bool {
-        self.session_meant(name).and_then(|session| self.handle(session)).is_some()
+        self.meant(name).and_then(|session| self.handle(session)).is_some()
+    }
+
+    pub(super) fn get(&self, session: SessionNo) -> &Started {
+        &self.all[session]
+    }
+
+    /// The latest of each name.
+    pub(super) fn latest(&self) -> Vec<SessionNo> {
+        self.named.values().copied().collect()
+    }
+
+    pub(super) fn is_alive(&self, session: SessionNo) -> bool {
+        matches!(self.all[session].phase, Phase::Loading | Phase::Up(_))
     }
 
     pub(super) fn handle(&self, session: SessionNo) -> Option<&Session> {
-        if let Phase::Up(handle) = &self.sessions[session].phase { Some(handle) } else { None }
+        if let Phase::Up(handle) = &self.all[session].phase { Some(handle) } else { None }
     }
 
-    /// A session that still has this name is killed first.
-    pub(super) fn start(&mut self, name: Name, parent: Option<SessionNo>) {
-        if let Some(namesake) = self.session_named.get(&name).copied() {
-            self.crash(namesake);
-        }
-        let session = SessionNo::next_in(&self.sessions);
+    /// Returns the new session, and the work of loading it.
+    pub(super) fn start(
+        &mut self,
+        name: Name,
+        parent: Option<SessionNo>,
+        turmoil: Option<&Turmoil>,
+    ) -> (SessionNo, Work) {
+        let session = SessionNo::next_in(&self.all);
         let machine = Arc::new(Machine { world: self.world.clone(), session, name: name.value.clone() });
         let mut ports = Ports::new(machine.clone(), machine.clone());
         (ports.evaluator, ports.events) = (self.evaluator.clone(), machine.clone());
-        self.turmoil.iter().for_each(|turmoil| turmoil.plug_in(&machine, &mut ports));
-        self.ledger.names.sessions.push(name.value.clone());
-        self.session_named.insert(name.clone(), session);
-        self.sessions.push(Running {
-            name,
-            phase: Phase::Loading,
-            calls: Vec::new(),
-            family: Vec::new(),
-            snapshot: None,
-            remembered: BTreeSet::new(),
-        });
-        self.observe(Observation::Starting { session, parent });
-        self.sessions[self.ledger.sessions[session].process].family.push(session);
+        turmoil.iter().for_each(|turmoil| turmoil.plug_in(&machine, &mut ports));
+        self.world.observe(Event::Loading { session, name: name.value.clone(), parent, shows_rules: true });
+        self.named.insert(name.clone(), session);
+        let process = parent.map_or(session, |parent| self.all[parent].process);
+        let (family, turn, memory) = Default::default();
+        self.all.push(Started { name, phase: Phase::Loading, process, family, turn, memory });
+        self.all[process].family.push(session);
 
-        let (config, parent) = (self.ledger.config.clone(), parent.and_then(|parent| self.handle(parent).cloned()));
-        let body = Body::of(async move {
-            Done::Started(match parent {
+        let (config, parent) = (self.config.clone(), parent.and_then(|parent| self.handle(parent).cloned()));
+        let work = Work::of(async move {
+            TaskResult::Started(match parent {
                 Some(parent) => parent.start_child(config, ports).await,
                 None => Session::start(config, ports).await,
             })
         });
-        self.launch(Actor::Start(session), session, body);
+        (session, work)
     }
 
     pub(super) fn conclude_start(&mut self, session: SessionNo, result: Result<Session, StartError>) {
-        match result {
-            Ok(handle) => {
-                self.turmoil.iter_mut().for_each(|turmoil| turmoil.start_proxy(session, &handle));
-                self.sessions[session].phase = Phase::Up(handle);
-                self.look_into_memory(session, true);
-                self.world.observe(Observation::Started { session });
-                self.begin_turn(session, &TurnSettings::default());
-            }
-            Err(error) => {
-                self.sessions[session].phase = Phase::Refused(error.to_string());
-                self.world.observe(Observation::NotStarted { session, error: error.to_string() });
-            }
+        let error = result.as_ref().err().map(ToString::to_string);
+        self.all[session].phase = result.map_or_else(|error| Phase::Refused(error.to_string()), Phase::Up);
+        if error.is_none() {
+            self.look_at_rules(session);
+            self.begin_turn(session, &TurnSettings::default());
         }
-    }
-
-    /// Logs the rules that are new in a session's memory. At its start, that is logged even if there are none.
-    pub(super) fn look_into_memory(&mut self, session: SessionNo, at_start: bool) {
-        let Some(policy) = self.handle(session).map(Session::rules) else { return };
-        let running = &mut self.sessions[session];
-        if running.snapshot.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &policy)) {
-            return;
-        }
-        let seen = running.snapshot.as_deref();
-        let hosts = unshared(policy.network_rules(), seen.into_iter().flat_map(Policy::network_rules)).map(Rule::from);
-        let prefixes = unshared(policy.prefix_rules(), seen.into_iter().flat_map(Policy::prefix_rules)).map(Rule::from);
-        let rules: Vec<_> = hosts.chain(prefixes).filter(|rule| running.remembered.insert(rule.clone())).collect();
-        running.snapshot = Some(policy);
-        if at_start || !rules.is_empty() {
-            self.world.observe(Observation::Remembered { session, rules });
-        }
+        let event = SessionEvent::Start { refused: error.is_some(), error: error.unwrap_or_default() };
+        self.world.observe(Event::Session(session, event));
     }
 
     pub(super) fn begin_turn(&mut self, session: SessionNo, settings: &TurnSettings) {
@@ -130,59 +160,82 @@ impl Run<'_> {
             None => turn.environments[0].1 = profile,
         }
         self.handle(session).expect("turns begin in sessions that are up").begin_turn(turn.clone());
-        self.world.observe(Observation::TurnBegan { session, turn: Arc::new(turn) });
+        self.all[session].turn = Some(turn);
     }
 
-    /// Kills a session's process. It is cut off from the world before its tasks are dropped, or their guards would act
-    /// after its death.
-    pub(super) fn crash(&mut self, session: SessionNo) {
-        if !self.ledger.sessions[session].alive {
+    /// The engine and the checker each read the step's text for themselves.
+    pub(super) fn set_policy(&self, handle: &Session, step: &EnvironmentPolicy) -> Result<SessionEvent, String> {
+        let path = Path::new("rules");
+        let for_engine = |text| Policy::new(vec![block_on(self.evaluator.evaluate(path, text))?]);
+        let evaluate = |text: &str| Some(for_checker::evaluate(&*self.evaluator, path, text));
+        let policy = step.rules.as_deref().map(for_engine).transpose().map_err(|error| error.to_string())?;
+        let environment = step.environment.clone().unwrap_or_default();
+        handle.set_environment_policy(environment.clone(), policy);
+        let policy = step.rules.clone().map(|text| Arc::new(RuleFile::read(text.into_bytes(), evaluate)));
+        Ok(SessionEvent::EnvironmentPolicy { environment: for_checker::environment(&environment), policy })
+    }
+
+    /// The sessions that die with this one, itself among them. Each must then be [buried](Self::bury).
+    pub(super) fn take_family(&mut self, session: SessionNo) -> Vec<SessionNo> {
+        let process = self.all[session].process;
+        std::mem::take(&mut self.all[process].family)
+    }
+
+    pub(super) fn bury(&mut self, session: SessionNo) {
+        let dead = &mut self.all[session];
+        (dead.phase, dead.memory) = (Phase::Crashed, Memory::default());
+    }
+
+    pub(super) fn stir(&mut self, session: SessionNo) {
+        if !self.stirred.contains(&session) {
+            self.stirred.push(session);
+        }
+    }
+
+    /// Logs what is new in the memory of the sessions that have moved.
+    pub(super) fn look_into_stirred(&mut self, state: &RunState) {
+        while let Some(session) = self.stirred.pop() {
+            self.look_at_rules(session);
+            let list_events = Some(state.sessions[session].list_events);
+            if std::mem::replace(&mut self.all[session].memory.list_events, list_events) != list_events {
+                self.look_at_hosts(session);
+            }
+        }
+    }
+
+    /// The same for all, whatever they have or have not done.
+    pub(super) fn look_into_all(&mut self) {
+        for session in self.latest() {
+            self.look_at_rules(session);
+            self.look_at_hosts(session);
+        }
+    }
+
+    /// The first look is logged even if it finds no rule.
+    fn look_at_rules(&mut self, session: SessionNo) {
+        let Some(policy) = self.handle(session).map(Session::rules) else { return };
+        let memory = &mut self.all[session].memory;
+        if memory.policy.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, &policy)) {
             return;
         }
-        let family = std::mem::take(&mut self.sessions[self.ledger.sessions[session].process].family);
-        family.iter().for_each(|member| self.observe(Observation::Crashed { session: *member }));
-        self.world.lock().cut_off = true;
-        let doomed = self.executor.alive().filter(|(_, task)| family.contains(&task.session));
-        for task in doomed.map(|(number, _)| number).collect::<Vec<_>>() {
-            drop(self.executor.remove(task));
-        }
-        for member in family {
-            self.turmoil.iter_mut().for_each(|turmoil| drop(turmoil.proxies.remove(&member)));
-            let running = &mut self.sessions[member];
-            (running.phase, running.snapshot, running.remembered) = (Phase::Crashed, None, BTreeSet::new());
-            std::mem::take(&mut running.calls).into_iter().for_each(|call| self.calls[call].release());
-        }
-        let stillborn = std::mem::take(&mut self.world.lock().spawned);
-        drop(stillborn);
-        self.world.lock().cut_off = false;
-    }
-
-    pub(super) fn crash_all(&mut self) {
-        for session in self.session_named.values().copied().collect::<Vec<_>>() {
-            self.crash(session);
+        let seen = memory.policy.as_deref();
+        let hosts = unshared(policy.network_rules(), seen.into_iter().flat_map(Policy::network_rules));
+        let prefixes = unshared(policy.prefix_rules(), seen.into_iter().flat_map(Policy::prefix_rules));
+        let rules = hosts.map(for_checker::network_rule).chain(prefixes.map(for_checker::prefix_rule));
+        let rules: Vec<_> = rules.filter(|rule| memory.rules.insert(rule.clone())).collect();
+        if memory.policy.replace(policy).is_none() || !rules.is_empty() {
+            self.world.observe(Event::Session(session, SessionEvent::Memory { rules }));
         }
     }
 
-    pub(super) fn lose_power(&mut self, step: &PowerLoss) {
-        self.crash_all();
-        self.locks.clear();
-        let (mut kept, mut lost) = (Vec::new(), Vec::new());
-        let state = &mut *self.world.lock();
-        state.disk.lose_power(|change| {
-            let name = change.to_string();
-            let survives = match &step.keep {
-                Some(patterns) => patterns.iter().any(|pattern| matches(pattern, &name)),
-                None => {
-                    self.record.choices += 1;
-                    state.chooser.survives(change)
-                }
-            };
-            if survives { &mut kept } else { &mut lost }.push(name);
-            survives
-        });
-        self.step_recorder.iter_mut().for_each(|step_recorder| step_recorder.note_survivors(&kept));
-        state.observe(Observation::PowerLost { kept, lost });
-        state.survey(Cause::PowerLoss);
+    fn look_at_hosts(&mut self, session: SessionNo) {
+        let Some(allowed) = self.handle(session).map(Session::allowed_hosts) else { return };
+        let memory = &mut self.all[session].memory;
+        if allowed != memory.allowed_hosts {
+            let hosts = allowed.iter().map(events::host).collect();
+            self.world.observe(Event::Session(session, SessionEvent::AllowedHosts { hosts }));
+            memory.allowed_hosts = allowed;
+        }
     }
 }
 

@@ -1,13 +1,21 @@
-//! Whether a step can be taken now, and what taking it does.
+//! What taking a step does.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use permitsim_engine::network::{NetworkRequest, Protocol};
+use permitsim_checker::history::{
+    Actor, CallEvent, CallNo, Cause, Departure, Event, RequestEvent, RequestKind, RequestNo, SessionEvent, SessionNo,
+    WorldEvent,
+};
+use permitsim_engine::Session;
+use permitsim_engine::network::NetworkRequest;
 
-use super::Run;
-use super::tasks::{Body, Done};
-use crate::scenario::{Located, Name, Request, Step};
-use crate::simulator::history::{Actor, Departure, HostWish, Line, Observation, RequestNo, SessionNo, Wish};
+use super::answer::Delivery;
+use super::obstacles::NO_SESSION;
+use super::step_recorder::StepRecorder;
+use super::tasks::{TaskResult, Work};
+use super::{Run, StoryItem, commands};
+use crate::scenario::{Located, Name, PowerLoss, Reply, Request, Step, for_checker, matches};
 
 /// Whether other steps compete with this one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,128 +24,56 @@ pub(super) enum Pace {
     InRace,
 }
 
-const NO_SESSION: &str = "its session is not running";
-
 impl Run<'_> {
-    /// What keeps a step from being taken now.
-    pub(crate) fn obstacle(&self, step: &Step) -> Option<&'static str> {
-        if self.turmoil.is_some()
-            && let Some(obstacle) = self.obstacle_of_client(step)
-        {
-            return obstacle;
-        }
-        let is_up = |name| self.is_up(name);
-        let call = step.call().map(|name| self.call_named.get(name));
-        let request = step.request().map(|name| self.request_named.get(name));
-        if call == Some(None) || request == Some(None) {
-            return Some("what it names has not begun");
-        }
-        let (call, request) = (call.flatten().copied(), request.flatten().copied());
-        let unless = |fine: bool, obstacle| (!fine).then_some(obstacle);
-        match step {
-            Step::Start(start) => {
-                let parent = start.parent.as_ref().and_then(|parent| self.session_meant(Some(parent)));
-                let process = |session: SessionNo| self.ledger.sessions[session].process;
-                let namesake = self.session_named.get(&start.name()).copied();
-                let kills_parent = parent.is_some() && namesake.map(process) == parent.map(process);
-                unless(start.parent.is_none() || is_up(start.parent.as_ref()), "its parent is not running")
-                    .or(unless(!kills_parent, "it would replace a session of its parent's own process"))
-            }
-            Step::Restart(step) => unless(self.session_meant(step.session.as_ref()).is_some(), NO_SESSION),
-            Step::Crash(step) => {
-                let victim = step.session.as_ref().map(|name| self.session_meant(Some(name)));
-                unless(
-                    victim.is_none_or(|victim| victim.is_some_and(|one| self.ledger.sessions[one].alive)),
-                    NO_SESSION,
-                )
-            }
-            Step::Copy(copy) => unless(is_up(Some(&copy.from)) && is_up(Some(&copy.to)), NO_SESSION),
-            Step::Finish(_) | Step::Cancel(_) | Step::Discard(_) => {
-                unless(self.calls[call?].handle.is_some(), "the call was discarded, or its session has crashed")
-            }
-            Step::Drop(_) | Step::Disconnect(_) | Step::Withdraw(_) => {
-                unless(self.ledger.requests[request?].end.is_none(), "the request has ended")
-            }
-            Step::SandboxDenial(_) => unless(
-                self.permits.get(&request?).is_some_and(|permit| permit.is_sandboxed()),
-                "that is no command running in the sandbox",
-            )
-            .or(unless(self.handle(self.ledger.requests[request?].session).is_some(), NO_SESSION)),
-            Step::Answer(reply) => self.answer_for(request?, reply).err(),
-            Step::Release(op) => unless(self.world.lock().faults.has_parked(op.value), "no such call is being held"),
-            Step::Lock(at) => {
-                let disk = &self.world.lock().disk;
-                unless(!disk.is_locked(&disk.locate(at.path.as_deref())), "the lock is taken")
-            }
-            Step::Unlock(at) => {
-                let path = self.world.lock().disk.locate(at.path.as_deref());
-                unless(self.locks.contains_key(&path), "no `lock` step holds that lock")
-            }
-            _ => {
-                step.session()?;
-                let Some(session) = self.session_of(step).filter(|session| self.handle(*session).is_some()) else {
-                    return Some(NO_SESSION);
-                };
-                let turn = self.ledger.sessions[session].active_turn();
-                let can_call = turn.is_some_and(|turn| !turn.environments.is_empty());
-                unless(can_call || !matches!(step, Step::Call(_)), "no turn with an environment is active")
-            }
-        }
-    }
-
-    /// The session that a step acts in. A request that names none goes to the latest namesake of its call's.
-    pub(super) fn session_of(&self, step: &Step) -> Option<SessionNo> {
-        let call = step.call().and_then(|name| self.call_named.get(name));
-        let of_call = call.map(|call| &self.sessions[self.ledger.calls[*call].session].name);
-        self.session_meant(step.session()?.as_ref().or(of_call))
-    }
-
     pub(super) fn try_step(&mut self, step: &Located<Step>, pace: Pace) -> Result<(), String> {
-        self.narrate(|| Line::Step { offset: step.offset, step: step.value.clone() });
-        self.step_recorder.iter_mut().for_each(|step_recorder| step_recorder.take(step));
+        self.journal.narrate(|| StoryItem::Step { offset: step.offset, step: step.value.clone() });
+        self.journal.step_recorder.iter_mut().for_each(|step_recorder| step_recorder.take(step));
         let taken = match self.obstacle(step) {
             Some(obstacle) => Err(obstacle.to_owned()),
             None => self.take(step, pace),
         };
-        self.read_log();
-        self.record.steps += u64::from(taken.is_ok());
+        self.journal.read_log();
+        self.journal.record.steps += u64::from(taken.is_ok());
         if let Err(why) = &taken {
-            self.step_recorder.iter_mut().for_each(|step_recorder| step_recorder.take_back());
-            self.narrate(|| Line::Skipped { step: step.value.clone(), why: why.clone() });
+            self.journal.step_recorder.iter_mut().for_each(StepRecorder::take_back);
+            self.journal.narrate(|| StoryItem::Skipped { step: step.value.clone(), why: why.clone() });
         }
         taken
     }
 
     fn take(&mut self, step: &Located<Step>, pace: Pace) -> Result<(), String> {
-        if self.turmoil.is_some() && self.take_on_network(step) {
+        if self.turmoil.as_mut().is_some_and(|turmoil| turmoil.take(step, &self.journal.state)) {
             return Ok(());
         }
-        let call = step.call().map(|name| self.call_named[name]);
-        let request = step.request().map(|name| self.request_named[name]);
+        let call = step.call().and_then(|name| self.state().call_named(name));
+        let request = step.request().and_then(|name| self.state().request_named(name));
         match (&step.value, self.session_of(step), call, request) {
             (Step::Start(start), ..) => {
-                self.default_session = Some(start.name());
-                self.start(start.name(), start.parent.as_ref().map(|name| self.session_named[name]));
+                self.sessions.default = Some(start.name());
+                self.start(start.name(), start.parent.as_ref().and_then(|name| self.sessions.meant(Some(name))));
             }
-            (Step::Restart(_), Some(session), ..) => self.start(self.sessions[session].name.clone(), None),
+            (Step::Restart(_), Some(session), ..) => self.start(self.sessions.get(session).name.clone(), None),
             (Step::Crash(crash), Some(session), ..) if crash.session.is_some() => self.crash(session),
             (Step::Crash(_), ..) => self.crash_all(),
             (Step::PowerLoss(loss), ..) => self.lose_power(loss),
             (Step::Copy(copy), ..) => {
-                let (from, to) = (self.session_named[&copy.from], self.session_named[&copy.to]);
-                self.handle(to)
-                    .zip(self.handle(from))
-                    .ok_or(NO_SESSION)
-                    .map(|(to, from)| to.copy_approvals_from(from))?;
-                self.observe(Observation::Copied { from, to });
+                let running =
+                    |name| self.sessions.meant(Some(name)).and_then(|it| Some((it, self.sessions.handle(it)?)));
+                let ((from, source), (to, target)) = running(&copy.from).zip(running(&copy.to)).ok_or(NO_SESSION)?;
+                target.copy_approvals_from(source);
+                self.world.observe(Event::Copied { from, to });
             }
-            (_, Some(session), ..) => return self.take_in_session(step, session),
+            (_, Some(session), ..) => return self.take_in_session(step, session, call),
 
             (Step::Finish(finish), _, Some(call), _) => self.finish(call, finish.after_exit),
-            (Step::Cancel(_), _, Some(call), _) => self.calls[call].handle.iter().for_each(|handle| handle.cancel()),
-            (Step::Discard(_), _, Some(call), _) => self.discard(call),
+            (Step::Cancel(_), _, Some(call), _) => self.calls.handle(call).iter().for_each(|handle| handle.cancel()),
+            (Step::Discard(_), _, Some(call), _) => {
+                self.tasks.drop_all(|task| task.actor == Actor::Finish(call));
+                self.calls.discard(call);
+                self.world.observe(Event::Call(call, CallEvent::Discard));
+            }
             (Step::Answer(reply), .., Some(request)) => self.answer(request, reply),
-            (Step::SandboxDenial(denial), .., Some(request)) => self.sandbox_denial(&denial.id, request),
+            (Step::SandboxDenial(denial), .., Some(request)) => self.retry_after_denial(&denial.id, request),
             (Step::Drop(_), .., Some(request)) => self.abandon(request, Departure::Dropped),
             (Step::Disconnect(_), .., Some(request)) => self.abandon(request, Departure::Disconnected),
             (Step::Withdraw(_), .., Some(request)) => self.abandon(request, Departure::Withdrawn),
@@ -147,90 +83,98 @@ impl Run<'_> {
             (Step::Hold(hold), ..) => self.world.lock().faults.hold(hold, step.offset),
             (Step::Release(op), ..) => self.world.lock().faults.release(Some(op.value)),
             (Step::Dns(dns), ..) => {
-                self.world.lock().addresses.insert((*dns.host).clone(), dns.addresses.clone());
-                self.observe(Observation::Addresses { host: (*dns.host).clone(), addresses: dns.addresses.clone() });
+                let (mut world, addresses) = (self.world.lock(), dns.addresses.clone());
+                world.addresses.insert((*dns.host).clone(), addresses.clone());
+                world.observe(Event::World(WorldEvent::Dns { host: dns.host.for_checker.clone(), addresses }));
             }
-            (outside, ..) => return self.act_from_outside(outside).map_err(|error| error.to_string()),
+            (outside, ..) => return self.outsider.act(outside, &self.world).map_err(|error| error.to_string()),
         }
         Ok(())
     }
 
-    fn take_in_session(&mut self, step: &Step, session: SessionNo) -> Result<(), String> {
-        let handle = self.handle(session).ok_or(NO_SESSION)?.clone();
+    fn take_in_session(&mut self, step: &Step, session: SessionNo, call: Option<CallNo>) -> Result<(), String> {
+        let handle = self.sessions.handle(session).ok_or(NO_SESSION)?.clone();
+        let world = self.world.clone();
+        let act = |act: fn(&Session), event| {
+            act(&handle);
+            world.observe(Event::Session(session, event));
+        };
         match step {
-            Step::Turn(settings) => self.begin_turn(session, settings),
-            Step::EndTurn(_) => {
-                handle.end_turn();
-                self.observe(Observation::TurnEnded { session });
+            Step::Turn(settings) => {
+                self.sessions.begin_turn(session, settings);
+                world.observe(Event::Session(session, SessionEvent::Turn(Box::new(for_checker::turn(settings)))));
             }
-            Step::Interrupt(_) => {
-                handle.interrupt_turn();
-                self.observe(Observation::Interrupted { session });
-            }
-            Step::Close(_) => {
-                handle.close();
-                self.observe(Observation::Closed { session });
-            }
-            Step::StopProxy(_) => {
-                handle.stop_proxy();
-                self.observe(Observation::ProxyStopped { session });
+            Step::EndTurn(_) => act(Session::end_turn, SessionEvent::EndTurn),
+            Step::Interrupt(_) => act(Session::interrupt_turn, SessionEvent::Interrupt),
+            Step::Close(_) => act(Session::close, SessionEvent::Close),
+            Step::StopProxy(_) => act(Session::stop_proxy, SessionEvent::StopProxy),
+            Step::EnvironmentPolicy(policy) => {
+                world.observe(Event::Session(session, self.sessions.set_policy(&handle, policy)?));
             }
             Step::Refresh(refresh) => {
                 let profile = refresh.profile.unwrap_or(self.script.network.profile);
-                let body = Body::of(async move {
+                let work = Work::of(async move {
                     handle.refresh(profile).await;
-                    Done::Refreshed(profile)
+                    TaskResult::Refreshed(profile)
                 });
-                self.launch(Actor::Refresh(session), session, body);
+                self.launch(Actor::Refresh(session), session, work);
             }
-            Step::Call(call) => return self.register(session, call),
-            Step::Command(command) => self.command(session, handle, command),
-            Step::Patch(patch) => self.patch(session, handle, patch),
-            Step::EnvironmentPolicy(policy) => return self.set_policy(session, &handle, policy),
-            Step::Request(step) => {
-                let (wish, request) = self.network_request(step);
-                if self.turmoil.is_some() {
-                    self.send(step, session, wish, request);
-                } else {
-                    self.make_request(&step.id, session, Wish::Host(wish), Body::Admission(handle.admit(request)));
-                }
+            Step::Call(call) => return self.calls.register(call, session, &self.sessions, &world),
+            Step::Command(step) => {
+                let kind =
+                    RequestKind::Command { command: for_checker::command(step, self.script).into(), retry_of: None };
+                self.make_request(&step.id, session, kind, commands::approve_command(step, self.script, handle));
             }
+            Step::Patch(step) => {
+                let kind = RequestKind::Patch(for_checker::patch(step).into());
+                self.make_request(&step.id, session, kind, commands::approve_patch(step, handle));
+            }
+            Step::Request(step) => self.request_host(step, session, call, &handle),
             _ => unreachable!("{step} acts in no session"),
         }
         Ok(())
     }
 
-    fn network_request(&self, step: &Request) -> (HostWish, NetworkRequest) {
-        let protocol = step.protocol.unwrap_or(Protocol::Https);
-        let is_http = protocol == Protocol::Http;
-        let port = step.port.unwrap_or(Request::usual_port(protocol));
-        let method = step.method.clone().or_else(|| is_http.then(|| "GET".to_owned()));
-        let call = step.call.as_ref().map(|name| self.call_named[name]);
-        let wish = HostWish {
-            host: (*step.host).clone(),
-            port,
-            protocol,
-            method,
-            call,
-            environment: step.environment.clone(),
-        };
-        let mut request = NetworkRequest::to(protocol, (*step.host).clone(), port);
-        (request.method, request.environment) = (wish.method.clone(), wish.environment.clone());
-        request.call = call.map(|call| self.calls[call].id);
-        (wish, request)
+    fn request_host(&mut self, step: &Request, session: SessionNo, call: Option<CallNo>, handle: &Session) {
+        let target = for_checker::host_request(step, call);
+        let mut request = NetworkRequest::to(step.protocol(), (*step.host).clone(), step.port());
+        (request.method, request.environment) = (step.method(), step.environment.clone());
+        request.call = call.map(|call| self.calls.id(call));
+        match &mut self.turmoil {
+            Some(turmoil) => turmoil.send(step, session, (target, request), &self.journal.state),
+            None => {
+                let work = Work::Admission(handle.admit(request));
+                self.make_request(&step.id, session, RequestKind::Host(Arc::new(target)), work);
+            }
+        }
     }
 
-    pub(super) fn make_request(&mut self, id: &Name, session: SessionNo, wish: Wish, body: Body) {
-        let request = self.name_request(id);
-        self.world.observe(Observation::Requested { request, session, wish });
-        self.launch(Actor::Request(request), session, body);
+    fn retry_after_denial(&mut self, id: &Name, of: RequestNo) {
+        let first = &self.state().requests[of];
+        let RequestKind::Command { command, .. } = &first.kind else { unreachable!("only commands get permits") };
+        let (session, kind) = (first.session, RequestKind::Command { command: command.clone(), retry_of: Some(of) });
+        let work = self.commands.retry(of, self.sessions.handle(session).expect("its session is up").clone());
+        self.make_request(id, session, kind, work);
     }
 
-    pub(super) fn name_request(&mut self, id: &Name) -> RequestNo {
-        let request = RequestNo::next_in(&self.request_tasks);
-        self.request_named.insert(id.clone(), request);
-        self.ledger.names.requests.push(id.value.clone());
-        request
+    fn make_request(&mut self, id: &Name, session: SessionNo, kind: RequestKind, work: Work) {
+        let request = self.world.lock().number_request();
+        self.world.observe(Event::Requested { request, name: id.value.clone(), session, kind, client: None });
+        self.launch(Actor::Request(request), session, work);
+    }
+
+    fn answer(&mut self, request: RequestNo, reply: &Reply) {
+        if !self.journal.record.violations.is_empty() {
+            self.journal.step_recorder.iter_mut().for_each(StepRecorder::note_answer_after_violation);
+        }
+        match self.reviews().delivery(request, reply).expect("only answers that can be given are") {
+            Delivery::InTime(answer) => self.world.lock().reviewers.answer(request, answer),
+            Delivery::Late => self.world.observe(Event::Request(request, RequestEvent::LateAnswer)),
+        }
+    }
+
+    pub(super) fn finish(&mut self, call: CallNo, after_exit: bool) {
+        self.launch(Actor::Finish(call), self.state().calls[call].session, self.calls.finisher(call, after_exit));
     }
 
     /// Alone, time stops at each timer until the engine is idle. In a race it jumps, and the timers join the race.
@@ -240,24 +184,57 @@ impl Run<'_> {
         self.world.lock().clock.advance_to(target);
     }
 
-    pub(crate) fn time_to_next_timer(&self) -> Option<Duration> {
-        self.next_timer().map(|deadline| deadline.saturating_sub(self.world.lock().clock.now()))
+    /// A session that still has this name is killed first.
+    fn start(&mut self, name: Name, parent: Option<SessionNo>) {
+        self.sessions.meant(Some(&name)).into_iter().for_each(|namesake| self.crash(namesake));
+        let (session, work) = self.sessions.start(name, parent, self.turmoil.as_deref());
+        self.journal.read_log();
+        self.launch(Actor::Start(session), session, work);
     }
 
-    /// The arrival of a segment on a slow link is one too.
-    fn next_timer(&self) -> Option<Duration> {
-        let arrival = self.turmoil.as_ref().and_then(|turmoil| turmoil.network.next_arrival());
-        self.world.lock().clock.next_deadline().into_iter().chain(arrival).min()
+    /// Kills a session's process. It is cut off from the world before its tasks are dropped, or their guards would act
+    /// after its death.
+    fn crash(&mut self, session: SessionNo) {
+        if !self.sessions.is_alive(session) {
+            return;
+        }
+        let family = self.sessions.take_family(session);
+        family.iter().for_each(|member| self.journal.observe(Event::Session(*member, SessionEvent::Crash)));
+        self.world.lock().cut_off = true;
+        self.tasks.drop_all(|task| family.contains(&task.session));
+        for member in family {
+            self.turmoil.iter_mut().for_each(|turmoil| drop(turmoil.proxies.remove(&member)));
+            self.sessions.bury(member);
+            self.calls.release_all_of(member);
+        }
+        let stillborn = std::mem::take(&mut self.world.lock().spawned);
+        drop(stillborn);
+        self.world.lock().cut_off = false;
     }
 
-    /// Says whether there was one, no later than `limit`.
-    pub(super) fn run_to_next_timer(&mut self, limit: Duration) -> bool {
-        let next = self.next_timer();
-        let Some(deadline) = next.filter(|deadline| *deadline <= limit && self.record.failure.is_none()) else {
-            return false;
-        };
-        self.world.lock().clock.advance_to(deadline);
-        self.settle();
-        true
+    fn crash_all(&mut self) {
+        self.sessions.latest().into_iter().for_each(|session| self.crash(session));
+    }
+
+    fn lose_power(&mut self, step: &PowerLoss) {
+        self.crash_all();
+        self.outsider.release_locks();
+        let (mut kept, mut lost) = (Vec::new(), Vec::new());
+        let world = &mut *self.world.lock();
+        world.disk.lose_power(|change| {
+            let name = change.to_string();
+            let survives = match &step.keep {
+                Some(patterns) => patterns.iter().any(|pattern| matches(pattern, &name)),
+                None => {
+                    self.journal.record.choices += 1;
+                    world.chooser.survives(change)
+                }
+            };
+            if survives { &mut kept } else { &mut lost }.push(name);
+            survives
+        });
+        self.journal.step_recorder.iter_mut().for_each(|step_recorder| step_recorder.note_survivors(&kept));
+        world.observe(Event::World(WorldEvent::PowerLoss { kept, lost }));
+        world.watch_files(Cause::PowerLoss);
     }
 }

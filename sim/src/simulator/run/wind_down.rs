@@ -2,68 +2,67 @@
 
 use std::time::Duration;
 
+use permitsim_checker::history::{Actor, CallNo, Event, Leftover, LinkChange, WorldEvent};
 use permitsim_engine::review::Answer;
 
-use super::Run;
-use crate::simulator::history::{Actor, CallNo, Line, Observation, SessionNo};
+use super::{Run, StoryItem};
 
-impl Run<'_> {
-    pub(super) fn wind_down(&mut self) {
-        if self.record.failure.is_some() {
-            return;
-        }
-        self.close_step();
-        let unsprung = self.world.lock().faults.disarm();
-        for (offset, kind, op) in unsprung {
-            self.offset = Some(offset);
-            self.mismatch(format!("this {kind} never fired: no `{op}` call met it"));
-        }
-        (self.offset, self.polls) = (None, 0);
-        self.narrate(|| Line::WindDown);
-        self.world.lock().faults.release(None);
-        self.locks.clear();
-        self.heal_links();
-        self.settle();
-        while self.record.failure.is_none() && (self.decline_reviews() || self.run_to_next_timer(Duration::MAX)) {}
-        for call in (0..self.calls.len() as u32).map(CallNo) {
-            if self.calls[call].handle.is_some() && self.ledger.calls[call].result.is_none() {
-                self.on_host(|run| run.finish(call, false));
-            }
-        }
-        self.rest();
-        if self.record.failure.is_none() {
-            let leftovers = self.leftovers();
-            self.observe(Observation::End { leftovers });
+pub(super) fn wind_down(run: &mut Run<'_>) {
+    if run.has_failed() {
+        return;
+    }
+    run.journal.close_step();
+    let unsprung = run.world.lock().faults.disarm();
+    for (offset, kind, op) in unsprung {
+        run.journal.offset = Some(offset);
+        run.journal.mismatch(format!("this {kind} never fired: no `{op}` call met it"));
+    }
+    run.journal.offset = None;
+    run.tasks.begin_step();
+    run.journal.narrate(|| StoryItem::WindDown);
+    run.world.lock().faults.release(None);
+    run.outsider.release_locks();
+    for link in run.turmoil.as_ref().map(|turmoil| turmoil.network.impaired_links()).unwrap_or_default() {
+        run.on_host(|run| run.turmoil().network.change(link, LinkChange::Healed));
+    }
+    run.settle();
+    while !run.has_failed() && (decline_reviews(run) || run.run_to_next_timer(Duration::MAX)) {}
+    for call in (0..run.state().calls.len() as u32).map(CallNo) {
+        if run.calls.handle(call).is_some() && run.state().calls[call].result.is_none() {
+            run.on_host(|run| run.finish(call, false));
         }
     }
-
-    /// Says whether there were any.
-    fn decline_reviews(&mut self) -> bool {
-        let open = self.open_reviews();
-        open.iter().for_each(|(request, _)| self.world.lock().reviewers.answer(*request, Some(Answer::declined())));
-        self.settle();
-        !open.is_empty()
+    run.sessions.look_into_all();
+    run.rest();
+    if !run.has_failed() {
+        let leftovers = leftovers(run);
+        run.journal.observe(Event::World(WorldEvent::End { leftovers }));
     }
+}
 
-    fn leftovers(&self) -> Vec<String> {
-        let names = &self.ledger.names;
-        let wire = &self.ledger.wire;
-        let stuck = self.executor.alive().filter(|(_, task)| match task.actor {
-            Actor::Request(_) | Actor::Listener(_) => false,
-            Actor::Connection(client) => !wire.may_have_lost(&wire.clients[client]),
-            _ => true,
-        });
-        let mut leftovers: Vec<_> = stuck.map(|(_, task)| format!("task {} is stuck", names.of(task.actor))).collect();
-        for session in (0..self.sessions.len() as u32).map(SessionNo) {
-            let Some(left) = self.handle(session).map(|handle| handle.outstanding()) else { continue };
-            for (count, what) in [(left.approvals, "pending approval"), (left.calls, "call"), (left.locks, "lock")] {
-                if count > 0 {
-                    leftovers.push(format!("session {} is left with {count} {what}(s)", names.sessions[session]));
-                }
-            }
-        }
-        let locked = self.world.lock().disk.locked_files();
-        leftovers.extend(locked.iter().map(|file| format!("{file} is left locked")));
-        leftovers
+/// Says whether there were any.
+fn decline_reviews(run: &mut Run<'_>) -> bool {
+    let open = run.reviews().open();
+    open.iter().for_each(|request| run.world.lock().reviewers.answer(*request, Some(Answer::declined())));
+    run.settle();
+    !open.is_empty()
+}
+
+fn leftovers(run: &Run<'_>) -> Vec<Leftover> {
+    let state = run.state();
+    let stuck = run.tasks.executor.alive().filter(|(_, task)| match task.actor {
+        Actor::Request(_) | Actor::Listener(_) => false,
+        Actor::Connection(client) => !state.may_have_lost_bytes(client),
+        _ => true,
+    });
+    let mut leftovers: Vec<_> = stuck.map(|(_, task)| Leftover::Task { name: state.names.of(task.actor) }).collect();
+    for session in run.sessions.latest() {
+        let Some(left) = run.sessions.handle(session).map(|handle| handle.outstanding()) else { continue };
+        let name = || state.names.sessions[session].clone();
+        leftovers.extend((left.approvals > 0).then(|| Leftover::Approvals { session: name(), count: left.approvals }));
+        leftovers.extend((left.calls > 0).then(|| Leftover::Calls { session: name(), count: left.calls }));
+        leftovers.extend((left.locks > 0).then(|| Leftover::Locks { session: name(), count: left.locks }));
     }
+    leftovers.extend(run.world.lock().disk.locked_files().into_iter().map(|path| Leftover::LockedFile { path }));
+    leftovers
 }

@@ -1,12 +1,12 @@
 //! Every choice that a scenario leaves open goes through one [`Chooser`], so a run depends on nothing else.
 
+use permitsim_checker::history::Actor;
 use rand_core::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::disk::Unsynced;
 use super::faults::PortCall;
 use crate::scenario::Fault;
-use crate::simulator::history::Actor;
 
 /// Something that can move next in a race.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +26,7 @@ pub(crate) trait Chooser: Send {
         false
     }
 
-    /// The index of the one that moves. Tasks are listed first, and optional_faults last.
+    /// The index of the one that moves. Tasks are listed first, and optional faults last.
     fn next(&mut self, runnables: &[Runnable]) -> usize;
 
     /// What goes wrong with a port call for which no fault is armed.

@@ -6,14 +6,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use permitsim_checker::history::{Cause, Event, Op, PortResult, WorldEvent};
 use permitsim_engine::ports::{File, Fs, IoFuture, Metadata, Presence};
 
 use super::Machine;
 use super::disk::{Disk, Handle};
 use super::faults::Injection;
-use super::machine::Cleared;
-use crate::scenario::Op;
-use crate::simulator::history::{Cause, Observation, PortResult};
+use super::machine::ClearedCall;
 
 fn text(path: &Path) -> Arc<str> {
     path.to_string_lossy().into()
@@ -35,7 +34,7 @@ impl Machine {
     /// Does a call's work, unless a fault prevents it, and logs it.
     fn complete<T>(
         &self,
-        Cleared { op, counts_as, injection }: Cleared,
+        ClearedCall { op, counts_as, injection }: ClearedCall,
         target: &Arc<str>,
         act: impl FnOnce(&mut Disk) -> io::Result<(T, PortResult)>,
     ) -> io::Result<T> {
@@ -55,8 +54,8 @@ impl Machine {
         if counts_as == Op::Rename {
             state.rechecks.entry(self.session).or_default().note_rename(value.is_ok());
         }
-        state.observe(Observation::Port { op, target: target.clone(), result });
-        state.survey(Cause::Engine);
+        state.observe(Event::World(WorldEvent::Port { op, target: target.clone(), result }));
+        state.watch_files(Cause::Engine);
         value
     }
 
@@ -68,7 +67,7 @@ impl Machine {
     ) -> IoFuture<'a, Box<dyn File>> {
         let path = text(path);
         self.on_disk(op, path.clone(), move |disk, name| {
-            Ok(Box::new(Open { handle: open(disk, name)?, machine: self.clone(), path }) as Box<dyn File>)
+            Ok(Box::new(OpenFile { handle: open(disk, name)?, machine: self.clone(), path }) as Box<dyn File>)
         })
     }
 }
@@ -127,19 +126,19 @@ impl Fs for Machine {
     }
 }
 
-struct Open {
+struct OpenFile {
     machine: Machine,
     /// The name that it was opened by.
     path: Arc<str>,
     handle: Handle,
 }
 
-impl File for Open {
+impl File for OpenFile {
     fn lock(&self) -> IoFuture<'_, ()> {
         Box::pin(async {
             let call = self.machine.approach(Op::Lock, &self.path, 0).await;
             if call.injection.is_none() && !self.handle.try_lock() {
-                self.machine.world.observe(Observation::Contended { target: self.path.clone() });
+                self.machine.world.observe(Event::World(WorldEvent::Contended { target: self.path.clone() }));
                 poll_fn(|context| self.handle.poll_lock(context)).await;
             }
             self.machine.complete(call, &self.path, |_| Ok(((), PortResult::Done)))

@@ -7,15 +7,17 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use permitsim_engine::Event;
+use permitsim_checker::history::{
+    Actor, Event, Op, PortResult, RequestEvent, Role, SessionEvent, SessionNo, WorldEvent,
+};
+use permitsim_engine::Event as EngineEvent;
 use permitsim_engine::network::Host;
 use permitsim_engine::ports::{BoxFuture, Clock, EventSink, Ids, IoFuture, Net, Reviewer, Spawn};
 use permitsim_engine::review::{Answer, Asked, HookVerdict, Review};
 
 use super::faults::{Injection, PortCall};
-use super::{State, World};
-use crate::scenario::Op;
-use crate::simulator::history::{Actor, Observation, PortResult, Role, SessionNo};
+use super::{World, WorldState};
+use crate::simulator::events;
 
 /// What a name resolves to unless a `dns` step says otherwise. Nothing is ever sent there.
 const PUBLIC: IpAddr = IpAddr::V4(Ipv4Addr::new(93, 184, 215, 14));
@@ -29,7 +31,7 @@ pub(crate) struct Machine {
 
 /// A port call that may now act.
 #[derive(Clone, Copy)]
-pub(super) struct Cleared {
+pub(super) struct ClearedCall {
     pub(super) op: Op,
     /// For schedules, faults and holds: `op` itself, or [`Op::Recheck`].
     pub(super) counts_as: Op,
@@ -39,7 +41,7 @@ pub(super) struct Cleared {
 impl Machine {
     /// The start of every call to the disk or to name lookup: others may move first, a hold may park it, and a fault
     /// may strike. Delays are served here; any other fault is left to the caller.
-    pub(super) async fn approach(&self, op: Op, target: &Arc<str>, length: usize) -> Cleared {
+    pub(super) async fn approach(&self, op: Op, target: &Arc<str>, length: usize) -> ClearedCall {
         let counts_as = self.world.lock().rechecks.entry(self.session).or_default().count_as(op);
         let injection = if counts_as == Op::Recheck {
             self.meet_faults(counts_as, target, 0).await
@@ -47,12 +49,12 @@ impl Machine {
             futures_lite::future::yield_now().await;
             self.meet_faults(op, target, length).await
         };
-        Cleared { op, counts_as, injection }
+        ClearedCall { op, counts_as, injection }
     }
 
     async fn meet_faults(&self, op: Op, target: &Arc<str>, length: usize) -> Option<Injection> {
         let call = PortCall { op, target, session: &self.name, length };
-        let parked = |delay| Observation::Parked { op, target: target.clone(), delay };
+        let parked = |delay| Event::World(WorldEvent::Parked { op, target: target.clone(), delay });
         let ticket = self.world.lock().faults.park(&call);
         if let Some(ticket) = ticket {
             self.world.observe(parked(None));
@@ -84,7 +86,7 @@ impl Clock for Machine {
 impl Net for Machine {
     fn lookup<'a>(&'a self, name: &'a Host) -> IoFuture<'a, Vec<IpAddr>> {
         Box::pin(async move {
-            self.of_request(|request| Observation::LookingUp { request });
+            self.world.observe_of_request(RequestEvent::LookingUp);
             let target = name.as_str().into();
             let injection = self.approach(Op::Lookup, &target, 0).await.injection;
             let mut state = self.world.lock();
@@ -95,7 +97,7 @@ impl Net for Machine {
                 (_, Some(addresses)) => (PortResult::Unusual, Ok(addresses.clone())),
                 (_, None) => (PortResult::Done, Ok(vec![PUBLIC])),
             };
-            state.observe(Observation::Port { op: Op::Lookup, target, result });
+            state.observe(Event::World(WorldEvent::Port { op: Op::Lookup, target, result }));
             found
         })
     }
@@ -105,14 +107,14 @@ impl Spawn for Machine {
     fn spawn(&self, _name: &'static str, task: BoxFuture<'static, ()>) {
         let mut state = self.world.lock();
         let request = state.actor.request().expect("the engine starts tasks for requests only");
-        state.observe(Observation::CommitBegan { request });
+        state.observe(Event::Request(request, RequestEvent::CommitBegan));
         state.spawned.push((Actor::Commit(request), self.session, task));
     }
 }
 
 impl Ids for Machine {
     fn fresh(&self) -> u128 {
-        let State { ids, .. } = &mut *self.world.lock();
+        let WorldState { ids, .. } = &mut *self.world.lock();
         *ids += 1;
         *ids
     }
@@ -141,28 +143,20 @@ impl Reviewer for Machine {
     }
 }
 
-impl Machine {
-    pub(super) fn of_request(&self, what: impl FnOnce(crate::simulator::history::RequestNo) -> Observation) {
-        let mut state = self.world.lock();
-        if let Some(request) = state.actor.request() {
-            state.observe(what(request));
-        }
-    }
-}
-
 impl EventSink for Machine {
-    fn emit(&self, event: Event) {
-        let session = self.session;
-        let cast = |role| self.of_request(|request| Observation::Cast { request, role });
+    fn emit(&self, event: EngineEvent) {
+        let of_session = |event| self.world.observe(Event::Session(self.session, event));
+        let of_request = |event| self.world.observe_of_request(event);
+        let assign = |role, generation| of_request(RequestEvent::RoleAssigned { role, generation });
         match event {
-            Event::Owner { generation, .. } => cast(Role::Owner(generation.number())),
-            Event::Waiter { generation, .. } => cast(Role::Waiter(generation.number())),
-            Event::Queued { .. } => self.of_request(|request| Observation::Queued { request }),
-            Event::CommitEnded { outcome, .. } => {
-                self.of_request(|request| Observation::CommitReported { request, outcome });
+            EngineEvent::Owner { generation, .. } => assign(Role::Owner, generation.number()),
+            EngineEvent::Waiter { generation, .. } => assign(Role::Waiter, generation.number()),
+            EngineEvent::Queued { .. } => of_request(RequestEvent::Queued),
+            EngineEvent::CommitEnded { outcome, .. } => {
+                of_request(RequestEvent::Save { outcome: events::commit_outcome(outcome), rule: None });
             }
-            Event::Warning(text) => self.world.observe(Observation::Warned { session, text }),
-            Event::Notice(text) => self.world.observe(Observation::Told { session, text }),
+            EngineEvent::Warning(text) => of_session(SessionEvent::Warning { text }),
+            EngineEvent::Notice(text) => of_session(SessionEvent::Notice { text }),
             // The world sees reviews and refusals for itself.
             _ => {}
         }

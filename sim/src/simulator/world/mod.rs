@@ -22,17 +22,17 @@ pub(crate) use chooser::{Chooser, Runnable, Seeded};
 pub(crate) use executor::{Executor, TaskNo};
 pub(crate) use faults::PortCall;
 pub(crate) use machine::Machine;
+use permitsim_checker::history::{Actor, Cause, Entry, Event, RequestEvent, RequestNo, SessionNo};
 use permitsim_engine::network::Host;
 use permitsim_engine::ports::{BoxFuture, RuleEvaluator};
 
 use crate::helpers::Lock;
 use crate::scenario::Script;
-use crate::simulator::history::{Actor, Cause, Entry, Observation, SessionNo};
 
 #[derive(Clone)]
-pub(crate) struct World(Arc<Lock<State>>);
+pub(crate) struct World(Arc<Lock<WorldState>>);
 
-pub(crate) struct State {
+pub(crate) struct WorldState {
     pub(crate) clock: clock::Timers,
     pub(crate) disk: disk::Disk,
     pub(crate) reviewers: reviewers::SimReviewers,
@@ -44,18 +44,19 @@ pub(crate) struct State {
     pub(crate) actor: Actor,
     /// Set while a crashed process's tasks are dropped: what their guards do, nobody sees.
     pub(crate) cut_off: bool,
-    /// Not yet read by the checkers.
+    /// Not yet read by the checker.
     pub(crate) log: Vec<Entry>,
     /// Not yet taken up by the executor.
     pub(crate) spawned: Vec<(Actor, SessionNo, BoxFuture<'static, ()>)>,
-    survey: watcher::RuleFileWatcher,
+    watcher: watcher::RuleFileWatcher,
     rechecks: BTreeMap<SessionNo, rechecks::Rechecks>,
+    requests: u32,
     ids: u128,
 }
 
 impl World {
     pub(crate) fn new(script: &Script, evaluator: Arc<dyn RuleEvaluator>, chooser: Box<dyn Chooser>) -> Self {
-        Self(Arc::new(Lock::new(State {
+        Self(Arc::new(Lock::new(WorldState {
             clock: clock::Timers::default(),
             disk: disk::Disk::new(&script.home().to_string_lossy(), script.sector),
             reviewers: reviewers::SimReviewers::new(script.hooks),
@@ -66,39 +67,50 @@ impl World {
             cut_off: false,
             log: Vec::new(),
             spawned: Vec::new(),
-            survey: watcher::RuleFileWatcher::new(script, evaluator),
+            watcher: watcher::RuleFileWatcher::new(script, evaluator),
             rechecks: BTreeMap::new(),
+            requests: 0,
             ids: 0,
         })))
     }
 
     /// A panic in the engine is reported and the world then torn down, so poison is no reason to stop.
-    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, WorldState> {
         self.0.lock()
     }
 
-    pub(crate) fn observe(&self, what: Observation) {
-        self.lock().observe(what);
+    pub(crate) fn observe(&self, event: Event) {
+        self.lock().observe(event);
+    }
+
+    /// Logs an event of the request that is moving, if one is.
+    fn observe_of_request(&self, event: RequestEvent) {
+        let mut state = self.lock();
+        if let Some(request) = state.actor.request() {
+            state.observe(Event::Request(request, event));
+        }
     }
 }
 
-impl State {
-    pub(crate) fn observe(&mut self, what: Observation) {
+impl WorldState {
+    pub(crate) fn observe(&mut self, event: Event) {
         if !self.cut_off {
-            self.log.push(Entry { at: self.clock.now(), actor: self.actor, what });
+            self.log.push(Entry { at: self.clock.now(), actor: self.actor, event });
         }
     }
 
-    /// Whether a rule file has changed since the last look.
-    pub(crate) fn has_unsurveyed_change(&self) -> bool {
-        self.survey.is_outdated(&self.disk)
+    /// Gives out the next number for a request. Its `Requested` must be the next one in the log.
+    pub(crate) fn number_request(&mut self) -> RequestNo {
+        self.requests += 1;
+        RequestNo(self.requests - 1)
     }
 
-    /// Logs how the rules on disk have changed since the last look.
-    pub(crate) fn survey(&mut self, cause: Cause) {
+    /// Logs how the rule files have changed since the last look.
+    pub(crate) fn watch_files(&mut self, cause: Cause) {
         if self.disk.take_changed() {
             let (at, actor) = (self.clock.now(), self.actor);
-            self.survey.look(&self.disk, cause, &mut |what| self.log.push(Entry { at, actor, what }));
+            self.watcher
+                .look(&self.disk, cause, |event| self.log.push(Entry { at, actor, event: Event::World(event) }));
         }
     }
 }

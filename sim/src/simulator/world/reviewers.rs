@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::task::{Poll, Waker};
 
+use permitsim_checker::history::{Event, RequestEvent, RequestNo};
 use permitsim_engine::review::{Answer, Asked, Review};
 
 use super::World;
-use crate::simulator::history::{Observation, RequestNo};
+use crate::scenario::for_checker::reviewer;
+use crate::simulator::events;
 
 pub(crate) struct SimReviewers {
     pub(super) hooks: bool,
@@ -58,7 +60,7 @@ impl World {
                 .reviewers
                 .reviews
                 .insert(request, Question { by, review: review.clone(), progress: Progress::Open(None) });
-            state.observe(Observation::Asked { request, by, proposed: review.proposed() });
+            state.observe(Event::Request(request, events::prompt(reviewer(by), review)));
             request
         };
         let _withdrawal = Withdrawal { world: self, request };
@@ -72,7 +74,7 @@ impl World {
                 Progress::Answered(answer) => {
                     let answer = answer.take();
                     state.reviewers.reviews.remove(&request);
-                    state.observe(Observation::Answered { request, by, answer: answer.clone() });
+                    state.observe(Event::Request(request, events::answer(reviewer(by), answer.as_ref())));
                     Poll::Ready(answer)
                 }
             }
@@ -91,7 +93,7 @@ impl Drop for Withdrawal<'_> {
     fn drop(&mut self) {
         let mut state = self.world.lock();
         if let Some(Question { by, .. }) = state.reviewers.reviews.remove(&self.request) {
-            state.observe(Observation::Withdrawn { request: self.request, by });
+            state.observe(Event::Request(self.request, RequestEvent::Withdraw { by: reviewer(by) }));
         }
     }
 }

@@ -1,28 +1,19 @@
-//! Which rules are on the disk, found without the engine's loader. Only the parser is shared with the engine.
+//! What is in the rule files, found without the engine's loader and read by the checker.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use futures_lite::future::block_on;
-use permitsim_engine::ports::RuleEvaluator;
-use permitsim_engine::rules::{Policy, RuleFile};
+use permitsim_checker::history::{Cause, RuleFile, WorldEvent};
+use permitsim_engine::ports::{Presence, RuleEvaluator};
 
-use super::disk::{Content, Disk, View};
-use crate::scenario::Script;
-use crate::simulator::history::{Cause, Health, Observation, Rule};
+use super::disk::{Disk, View, Watched};
+use crate::scenario::{Script, for_checker};
 
-/// A file's rules, in order. If it is damaged, those of its intact lines.
-pub(super) struct Reading {
-    rules: Arc<[Rule]>,
-    sorted: Vec<Rule>,
-    health: Health,
-}
-
-/// By path. A link to nowhere has no content.
-type Files = BTreeMap<Arc<str>, Option<Arc<Content>>>;
+type Files = BTreeMap<Arc<str>, Watched>;
 
 pub(super) struct RuleFileWatcher {
+    /// Each with a final slash.
     dirs: Vec<String>,
     evaluator: Arc<dyn RuleEvaluator>,
     cached: Files,
@@ -34,96 +25,54 @@ impl RuleFileWatcher {
         Self { dirs: script.rule_dirs(), evaluator, cached: Files::new(), durable: Files::new() }
     }
 
-    pub(super) fn look(&mut self, disk: &Disk, cause: Cause, observe: &mut dyn FnMut(Observation)) {
-        let cached = self.files(disk, View::Cached);
-        self.compare(&self.cached, &cached, |file, old, new| {
-            let vanished = only_in(old, new).map(|rule| Observation::Vanished { file: file.clone(), rule, cause });
-            let appeared = only_in(new, old).map(|rule| Observation::Appeared { file: file.clone(), rule, cause });
-            vanished.chain(appeared).for_each(&mut *observe);
-            let (health, rules) = match new {
-                Some(reading) => (reading.health, reading.rules.clone()),
-                None if cached.contains_key(file) => (Health::Unreadable, Arc::default()),
-                None => (Health::Sound, Arc::default()),
-            };
-            observe(Observation::Reads { file: file.clone(), health, rules });
-        });
-        let durable = self.files(disk, View::Durable);
-        self.compare(&self.durable, &durable, |file, old, new| {
-            let restrictions = only_in(new, old).filter(Rule::restricts);
-            restrictions.for_each(|rule| observe(Observation::Durable { file: file.clone(), rule }));
-        });
+    /// Tells how the files have changed since the last look.
+    pub(super) fn look(&mut self, disk: &Disk, cause: Cause, mut tell: impl FnMut(WorldEvent)) {
+        let (cached, durable) = (self.files(disk, View::Cached), self.files(disk, View::Durable));
+        let mut changed = BTreeSet::new();
+        for path in differences(&self.cached, &cached) {
+            let inode = |files: &Files| files.get(path).and_then(Watched::inode);
+            let is_replaced = inode(&self.cached).is_some_and(|old| inode(&cached) != Some(old));
+            let cause = if cause == Cause::Edit && is_replaced { Cause::Replacement } else { cause };
+            tell(WorldEvent::File { path: path.clone(), content: self.reading(&cached, path), cause });
+            changed.insert(path);
+        }
+        changed.extend(differences(&self.durable, &durable));
+        for path in changed {
+            if cached.get(path) == durable.get(path) {
+                tell(WorldEvent::Synced { path: path.clone() });
+            } else if self.durable.get(path) != durable.get(path) {
+                tell(WorldEvent::Durable { path: path.clone(), content: self.reading(&durable, path) });
+            }
+        }
         (self.cached, self.durable) = (cached, durable);
-    }
-
-    pub(super) fn is_outdated(&self, disk: &Disk) -> bool {
-        let mut differs = false;
-        self.compare(&self.cached, &self.files(disk, View::Cached), |_, _, _| differs = true);
-        differs
     }
 
     fn files(&self, disk: &Disk, view: View) -> Files {
         let mut files = Files::new();
         for dir in &self.dirs {
-            disk.watch_rule_files(dir, view, |name, content| drop(files.insert([dir, name].concat().into(), content)));
+            let is_there =
+                disk.watch_rule_files(dir, view, |name, file| drop(files.insert([dir, name].concat().into(), file)));
+            let dir = dir.trim_end_matches('/');
+            if !is_there && view == View::Cached && matches!(disk.presence(dir), Ok(Presence::BrokenLink(_))) {
+                files.insert(dir.into(), Watched::BrokenLink);
+            }
         }
         files
     }
 
-    /// Shows the old and the new reading of each file that differs.
-    fn compare(&self, old: &Files, new: &Files, mut show: impl FnMut(&Arc<str>, Option<&Reading>, Option<&Reading>)) {
-        let removed = old.keys().filter(|file| !new.contains_key(*file));
-        for file in removed.chain(new.keys()) {
-            let identity = |files: &Files| files.get(file).map(|content| content.as_ref().map(Arc::as_ptr));
-            if identity(old) != identity(new) {
-                show(file, self.reading(old, file), self.reading(new, file));
+    fn reading(&self, files: &Files, path: &str) -> Option<Arc<RuleFile>> {
+        let evaluate = |text: &str| Some(for_checker::evaluate(&*self.evaluator, Path::new(path), text));
+        Some(match files.get(path)? {
+            Watched::BrokenLink => Arc::new(RuleFile::broken_link()),
+            Watched::File { content, .. } => {
+                content.reading.get_or_init(|| Arc::new(RuleFile::read(content.bytes.clone(), evaluate))).clone()
             }
-        }
-    }
-
-    fn reading<'a>(&self, files: &'a Files, file: &str) -> Option<&'a Reading> {
-        let content = files.get(file)?.as_ref()?;
-        Some(content.reading.get_or_init(|| read(&*self.evaluator, Path::new(file), &content.bytes)))
+        })
     }
 }
 
-fn only_in<'a>(this: Option<&'a Reading>, other: Option<&'a Reading>) -> impl Iterator<Item = Rule> + 'a {
-    let [this, other] = [this, other].map(|reading| reading.map_or(&[][..], |reading| &reading.sorted));
-    this.iter().filter(move |rule| other.binary_search(rule).is_err()).cloned()
-}
-
-fn read(evaluator: &dyn RuleEvaluator, path: &Path, bytes: &[u8]) -> Reading {
-    let mut rules = Vec::new();
-    let mut take = |file: RuleFile| {
-        rules.extend(file.network_rules().iter().map(Rule::from).chain(file.prefix_rules().iter().map(Rule::from)));
-    };
-    let text = String::from_utf8_lossy(bytes);
-    let mut health = if text.as_bytes() == bytes { Health::Sound } else { Health::Unreadable };
-    match block_on(evaluator.evaluate(path, &text)) {
-        Ok(file) => {
-            // Some examples are checked only when files are put together.
-            if text.contains("match") && Policy::new(vec![file.clone()]).is_err() {
-                health = health.max(Health::Unparsable);
-            }
-            take(file);
-        }
-        Err(error) => {
-            health = health.max(Health::Unparsable);
-            // What stands above the damage may span lines, or be a program. Below it, each line is read alone.
-            let above: usize =
-                text.split_inclusive('\n').take(error.line().map_or(0, |line| line as usize - 1)).map(str::len).sum();
-            let rest = match block_on(evaluator.evaluate(path, &text[..above])) {
-                Ok(file) => {
-                    take(file);
-                    &text[above..]
-                }
-                Err(_) => &text,
-            };
-            let lines = rest.lines().map(|line| line.trim_matches(['\0', '\u{feff}']));
-            lines.filter_map(|line| RuleFile::parse_literal(path, line).ok()).for_each(take);
-        }
-    }
-    let mut sorted = rules.clone();
-    sorted.sort();
-    sorted.dedup();
-    Reading { rules: rules.into(), sorted, health }
+/// The paths that have gone, and then those that are new or differ.
+fn differences<'a>(old: &'a Files, new: &'a Files) -> impl Iterator<Item = &'a Arc<str>> {
+    let removed = old.keys().filter(|path| !new.contains_key(*path));
+    removed.chain(new.iter().filter(|(path, file)| old.get(*path) != Some(file)).map(|(path, _)| path))
 }

@@ -4,18 +4,18 @@ use std::ops::Range;
 use std::sync::{Arc, MutexGuard, OnceLock};
 use std::task::{Context, Poll, Waker};
 
+use permitsim_checker::history::RuleFile;
 use permitsim_engine::ports::{FileId, FileKind, Metadata};
 
 use super::View;
 use super::power::Part;
 use crate::helpers::Lock;
-use crate::simulator::world::watcher::Reading;
 
 /// Bytes that never change, so that their reading as rules can be kept with them.
 #[derive(Default)]
 pub(crate) struct Content {
     pub(crate) bytes: Vec<u8>,
-    pub(in crate::simulator::world) reading: OnceLock<Reading>,
+    pub(in crate::simulator::world) reading: OnceLock<Arc<RuleFile>>,
 }
 
 impl Content {
@@ -25,6 +25,28 @@ impl Content {
 
     pub(crate) fn up_to(&self, limit: usize) -> Vec<u8> {
         self.bytes[..limit.min(self.bytes.len())].to_vec()
+    }
+}
+
+/// What stands at the path of a rule file.
+pub(crate) enum Watched {
+    File { inode: u64, content: Arc<Content> },
+    BrokenLink,
+}
+
+impl Watched {
+    pub(crate) fn inode(&self) -> Option<u64> {
+        if let Self::File { inode, .. } = self { Some(*inode) } else { None }
+    }
+}
+
+/// Equal if nothing has been written in between, not merely if the bytes are the same.
+impl PartialEq for Watched {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::File { content, .. }, Self::File { content: other, .. }) => Arc::ptr_eq(content, other),
+            _ => self.inode() == other.inode(),
+        }
     }
 }
 
@@ -79,10 +101,11 @@ impl Inode {
         self.state().cached.clone()
     }
 
-    pub(super) fn watch(&self, view: View) -> Arc<Content> {
+    pub(super) fn watch(&self, view: View) -> Watched {
         let mut state = self.state();
         state.watched = true;
-        if view == View::Cached { state.cached.clone() } else { state.durable.clone() }
+        let content = if view == View::Cached { &state.cached } else { &state.durable };
+        Watched::File { inode: self.number, content: content.clone() }
     }
 
     pub(super) fn is_watched(&self) -> bool {

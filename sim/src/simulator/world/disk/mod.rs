@@ -12,7 +12,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use inode::Inode;
-pub(crate) use inode::{Content, Handle};
+pub(crate) use inode::{Content, Handle, Watched};
 use permitsim_engine::ports::{FileId, FileKind, Metadata, Presence};
 pub(crate) use power::Unsynced;
 pub(crate) use tree::View;
@@ -48,6 +48,8 @@ impl Disk {
             return fail(libc::EEXIST);
         }
         self.tree.make_dir(&place);
+        // A broken link may have led here.
+        self.changed = true;
         Ok(())
     }
 
@@ -163,17 +165,18 @@ impl Disk {
         Ok(())
     }
 
-    /// Shows each `*.rules` in a directory, with its content unless it is a link to nowhere. From now on, changes to
-    /// those files count as changes.
-    pub(crate) fn watch_rule_files(&self, dir: &str, view: View, mut show: impl FnMut(&str, Option<Arc<Content>>)) {
-        let Ok(dir) = self.tree.dir(dir, view) else { return };
+    /// Shows each `*.rules` in a directory, and says whether that is there. From now on, changes to those files count
+    /// as changes.
+    pub(crate) fn watch_rule_files(&self, dir: &str, view: View, mut show: impl FnMut(&str, Watched)) -> bool {
+        let Ok(dir) = self.tree.dir(dir, view) else { return false };
         for name in self.tree.names(dir, view, |name| name.len() > ".rules".len() && name.ends_with(".rules")) {
             match self.tree.walk(dir, name, view).map(|place| place.node) {
-                Ok(Some(Node::File(inode))) => show(name, Some(inode.watch(view))),
+                Ok(Some(Node::File(inode))) => show(name, inode.watch(view)),
                 Ok(Some(_)) => {}
-                Ok(None) | Err(_) => show(name, None),
+                Ok(None) | Err(_) => show(name, Watched::BrokenLink),
             }
         }
+        true
     }
 
     fn inode(&self, path: &str, view: View) -> io::Result<Arc<Inode>> {

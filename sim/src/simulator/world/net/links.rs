@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use permitsim_checker::history::{Link, LinkChange};
+
 use super::hosts::{Hosts, Side};
 use super::traffic::Traffic;
-use crate::scenario::Link;
-use crate::simulator::history::Change;
 
 /// The links that turmoil has, each to the sessions' host.
 const TRUNKS: [(Link, Side); 2] = [(Link::Clients, Side::Clients), (Link::Origins, Side::Origins)];
@@ -34,13 +34,13 @@ struct Segment {
 }
 
 impl Links {
-    pub(super) fn change(&mut self, link: Link, how: Change) {
+    pub(super) fn change(&mut self, link: Link, how: LinkChange) {
         match how {
-            Change::Slowed(latency) => self.conditions.entry(link).or_default().latency = latency,
-            Change::Held => self.conditions.entry(link).or_default().is_held = true,
-            Change::Partitioned => self.conditions.entry(link).or_default().is_partitioned = true,
-            Change::Healed => drop(self.conditions.remove(&link)),
-            Change::Reset => {}
+            LinkChange::Slowed(latency) => self.conditions.entry(link).or_default().latency = latency,
+            LinkChange::Held => self.conditions.entry(link).or_default().is_held = true,
+            LinkChange::Partitioned => self.conditions.entry(link).or_default().is_partitioned = true,
+            LinkChange::Healed => drop(self.conditions.remove(&link)),
+            LinkChange::Reset => {}
         }
     }
 

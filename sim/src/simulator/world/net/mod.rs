@@ -14,6 +14,7 @@ mod traffic;
 use std::sync::Arc;
 use std::time::Duration;
 
+use permitsim_checker::history::{ClientNo, Event, HostRequest, Link, LinkChange, SessionNo, WorldEvent};
 use permitsim_engine::proxy::Credentials;
 
 pub(crate) use hosts::{Hosts, Side};
@@ -21,9 +22,7 @@ pub(crate) use ports::Interface;
 
 use super::executor::Executor;
 use super::{Machine, World};
-use crate::scenario::Link;
-use crate::simulator::history::{Change, ClientNo, HostWish, Observation, RequestNo, SessionNo, Wire};
-use traffic::SharedTraffic;
+use traffic::{Client, SharedTraffic};
 
 type Peers = Executor<futures_lite::future::BoxedLocal<()>>;
 
@@ -36,7 +35,7 @@ pub(crate) struct Network {
     origins: Peers,
     accepted: origin::Accepted,
     /// By client.
-    lines: Vec<client::Line>,
+    connections: Vec<client::ConnectionHandle>,
 }
 
 impl Network {
@@ -44,7 +43,7 @@ impl Network {
         let (traffic, accepted, mut origins) = (SharedTraffic::default(), origin::Accepted::default(), Peers::new());
         origins.spawn(Box::pin(origin::listen(accepted.clone())));
         let (world, links) = (world.clone(), links::Links::default());
-        Self { world, traffic, links, clients: Peers::new(), origins, accepted, lines: Vec::new() }
+        Self { world, traffic, links, clients: Peers::new(), origins, accepted, connections: Vec::new() }
     }
 
     /// The ports that connect a session to this network.
@@ -53,56 +52,49 @@ impl Network {
     }
 
     /// Starts a client. It acts in the network's next move.
-    pub(crate) fn send(&mut self, sent: Sending<'_>) -> ClientNo {
-        let (client, wish) = (ClientNo::next_in(&self.lines), Arc::new(sent.wish));
-        let (session, reuses) = (sent.session, sent.reuses);
-        self.world.observe(Observation::Wire(Wire::Sent { client, session, wish: wish.clone(), reuses }));
-        let order = client::Order::new(client, wish, sent.credentials);
-        let line = match reuses {
-            Some(earlier) => self.lines[earlier].clone(),
+    pub(crate) fn send(&mut self, sent: Sending<'_>) {
+        let Sending { name, session, target, credentials, reuses } = sent;
+        let (client, target) = (ClientNo::next_in(&self.connections), Arc::new(target));
+        self.world.observe(Event::Sent { client, name: name.clone(), session, target: target.clone(), reuses });
+        let connection = match reuses {
+            Some(earlier) => self.connections[earlier].clone(),
             None => {
-                let (line, task) = client::open(self.world.clone(), self.traffic.clone(), session);
+                let (connection, task) = client::open(self.world.clone(), self.traffic.clone(), session);
                 self.clients.spawn(Box::pin(task));
-                line
+                connection
             }
         };
-        line.order(order);
-        self.lines.push(line);
-        client
+        connection.order(client::ClientOrder::new(Client { number: client, name, target }, credentials));
+        self.connections.push(connection);
     }
 
     /// Whether the client's connection is open at its end, and no later client has taken it over.
     pub(crate) fn is_connected(&self, client: ClientNo) -> bool {
-        self.lines[client].is_open_for(client)
+        self.connections[client].is_open_for(client)
     }
 
     pub(crate) fn disconnect(&self, client: ClientNo) {
-        self.lines[client].ending.close();
+        self.connections[client].hang_up.close();
     }
 
     pub(crate) fn reset(&self, client: ClientNo) {
-        self.lines[client].ending.reset();
+        self.connections[client].hang_up.reset();
     }
 
-    pub(crate) fn change(&mut self, link: Link, how: Change) {
-        self.world.observe(Observation::Wire(Wire::Changed { link, how }));
+    pub(crate) fn change(&mut self, link: Link, how: LinkChange) {
+        self.world.observe(Event::World(WorldEvent::Link { link, how }));
         self.links.change(link, how);
-        if how == Change::Reset {
+        if how == LinkChange::Reset {
             let traffic = self.traffic.lock();
-            let of_clients = self.lines.iter().map(|line| &line.ending).filter(|_| link == Link::Clients);
+            let of_clients =
+                self.connections.iter().map(|connection| &connection.hang_up).filter(|_| link == Link::Clients);
             let crossing = traffic.dials.iter().filter(|dial| [Link::Origins, dial.link()].contains(&link));
-            of_clients.chain(crossing.map(|dial| &dial.ending)).for_each(|ending| ending.reset());
+            of_clients.chain(crossing.map(|dial| &dial.hang_up)).for_each(|hang_up| hang_up.reset());
         }
     }
 
     pub(crate) fn impaired_links(&self) -> Vec<Link> {
         self.links.impaired()
-    }
-
-    /// Polls a connection's task. Requests that arrive in it are numbered from `next`; returns their clients.
-    pub(crate) fn count_arrivals<T>(&self, next: RequestNo, poll: impl FnOnce() -> T) -> (T, Vec<ClientNo>) {
-        self.traffic.lock().next_request = next.0;
-        (poll(), std::mem::take(&mut self.traffic.lock().arrivals))
     }
 
     /// Whether a segment is due, or a client or an origin has something to do.
@@ -141,7 +133,8 @@ impl Network {
 /// What a client is to ask for.
 pub(crate) struct Sending<'a> {
     pub(crate) session: SessionNo,
-    pub(crate) wish: HostWish,
+    pub(crate) name: Arc<str>,
+    pub(crate) target: HostRequest,
     pub(crate) credentials: &'a Credentials,
     pub(crate) reuses: Option<ClientNo>,
 }

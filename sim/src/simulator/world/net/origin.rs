@@ -5,11 +5,11 @@ use std::io;
 use std::net::Ipv4Addr;
 use std::rc::Rc;
 
+use permitsim_checker::history::{ClientEvent, ClientNo, Event, WorldEvent};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use turmoil::net::{TcpListener, TcpStream};
 
 use super::traffic::SharedTraffic;
-use crate::simulator::history::{ClientNo, Observation, Wire};
 use crate::simulator::world::World;
 
 pub(super) const PORT: u16 = 1;
@@ -29,26 +29,26 @@ pub(super) async fn listen(accepted: Accepted) {
 }
 
 pub(super) async fn serve(world: World, traffic: SharedTraffic, stream: TcpStream) {
-    let (origin, ending) = {
+    let (origin, hang_up) = {
         let traffic = traffic.lock();
         let dial = traffic.dial_from(stream.peer_addr().expect("it is connected"));
-        (dial.origin, dial.ending.clone())
+        (dial.origin, dial.hang_up.clone())
     };
     let mut stream = BufReader::with_capacity(BUFFER, stream);
     let answer = async {
         while let Ok(head) = read_head(&mut stream).await {
             let Some(client) = sender(&head) else {
                 let bytes = String::from_utf8_lossy(&head).into_owned();
-                return world.observe(Observation::Wire(Wire::Strayed { origin, bytes }));
+                return world.observe(Event::World(WorldEvent::StrayBytes { origin, bytes }));
             };
-            world.observe(Observation::Wire(Wire::Received { client, origin }));
+            world.observe(Event::Client(client, ClientEvent::Received { origin }));
             let response = format!("HTTP/1.1 204 No Content\r\n{MARK}: {}\r\n\r\n", client.0);
             if stream.write_all(response.as_bytes()).await.is_err() {
                 break;
             }
         }
     };
-    ending.cut_short(answer).await;
+    hang_up.cut_short(answer).await;
 }
 
 /// A client's number is its path. Its credentials are for the proxy alone.

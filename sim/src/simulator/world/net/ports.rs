@@ -7,16 +7,17 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use permitsim_checker::history::{Actor, ClientEvent, Departure, Event, RequestEvent, RequestKind, SessionNo};
 use permitsim_engine::network::Host;
 use permitsim_engine::ports::{BoxFuture, EventSink, IoFuture, Listener, Net, Spawn, Stream};
-use permitsim_engine::{Ending as Outcome, Event};
+use permitsim_engine::{Ending, Event as EngineEvent};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use turmoil::net::{TcpListener, TcpStream};
 
 use super::hosts::{FIRST_PORT, Side};
 use super::origin;
-use super::traffic::{Dial, Ending, SharedTraffic, number_of};
-use crate::simulator::history::{Actor, Departure, HostWish, Observation, RequestNo, SessionNo, Wire, Wish};
+use super::traffic::{Client, Dial, HangUp, SharedTraffic, number_of};
+use crate::simulator::events;
 use crate::simulator::world::Machine;
 
 pub(crate) struct Interface {
@@ -30,22 +31,19 @@ pub(super) fn proxy_port(session: SessionNo) -> u16 {
 }
 
 impl Interface {
-    fn see(&self, what: Wire) {
-        self.machine.world.observe(Observation::Wire(what));
+    fn observe_of_client(&self, event: ClientEvent) {
+        let client = self.traffic.lock().served().client.number;
+        self.machine.world.observe(Event::Client(client, event));
     }
 
     /// From here on, the connection's task acts for the request. What it is about comes from the client.
     fn arrive(&self) {
-        let mut traffic = self.traffic.lock();
-        let request = RequestNo(traffic.next_request + traffic.arrivals.len() as u32);
-        let connection = traffic.served();
-        connection.request = Some(request);
-        let (client, wish) = (connection.client, Wish::Host(HostWish::clone(&connection.wish)));
-        traffic.arrivals.push(client);
-        let mut state = self.machine.world.lock();
-        state.actor = Actor::Request(request);
-        state.observe(Observation::Wire(Wire::Arrived { client, request }));
-        state.observe(Observation::Requested { request, session: self.machine.session, wish });
+        let (mut traffic, mut state) = (self.traffic.lock(), self.machine.world.lock());
+        let (connection, request) = (traffic.served(), state.number_request());
+        (connection.request, state.actor) = (Some(request), Actor::Request(request));
+        let Client { number, name, target } = connection.client.clone();
+        let (session, kind) = (self.machine.session, RequestKind::Host(target));
+        state.observe(Event::Requested { request, name, session, kind, client: Some(number) });
     }
 }
 
@@ -53,8 +51,7 @@ impl Net for Interface {
     fn lookup<'a>(&'a self, name: &'a Host) -> IoFuture<'a, Vec<IpAddr>> {
         Box::pin(async move {
             let found = self.machine.lookup(name).await;
-            let client = self.traffic.lock().served().client;
-            self.see(Wire::Resolved { client, addresses: found.as_ref().cloned().unwrap_or_default() });
+            self.observe_of_client(ClientEvent::Resolved { addresses: found.as_ref().cloned().unwrap_or_default() });
             found
         })
     }
@@ -65,22 +62,22 @@ impl Net for Interface {
         Box::pin(async move {
             let port = proxy_port(self.machine.session);
             let socket = TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await?;
-            Ok(Box::new(Door { socket, address: (address.ip(), port).into(), traffic: self.traffic.clone() }) as _)
+            Ok(Box::new(ProxyListener { socket, address: (address.ip(), port).into(), traffic: self.traffic.clone() })
+                as _)
         })
     }
 
     fn connect(&self, origin: SocketAddr) -> IoFuture<'_, Box<dyn Stream>> {
         Box::pin(async move {
-            let ending = Arc::<Ending>::default();
-            let client = {
+            let hang_up = Arc::<HangUp>::default();
+            {
                 let mut traffic = self.traffic.lock();
                 assert!(traffic.dials.len() <= usize::from(u16::MAX - FIRST_PORT), "the run has used up its ports");
-                traffic.dials.push(Dial { origin, ending: ending.clone() });
-                traffic.served().client
-            };
-            self.see(Wire::Dialed { client, origin });
+                traffic.dials.push(Dial { origin, hang_up: hang_up.clone() });
+            }
+            self.observe_of_client(ClientEvent::Dialed { origin });
             let stream = TcpStream::connect((Side::Origins.address(), origin::PORT)).await?;
-            Ok(Box::new(Socket { stream, ending }) as _)
+            Ok(Box::new(Socket { stream, hang_up }) as _)
         })
     }
 }
@@ -92,7 +89,7 @@ impl Spawn for Interface {
             "listener" => world.lock().spawned.push((Actor::Listener(*session), *session, task)),
             "connection" => {
                 let (number, traffic, acting) = (self.traffic.lock().accepted, self.traffic.clone(), world.clone());
-                let actor = Actor::Connection(traffic.lock().connections[number].client);
+                let actor = Actor::Connection(traffic.lock().connections[number].client.number);
                 let serve = poll_fn(move |context| {
                     let request = {
                         let mut traffic = traffic.lock();
@@ -110,27 +107,27 @@ impl Spawn for Interface {
 }
 
 impl EventSink for Interface {
-    fn emit(&self, event: Event) {
+    fn emit(&self, event: EngineEvent) {
         match event {
-            Event::Arrived { .. } => self.arrive(),
-            Event::Left { ending, .. } => self.machine.of_request(|request| match ending {
-                Outcome::Decided(verdict) => Observation::Delivered { request, got: verdict.into() },
-                Outcome::Disconnected => Observation::Abandoned { request, how: Departure::Disconnected },
-                Outcome::Withdrawn => Observation::Abandoned { request, how: Departure::Withdrawn },
-                _ => Observation::Abandoned { request, how: Departure::Dropped },
+            EngineEvent::Arrived { .. } => self.arrive(),
+            EngineEvent::Left { ending, .. } => self.machine.world.observe_of_request(match ending {
+                Ending::Decided(verdict) => RequestEvent::Verdict(events::host_verdict(verdict)),
+                Ending::Disconnected => RequestEvent::Drop { how: Departure::Disconnected },
+                Ending::Withdrawn => RequestEvent::Drop { how: Departure::Withdrawn },
+                _ => RequestEvent::Drop { how: Departure::Dropped },
             }),
             other => self.machine.emit(other),
         }
     }
 }
 
-struct Door {
+struct ProxyListener {
     socket: TcpListener,
     address: SocketAddr,
     traffic: SharedTraffic,
 }
 
-impl Listener for Door {
+impl Listener for ProxyListener {
     fn address(&self) -> SocketAddr {
         self.address
     }
@@ -140,7 +137,7 @@ impl Listener for Door {
             let (stream, peer) = self.socket.accept().await?;
             let mut traffic = self.traffic.lock();
             traffic.accepted = number_of(peer);
-            Ok(Box::new(Socket { stream, ending: traffic.connections[number_of(peer)].ending.clone() }) as _)
+            Ok(Box::new(Socket { stream, hang_up: traffic.connections[number_of(peer)].hang_up.clone() }) as _)
         })
     }
 }
@@ -148,7 +145,7 @@ impl Listener for Door {
 /// Turmoil has no call that resets a connection. So the peer closes it, and the close is read here as a reset.
 struct Socket {
     stream: TcpStream,
-    ending: Arc<Ending>,
+    hang_up: Arc<HangUp>,
 }
 
 impl AsyncRead for Socket {
@@ -159,7 +156,7 @@ impl AsyncRead for Socket {
     ) -> Poll<io::Result<()>> {
         let room = buffer.remaining();
         ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
-        let is_reset = room > 0 && buffer.remaining() == room && self.ending.is_reset();
+        let is_reset = room > 0 && buffer.remaining() == room && self.hang_up.is_reset();
         Poll::Ready(if is_reset { Err(io::ErrorKind::ConnectionReset.into()) } else { Ok(()) })
     }
 }

@@ -4,12 +4,11 @@ use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, MutexGuard};
 
+use permitsim_checker::history::{ClientNo, HostRequest, Link, RequestNo};
 use tokio::sync::Notify;
 
 use super::hosts::FIRST_PORT;
 use crate::helpers::Lock;
-use crate::scenario::Link;
-use crate::simulator::history::{ClientNo, HostWish, RequestNo};
 
 #[derive(Clone, Default)]
 pub(super) struct SharedTraffic(Arc<Lock<Traffic>>);
@@ -23,29 +22,33 @@ pub(super) struct Traffic {
     /// The connection that a proxy accepted last, and the one whose task is being polled.
     pub(super) accepted: usize,
     pub(super) serving: usize,
-    pub(super) next_request: u32,
-    /// The clients whose requests have arrived in this poll.
-    pub(super) arrivals: Vec<ClientNo>,
 }
 
 pub(super) struct Connection {
     /// The latest to use it.
-    pub(super) client: ClientNo,
-    pub(super) wish: Arc<HostWish>,
+    pub(super) client: Client,
     /// The latest to arrive on it.
     pub(super) request: Option<RequestNo>,
-    pub(super) ending: Arc<Ending>,
+    pub(super) hang_up: Arc<HangUp>,
+}
+
+/// A client, and what it asks for.
+#[derive(Clone)]
+pub(super) struct Client {
+    pub(super) number: ClientNo,
+    pub(super) name: Arc<str>,
+    pub(super) target: Arc<HostRequest>,
 }
 
 pub(super) struct Dial {
     /// As the proxy named it. One turmoil host stands for every address.
     pub(super) origin: SocketAddr,
-    pub(super) ending: Arc<Ending>,
+    pub(super) hang_up: Arc<HangUp>,
 }
 
 /// Tells a client or an origin to drop its connection.
 #[derive(Default)]
-pub(super) struct Ending {
+pub(super) struct HangUp {
     ordered: Notify,
     is_ordered: AtomicBool,
     is_reset: AtomicBool,
@@ -78,7 +81,7 @@ impl Dial {
     }
 }
 
-impl Ending {
+impl HangUp {
     pub(super) fn close(&self) {
         self.is_ordered.store(true, Ordering::Relaxed);
         self.ordered.notify_one();

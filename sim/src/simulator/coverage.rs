@@ -1,17 +1,15 @@
 //! Which faults a run met, so that an audit can show what was never tried. It judges nothing.
 
-mod split;
-
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
+use permitsim_checker::history::{Actor, Entry, Event, Op, PortResult, RequestEvent, SessionEvent, WorldEvent};
+use permitsim_checker::internal::{FailedCommitCase, FailedCommitCounts};
 use serde::{Deserialize, Serialize};
-pub(crate) use split::Split;
 use strum::VariantArray;
 
-use crate::scenario::{Errno, Op};
-use crate::simulator::history::{Actor, Entry, Observation, PortResult};
-use crate::simulator::ledger::Ledger;
+use crate::scenario::Errno;
+use crate::simulator::state::RunState;
 
 /// What can befall a port call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, VariantArray)]
@@ -59,28 +57,11 @@ impl FaultKind {
     }
 }
 
-/// How a request stands to a commit that went wrong. The first six divide up the premise of
-/// `no-allow-after-failed-commit`; the last two are its edges, and are among those.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, VariantArray)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Case {
-    Owner,
-    Waiter,
-    LaterRequest,
-    OtherSession,
-    Restart,
-    PowerLoss,
-    DoubtfulRuleLoaded,
-    CommandRanOnce,
-}
-
-pub(crate) type Cases = [u64; Case::VARIANTS.len()];
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Named", into = "Named")]
+#[serde(from = "NamedCounts", into = "NamedCounts")]
 pub(crate) struct FaultCoverage {
     calls: [[u64; FaultKind::VARIANTS.len()]; Op::ALL.len()],
-    cases: Cases,
+    cases: FailedCommitCounts,
 }
 
 impl FaultCoverage {
@@ -88,7 +69,7 @@ impl FaultCoverage {
         self.calls[op as usize][fate as usize]
     }
 
-    pub(crate) fn case(&self, case: Case) -> u64 {
+    pub(crate) fn case(&self, case: FailedCommitCase) -> u64 {
         self.cases[case as usize]
     }
 
@@ -107,85 +88,87 @@ impl AddAssign<&Self> for FaultCoverage {
 
 /// As result files have it. What is left out is 0.
 #[derive(Serialize, Deserialize)]
-struct Named {
+struct NamedCounts {
     calls: BTreeMap<Op, BTreeMap<FaultKind, u64>>,
-    failed_commit: BTreeMap<Case, u64>,
+    failed_commit: BTreeMap<FailedCommitCase, u64>,
 }
 
-impl From<FaultCoverage> for Named {
-    fn from(census: FaultCoverage) -> Self {
+impl From<FaultCoverage> for NamedCounts {
+    fn from(coverage: FaultCoverage) -> Self {
         fn named<K: Copy + Ord>(names: &[K], counts: &[u64]) -> BTreeMap<K, u64> {
             names.iter().copied().zip(counts.iter().copied()).filter(|(_, count)| *count > 0).collect()
         }
-        let rows = Op::ALL.iter().zip(&census.calls).map(|(op, counts)| (*op, named(FaultKind::VARIANTS, counts)));
+        let rows = Op::ALL.iter().zip(&coverage.calls).map(|(op, counts)| (*op, named(FaultKind::VARIANTS, counts)));
         Self {
             calls: rows.filter(|(_, row)| !row.is_empty()).collect(),
-            failed_commit: named(Case::VARIANTS, &census.cases),
+            failed_commit: named(FailedCommitCase::VARIANTS, &coverage.cases),
         }
     }
 }
 
-impl From<Named> for FaultCoverage {
-    fn from(named: Named) -> Self {
-        let mut census = Self::default();
+impl From<NamedCounts> for FaultCoverage {
+    fn from(named: NamedCounts) -> Self {
+        let mut coverage = Self::default();
         for (op, row) in named.calls {
-            row.into_iter().for_each(|(fate, count)| *census.cell(op, fate) = count);
+            row.into_iter().for_each(|(fate, count)| *coverage.cell(op, fate) = count);
         }
-        named.failed_commit.into_iter().for_each(|(case, count)| census.cases[case as usize] = count);
-        census
+        named.failed_commit.into_iter().for_each(|(case, count)| coverage.cases[case as usize] = count);
+        coverage
     }
 }
 
-/// Takes the census of one run.
+/// Counts the faults of one run.
 #[derive(Default)]
-pub(crate) struct Counter {
-    census: FaultCoverage,
+pub(super) struct FaultCounter {
+    coverage: FaultCoverage,
     /// The latest call of each commit and load that is under way.
     under_way: Vec<(Actor, Op)>,
     /// Those of the ones that have just died. A power loss kills every process before it is seen itself.
     cut_short: Vec<Op>,
 }
 
-impl Counter {
-    pub(crate) fn observe(&mut self, entry: &Entry, ledger: &Ledger) {
-        match entry.what {
-            Observation::Port { op, result, .. } => {
-                *self.census.cell(op, FaultKind::Made) += 1;
-                FaultKind::of(result).into_iter().for_each(|fate| *self.census.cell(op, fate) += 1);
+impl FaultCounter {
+    pub(super) fn observe(&mut self, entry: &Entry, state: &RunState) {
+        match entry.event {
+            Event::World(WorldEvent::Port { op, result, .. }) => {
+                *self.coverage.cell(op, FaultKind::Made) += 1;
+                FaultKind::of(result).into_iter().for_each(|fate| *self.coverage.cell(op, fate) += 1);
                 if !matches!(op, Op::Lookup | Op::Recheck) {
-                    let actor = entry.actor.request().map_or(entry.actor, Actor::Commit);
-                    self.end(actor);
-                    self.under_way.push((actor, op));
+                    self.end(entry.actor);
+                    self.under_way.push((entry.actor, op));
                 }
             }
-            Observation::Parked { op, delay: Some(_), .. } => *self.census.cell(op, FaultKind::Delayed) += 1,
-            Observation::Contended { .. } => *self.census.cell(Op::Lock, FaultKind::LockHeld) += 1,
-            Observation::Started { session } | Observation::NotStarted { session, .. } => {
-                _ = self.end(Actor::Start(session))
+            Event::World(WorldEvent::Parked { op, delay: Some(_), .. }) => {
+                *self.coverage.cell(op, FaultKind::Delayed) += 1;
             }
-            Observation::Crashed { session } => {
-                for actor in ledger.just_judged.iter().copied().map(Actor::Commit).chain([Actor::Start(session)]) {
-                    let last_call = self.end(actor);
-                    self.cut_short.extend(last_call);
-                }
-                return;
+            Event::World(WorldEvent::Contended { .. }) => *self.coverage.cell(Op::Lock, FaultKind::LockHeld) += 1,
+            Event::Session(session, SessionEvent::Start { .. }) => self.end(Actor::Start(session)),
+            Event::Request(request, RequestEvent::CommitEnded) => self.end(Actor::Commit(request)),
+            // A commit that has no task of its own ends with its request.
+            Event::Request(request, RequestEvent::Verdict(_) | RequestEvent::Drop { .. }) => {
+                self.end(Actor::Request(request));
+            }
+            Event::Session(session, SessionEvent::Crash) => {
+                let has_died = |actor: Actor| {
+                    actor.request().map_or(actor == Actor::Start(session), |it| state.requests[it].session == session)
+                };
+                let dead = self.under_way.extract_if(.., |(actor, _)| has_died(*actor));
+                return self.cut_short.extend(dead.map(|(_, op)| op));
             }
             _ => {}
         }
-        ledger.just_judged.iter().for_each(|request| _ = self.end(Actor::Commit(*request)));
         if !self.cut_short.is_empty() {
-            let fate =
-                if let Observation::PowerLost { .. } = entry.what { FaultKind::PowerLoss } else { FaultKind::Crash };
-            self.cut_short.drain(..).for_each(|op| *self.census.cell(op, fate) += 1);
+            let is_power_loss = matches!(entry.event, Event::World(WorldEvent::PowerLoss { .. }));
+            let fate = if is_power_loss { FaultKind::PowerLoss } else { FaultKind::Crash };
+            self.cut_short.drain(..).for_each(|op| *self.coverage.cell(op, fate) += 1);
         }
     }
 
-    fn end(&mut self, actor: Actor) -> Option<Op> {
-        let place = self.under_way.iter().rposition(|(other, _)| *other == actor)?;
-        Some(self.under_way.swap_remove(place).1)
+    fn end(&mut self, actor: Actor) {
+        self.under_way.retain(|(other, _)| *other != actor);
     }
 
-    pub(crate) fn finish(self, cases: Cases) -> FaultCoverage {
-        FaultCoverage { cases, ..self.census }
+    pub(super) fn finish(self, cases: FailedCommitCounts) -> FaultCoverage {
+        FaultCoverage { cases, ..self.coverage }
     }
 }
