@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 {% let errors = audit.merged.problems.list.len() %}
-{% let tests = audit.engines.len() * audit.invariants.len() + errors %}
+{% let tests = audit.claims() + errors %}
 {% let failures = audit.claims_of_class(Class::Violated) %}
 <testsuites name="permitsim audit" tests="{{ tests }}" failures="{{ failures }}" errors="{{ errors }}">
 <testsuite name="invariants" tests="{{ tests }}" failures="{{ failures }}" errors="{{ errors }}" skipped="{{ audit.claims_of_class(Class::Absent) }}">
@@ -16,7 +16,7 @@
 {% for report in audit.engines %}
 {% let is_ours = loop.first && audit.merged.is_about_ours() %}
 {% for claim in report.invariants %}
-<testcase classname="{% if is_ours %}permitsim.invariants{% else %}permitsim.histories of {{ report.engine }}{% endif %}" name="{{ claim.name }}">
+<testcase classname="{% if is_ours %}permitsim.invariants{% else if report.engine.is_recording %}permitsim.recordings{% else %}permitsim.histories of {{ report.engine }}{% endif %}" name="{{ claim.name }}">
 {% if let Some(first) = claim.violations.first() %}
 <failure type="violated" message="{{ first.message }}">
 {%- for found in claim.violations %}

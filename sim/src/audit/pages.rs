@@ -64,6 +64,11 @@ impl Audit {
         self.invariants.iter().any(|claim| claim.status == Status::Violated)
     }
 
+    /// Of all engines.
+    fn claims(&self) -> usize {
+        self.engines.iter().map(|report| report.invariants.len()).sum()
+    }
+
     /// How many claims, of all engines, have this class.
     fn claims_of_class(&self, wanted: Class) -> usize {
         let of_engine =

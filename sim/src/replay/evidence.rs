@@ -1,13 +1,14 @@
 //! Whether a recording confirms a violation, or only our model of Codex finds it.
 //!
-//! An imported scenario expects only what its transcripts show, and each expectation cites the lines. A violation is
-//! observed if the fact that makes it one has such an expectation, and the run agreed with the recording up to there.
+//! An imported scenario expects only what its transcripts show, and each expectation cites the lines. A violation in
+//! the replay is observed if the fact that makes it one has such an expectation, and the run agreed with the recording
+//! up to there. That reaches further than [`super::recorded`], where the replay knows what the disk held.
 
 use std::fmt;
 
 use serde::Serialize;
 
-use crate::scenario::{Expect, Script, Step, names};
+use crate::scenario::{Expect, Name, Script, Step, names};
 use permitsim_checker::Invariant;
 
 /// What a violation in an imported scenario rests on.
@@ -30,6 +31,12 @@ pub(crate) fn cited_at(script: &Script, offset: usize) -> Vec<String> {
     }
 }
 
+/// The request that the step at this offset makes, or acts on.
+pub(crate) fn request_at(script: &Script, offset: usize) -> Option<&Name> {
+    let step = script.steps.get(script.steps.partition_point(|step| step.offset < offset))?;
+    step.new_request().or(step.request())
+}
+
 /// The lines that confirm a violation at the step with this offset, if any do. The run first diverged at `agreed_until`.
 pub(crate) fn confirming(script: &Script, invariant: Invariant, offset: usize, agreed_until: usize) -> Vec<String> {
     let from = script.steps.partition_point(|step| step.offset < offset);
@@ -40,9 +47,7 @@ pub(crate) fn confirming(script: &Script, invariant: Invariant, offset: usize, a
         Invariant::NoAllowAfterFailedCommit
         | Invariant::AllowHasConsent
         | Invariant::DenyIsFinal
-        | Invariant::ForbiddenNeverRuns => step
-            .new_request()
-            .or(step.request())
+        | Invariant::ForbiddenNeverRuns => request_at(script, offset)
             .and_then(|request| agreed.flatten().find(|expect| names(&expect.allowed).contains(request))),
         // Broken by a start, with the warning that rules were dropped.
         Invariant::CrashNeverLoosens if matches!(step.value, Step::Start(_)) => {

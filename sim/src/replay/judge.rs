@@ -1,8 +1,11 @@
 //! Comparing the record of a run with what its scenario expects.
 
+use std::collections::BTreeMap;
+
 use permitsim_checker::{Counts, Invariant};
 
 use super::evidence::{self, Evidence};
+use super::recorded::{self, RecordedViolation};
 use super::{ExcusedCase, Mismatch, Outcome, Replay, Violation, Warning};
 use crate::helpers::shell;
 use crate::simulator::run::Record;
@@ -16,8 +19,19 @@ impl Outcome {
         // What would have happened is not what was recorded.
         let diverged = record.mismatches.iter().map(|(offset, _)| *offset).min();
         let agreed_until = if what_if { 0 } else { diverged.unwrap_or(usize::MAX) };
-        let missing = record.missing_violations(foreseen);
-        let violations: Vec<_> = (record.violations.into_iter())
+        // A run that got stuck may have done so in the evaluator.
+        let evaluator = record.failure.is_none().then_some(&*replay.evaluator);
+        let recorded =
+            if is_imported && !what_if { recorded::violations(&scenario.script, evaluator) } else { Vec::new() };
+        let is_recorded = |invariant: &&Invariant| recorded.iter().any(|found| found.invariant == **invariant);
+        let missing =
+            record.missing_violations(&foreseen.iter().filter(|it| !is_recorded(it)).copied().collect::<Vec<_>>());
+        let mut replayed: BTreeMap<_, _> = (record.violations.iter().enumerate())
+            .filter_map(|(place, (invariant, offset, _))| {
+                Some(((*invariant, evidence::request_at(&scenario.script, (*offset)?)?.clone()), place))
+            })
+            .collect();
+        let mut violations: Vec<_> = (record.violations.into_iter())
             .map(|(invariant, offset, message)| {
                 let confirming = |offset| evidence::confirming(&scenario.script, invariant, offset, agreed_until);
                 let seen = offset.filter(|_| is_imported).map(confirming).unwrap_or_default();
@@ -32,9 +46,28 @@ impl Outcome {
                         Evidence::Observed
                     }),
                     seen,
+                    recording_only: false,
                 }
             })
             .collect();
+        for RecordedViolation { invariant, message, request, offset, seen } in recorded {
+            let evidence = Some(Evidence::Observed);
+            match replayed.remove(&(invariant, request)) {
+                Some(same) => (violations[same].evidence, violations[same].seen) = (evidence, seen),
+                None => {
+                    let (expected, line) = (foreseen.contains(&invariant), Some(line(offset)));
+                    violations.push(Violation {
+                        invariant,
+                        expected,
+                        line,
+                        message,
+                        evidence,
+                        seen,
+                        recording_only: true,
+                    });
+                }
+            }
+        }
         let unmet = (record.mismatches.into_iter())
             .map(|(offset, message)| Mismatch {
                 line: Some(line(offset)),

@@ -9,6 +9,7 @@ pub(crate) mod markup;
 mod narrative;
 pub(crate) mod outcome;
 pub(crate) mod picture;
+mod recorded;
 mod timeline;
 
 use std::collections::BTreeMap;

@@ -79,6 +79,9 @@ pub struct Violation {
     /// The recorded lines that do, as `FILE:LINE`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub seen: Vec<String>,
+    /// The recording broke the claim, and our engine did not when it replayed it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub recording_only: bool,
 }
 
 /// A way in which a run departed from its scenario.

@@ -57,17 +57,22 @@ fn it_is_only_modelled_if_no_line_shows_the_allow() {
 }
 
 #[test]
-fn a_violation_after_a_divergence_is_modelled() {
-    let story = Recording::named("net-allow-unwritable").rules("prefix_rule(['curl'], decision='prompt')").import();
+fn a_violation_that_only_the_replay_finds_after_a_divergence_is_modelled() {
+    let recording = Recording::named("torn-rules").replace(r#""decision":"decline""#, r#""decision":"accept""#);
+    let story = recording.import();
     let outcome = story.outcome();
     assert!(outcome["first_divergence"].is_object());
-    assert_eq!(outcome["violations"][0]["evidence"], "modelled");
+    let starts = outcome["violations"].as_array().unwrap().iter().filter(|it| it["invariant"] == "crash-never-loosens");
+    assert_eq!(starts.map(|found| &found["evidence"]).collect::<Vec<_>>(), ["observed", "modelled"]);
 }
 
 #[test]
 fn torn_rules_loosen_every_start() {
     let story = Recording::named("torn-rules").import();
-    assert_eq!(story.agrees(3), ["crash-never-loosens observed"; 2]);
+    let mut found = story.agrees(3);
+    found.sort();
+    assert_eq!(found[..2], ["crash-never-loosens observed"; 2]);
+    assert_eq!(found[2..], ["forbidden-never-runs observed"]);
     assert_eq!(story.steps("append"), [""; 0]);
 }
 

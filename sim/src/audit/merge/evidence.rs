@@ -13,6 +13,8 @@ use crate::replay::picture::Picture;
 
 /// As the simulator's histories name the engine.
 pub(super) const OUR_ENGINE: &str = concat!("permitsim ", env!("CARGO_PKG_VERSION"));
+/// Whatever program an imported scenario was recorded from.
+const RECORDING: &str = "recording";
 /// Of the excuses with one invariant and one cause.
 const MOST_EXAMPLES: usize = 20;
 
@@ -22,9 +24,16 @@ pub(crate) struct Engine {
     pub(crate) name: String,
     /// A history need not state any.
     pub(crate) semantics: Option<Switches>,
+    /// A history's header may give any name, so the name does not say.
+    #[serde(skip)]
+    pub(crate) is_recording: bool,
 }
 
 impl Engine {
+    pub(super) fn recording() -> Self {
+        Self { name: RECORDING.to_owned(), semantics: None, is_recording: true }
+    }
+
     pub(crate) fn is_ours(&self) -> bool {
         self.name == OUR_ENGINE
     }
@@ -32,6 +41,9 @@ impl Engine {
 
 impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_recording {
+            return f.write_str("the recording, not our engine");
+        }
         if self.is_ours() { f.write_str("the permitsim engine") } else { write!(f, "the engine `{}`", self.name) }?;
         self.semantics.iter().try_for_each(|semantics| write!(f, " under {semantics} semantics"))
     }

@@ -86,7 +86,7 @@ impl MergedResults {
     }
 
     fn our_engine(&self) -> Engine {
-        Engine { name: OUR_ENGINE.to_owned(), semantics: Some(self.semantics.clone()) }
+        Engine { name: OUR_ENGINE.to_owned(), semantics: Some(self.semantics.clone()), is_recording: false }
     }
 
     fn ours(&mut self) -> &mut Evidence {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use permitsim_checker::Invariant;
 use serde::Serialize;
 
-use super::{Counterexample, MergedResults};
+use super::{Counterexample, Engine, MergedResults};
 use crate::audit::layer::Layer;
 use crate::audit::results::{Name, Results, ScenarioResult};
 
@@ -43,8 +43,17 @@ impl MergedResults {
         let is_audited = run.semantics.agree_with(&self.semantics);
         // Under the audited semantics a violation refutes its claim, even if its author foresaw it.
         let mut broken = BTreeSet::new();
-        for found in run.violations.iter().filter(|found| is_audited && broken.insert(&found.invariant)) {
-            self.add_violation(&self.our_engine(), &found.invariant, counterexample(file, run, &found.message));
+        for found in run.violations.iter().filter(|it| is_audited && broken.insert((&it.invariant, it.recording_only)))
+        {
+            let (engine, message) = if found.recording_only {
+                (
+                    Engine::recording(),
+                    format!("in the recording, {} (observed at {})", found.message, found.seen.join(", ")),
+                )
+            } else {
+                (self.our_engine(), found.message.clone())
+            };
+            self.add_violation(&engine, &found.invariant, counterexample(file, run, &message));
         }
         let surprise = run.violations.iter().find(|found| !found.expected).map(|found| &*found.message);
         let is_shown = is_audited && surprise.is_some();

@@ -68,7 +68,7 @@ impl ClaimReport {
             premise: name.premise(),
             status,
             counts,
-            floor: floor(name),
+            floor: if engine.is_recording { 0 } else { floor(name) },
             engine_account: name.engine_account(),
             not_modelled: our_semantics.and_then(|semantics| not_modelled(name, semantics.known)),
             layers: layers.iter().map(|layer| (*layer, exercised_in(layer))).collect(),
@@ -120,8 +120,10 @@ pub(super) enum Role {
 
 impl EngineReport {
     pub(super) fn of(engine: Engine, evidence: &Evidence, role: Role, layers: &[Layer]) -> Self {
+        let claims = Invariant::ALL.iter().map(|name| ClaimReport::of(*name, &engine, evidence, layers));
         Self {
-            invariants: Invariant::ALL.iter().map(|name| ClaimReport::of(*name, &engine, evidence, layers)).collect(),
+            // A recording shows too little for any claim to hold on its word.
+            invariants: claims.filter(|claim| !engine.is_recording || claim.status == Status::Violated).collect(),
             excuses: evidence.excuses.values().cloned().collect(),
             evaluated_on_trust: evidence.evaluated_on_trust,
             engine,
@@ -145,7 +147,7 @@ impl EngineReport {
 
     /// As in `All 15 claims held (the permitsim engine under strict semantics)`.
     pub(super) fn verdict(&self) -> String {
-        let (claims, all) = (&self.invariants, self.invariants.len());
+        let (claims, all) = (&self.invariants, Invariant::ALL.len());
         let with = |status| claims.iter().filter(|claim| claim.status == status).count();
         let held = claims.iter().filter(|claim| claim.status == Status::Held);
         let parts = [

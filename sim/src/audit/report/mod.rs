@@ -142,9 +142,8 @@ fn what_is_missing(
 fn with_every_violation(engines: &[EngineReport]) -> Vec<ClaimReport> {
     let mut claims = engines[0].invariants.clone();
     for report in &engines[1..] {
-        for (claim, other) in
-            claims.iter_mut().zip(&report.invariants).filter(|(_, other)| other.status == Status::Violated)
-        {
+        for other in report.invariants.iter().filter(|other| other.status == Status::Violated) {
+            let Some(claim) = claims.iter_mut().find(|claim| claim.name == other.name) else { continue };
             claim.status = Status::Violated;
             claim.violations.extend(other.violations.iter().cloned());
         }

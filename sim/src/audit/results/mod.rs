@@ -167,6 +167,10 @@ pub(crate) struct ScenarioViolation {
     pub(crate) invariant: Name<Invariant>,
     pub(crate) expected: bool,
     pub(crate) message: String,
+    #[serde(default)]
+    pub(crate) recording_only: bool,
+    #[serde(default)]
+    pub(crate) seen: Vec<String>,
 }
 
 #[derive(Deserialize)]

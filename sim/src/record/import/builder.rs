@@ -2,7 +2,7 @@
 //!
 //! Every expectation comes from recorded lines, and cites them. None comes from our engine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use permitsim_engine::EnvironmentId;
 use permitsim_engine::rules::Action;
@@ -61,16 +61,19 @@ impl ScenarioBuilder {
             self.draft.paragraph();
             self.draft.push_noted(Step::Crash(InSession::default()), "the server is restarted");
         }
+        let owners = owner::infer(log);
         let mut writer = StepWriter {
             builder: self,
             transcript,
             log,
-            owners: owner::infer(log),
+            unclear_turns: owner::unclear_turns(log, &owners),
+            owners,
             sessions: Vec::new(),
             commands: BTreeMap::new(),
             calls: BTreeMap::new(),
             requests: BTreeMap::new(),
             open: BTreeMap::new(),
+            concluded: BTreeSet::new(),
         };
         log.events.iter().for_each(|event| writer.event(&event.what, event.line));
     }
@@ -119,6 +122,7 @@ pub(super) struct StepWriter<'a> {
     transcript: &'a str,
     pub(super) log: &'a Log,
     pub(super) owners: BTreeMap<PromptNo, Ownership>,
+    pub(super) unclear_turns: BTreeSet<usize>,
     pub(super) sessions: Vec<Session>,
     /// The latest step of each command or patch.
     pub(super) commands: BTreeMap<CallNo, Name>,
@@ -127,6 +131,8 @@ pub(super) struct StepWriter<'a> {
     pub(super) requests: BTreeMap<PromptNo, Name>,
     /// The prompts that our engine should have open, each with the number of its turn.
     pub(super) open: BTreeMap<PromptNo, usize>,
+    /// The prompts about commands and patches whose outcome has had its turn to be expected.
+    pub(super) concluded: BTreeSet<PromptNo>,
 }
 
 pub(super) fn one(name: &Name) -> Option<Names> {
@@ -159,7 +165,11 @@ impl StepWriter<'_> {
             }
             Event::Judged(call) if self.log.calls[call].prompts.is_empty() => self.unprompted(call),
             Event::Judged(_) => {}
-            Event::Ended(call) => self.finish(call),
+            Event::Ran(call) => self.expect_if_unanswered(call),
+            Event::Ended(call) => {
+                self.expect_if_unanswered(call);
+                self.finish(call);
+            }
             Event::Asked(prompt) => self.ask(prompt),
             Event::Answered(prompt) => self.answer(prompt),
             Event::Resolved(prompt) => self.withdraw(prompt),
@@ -311,7 +321,7 @@ impl StepWriter<'_> {
         }
         self.push(Step::Answer(Box::new(reply)));
         if saves {
-            self.after_saving(prompt, answer.line);
+            self.after_saving(prompt, self.requests[&number].clone(), answer.line);
         }
         self.after_command_prompt(number);
         self.after_host_answer(number);

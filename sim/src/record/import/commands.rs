@@ -27,6 +27,18 @@ pub(super) fn is_retry(prompt: &Prompt) -> bool {
     prompt.approval.reason.as_deref() == Some(AfterDenial::REASON)
 }
 
+/// The first line which shows that a call was let through, at this prompt or with none.
+fn went_ahead(call: &Call, prompt: Option<&Prompt>) -> Option<usize> {
+    let end = call.ending.as_ref().map(|ending| ending.line);
+    match call.ending.as_ref().map(|ending| &ending.what) {
+        Some(Ending::Refused(_)) => None,
+        // Whatever else ran may have been the first attempt.
+        ending if prompt.is_some_and(is_retry) => end.filter(|_| ending == Some(&Ending::Succeeded)),
+        Some(Ending::Succeeded | Ending::Failed | Ending::Stopped(_)) => call.ran.or(end),
+        Some(Ending::Other) | None => call.ran,
+    }
+}
+
 /// Whether a prompt's reason is a rule's, and not the model's justification.
 fn is_from_a_rule(reason: &str) -> bool {
     reason.starts_with('`') && ["` requires approval", "` requires human approval"].iter().any(|it| reason.contains(it))
@@ -72,8 +84,24 @@ impl StepWriter<'_> {
         let prompt = &self.log.prompts[number];
         let PromptSubject::Call(call) = prompt.about else { return };
         // How the call ended says nothing of any but its last prompt.
-        if self.log.calls[call].prompts.last() == Some(&number) {
+        if self.log.calls[call].prompts.last() == Some(&number) && self.concluded.insert(number) {
             self.expect_outcome(&self.log.calls[call], &self.requests[&number].clone(), Some(prompt));
+        }
+    }
+
+    /// Follows a sign that a call went ahead, if its prompt had had no answer by then.
+    pub(super) fn expect_if_unanswered(&mut self, call: CallNo) {
+        let call = &self.log.calls[call];
+        let Some((&number, name)) = call.prompts.last().and_then(|last| self.requests.get_key_value(last)) else {
+            return;
+        };
+        let prompt = &self.log.prompts[number];
+        let Some(line) = went_ahead(call, Some(prompt)) else { return };
+        if line > prompt.line
+            && prompt.decision().is_none_or(|answer| answer.line > line)
+            && self.concluded.insert(number)
+        {
+            self.expect(Expect { allowed: one(name), ..Expect::default() }, [line]);
         }
     }
 
@@ -81,19 +109,17 @@ impl StepWriter<'_> {
         let answer = prompt.and_then(Prompt::decision);
         let mut expect = Expect { prompts: prompt.is_none().then_some(self.builder.prompts), ..Expect::default() };
         let ending = call.ending.as_ref();
-        let line = match (ending.map(|ending| &ending.what), call.ran) {
+        let line = match (ending.map(|ending| &ending.what), went_ahead(call, prompt)) {
             (Some(Ending::Refused(why)), _) => {
                 let is_plain = prompt.is_none() || answer.is_some_and(|answer| answer.what != Decision::Cancel);
                 (expect.denied, expect.why) = (one(name), why.clone().filter(|_| is_plain));
                 ending.map(|ending| ending.line)
             }
-            // What ran may have been the first attempt.
-            _ if prompt.is_some_and(is_retry) && ending.is_none_or(|ending| ending.what != Ending::Succeeded) => None,
-            (Some(Ending::Succeeded | Ending::Failed | Ending::Stopped(_)), ran) | (_, ran @ Some(_)) => {
+            (_, line @ Some(_)) => {
                 expect.allowed = one(name);
-                ran.or(ending.map(|ending| ending.line))
+                line
             }
-            (Some(Ending::Other) | None, None) => ending.filter(|_| prompt.is_none()).map(|ending| ending.line),
+            (_, None) => ending.filter(|_| prompt.is_none()).map(|ending| ending.line),
         };
         if let Some(line) = line {
             self.expect(expect, answer.map(|answer| answer.line).into_iter().chain([line]));

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use permitsim_engine::rules::Amendment;
+use permitsim_engine::rules::{Amendment, CommitOutcome};
 
 use super::builder::StepWriter;
 use super::log::{Prompt, Thread};
 use super::protocol::Decision;
 use super::wording::{self, FileError, ParseFailure};
 use crate::record::start_rules::StartRules;
-use crate::scenario::{Content, Draft, Errno, Expect, ExpectedRefusal, Fault, Name, Op, Step};
+use crate::scenario::{Content, Draft, Errno, Expect, ExpectedCommit, ExpectedRefusal, Fault, Name, Op, Step};
 
 const DEFAULT: &str = "rules/default.rules";
 
@@ -86,7 +86,7 @@ impl StepWriter<'_> {
         }
     }
 
-    pub(super) fn after_saving(&mut self, prompt: &Prompt, answer: usize) {
+    pub(super) fn after_saving(&mut self, prompt: &Prompt, name: Name, answer: usize) {
         let warning = prompt.warning.as_ref();
         // The simulated disk has its own paths and, for some errors, its own words.
         let pattern = warning.map(|warning| match warning.what.split_once(": failed to update rules file ") {
@@ -97,6 +97,10 @@ impl StepWriter<'_> {
         });
         let line = warning.map_or(answer, |warning| warning.line);
         self.expect(Expect { warnings: Some(pattern.into_iter().collect()), ..Expect::default() }, [line]);
+        if let Some(notice) = prompt.notice {
+            let commit = Some(ExpectedCommit { of: name, ended: CommitOutcome::Committed });
+            self.expect(Expect { commit, ..Expect::default() }, [answer, notice]);
+        }
     }
 
     pub(super) fn before_start(&mut self, thread: &Thread) {

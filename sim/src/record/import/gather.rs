@@ -35,7 +35,7 @@ struct ThreadState {
     running: BTreeSet<CallNo>,
     /// Network prompts whose command may not have shown itself yet.
     unplaced: Vec<PromptNo>,
-    /// Prompts that were answered with a rule, and have had no warning.
+    /// Prompts that were answered with a rule, and have had no warning and no notice.
     saving: Vec<PromptNo>,
 }
 
@@ -303,7 +303,6 @@ impl LogBuilder {
         let ending = is_complete.then(|| Ending::of_item(&item));
         let call = &mut self.log.calls[number];
         (call.command, call.cwd) = (call.command.take().or(item.command), call.cwd.take().or(item.cwd));
-        call.ran = call.ran.or(item.process_id.filter(|_| !is_complete).and(Some(self.line)));
         if let Some(changes) = item.changes {
             let touched = |change: wire::Change| [Some(change.path), change.kind.and_then(|kind| kind.move_path)];
             call.paths = Some(changes.into_iter().flat_map(touched).flatten().collect());
@@ -315,6 +314,9 @@ impl LogBuilder {
             }
         }
         self.judge(number);
+        if item.process_id.is_some() && !is_complete {
+            self.see_running(number);
+        }
         ending.into_iter().for_each(|ending| self.end(number, ending));
         Ok(())
     }
@@ -339,13 +341,39 @@ impl LogBuilder {
                     self.judge(call);
                     match Ending::of_output(&told.output) {
                         Some(ending) => self.end(call, ending),
-                        None => drop(self.log.calls[call].ran.get_or_insert(self.line)),
+                        None => self.see_running(call),
                     }
                 }
             }
+            ("message", _) => self.notice(reader),
             _ => {}
         }
         Ok(())
+    }
+
+    /// Only the server speaks as the developer, so neither the user nor the model can pass for it.
+    fn notice(&mut self, reader: &Reader<'_>) {
+        let Ok(Some(thread)) = self.known_thread(reader) else { return };
+        // Most messages are of no interest, and may be long.
+        if self.now[thread].saving.is_empty() || !item::<wire::Speaker>(reader).is_ok_and(|it| it.role == "developer") {
+            return;
+        }
+        let parts = item::<wire::RawMessage>(reader).into_iter().flat_map(|message| message.content);
+        for saved in parts.flat_map(|part| wording::saved_by(&part.text)) {
+            let (saving, prompts) = (&mut self.now[thread].saving, &mut self.log.prompts);
+            let asked_for_it =
+                |prompt: &PromptNo| prompts[*prompt].decision().is_some_and(|answer| answer.what == saved);
+            if let Some(place) = saving.iter().rposition(asked_for_it) {
+                prompts[saving.remove(place)].notice = Some(self.line);
+            }
+        }
+    }
+
+    fn see_running(&mut self, call: CallNo) {
+        if self.log.calls[call].ran.is_none() {
+            self.log.calls[call].ran = Some(self.line);
+            self.push(Event::Ran(call));
+        }
     }
 
     fn judge(&mut self, call: CallNo) {
@@ -425,6 +453,7 @@ impl LogBuilder {
             answer: None,
             withdrawn: false,
             warning: None,
+            notice: None,
         });
         self.prompt_with_id.insert(id, prompt);
         self.push(Event::Asked(prompt));

@@ -138,6 +138,10 @@ impl<'a> StepWriter<'a> {
                 (expect.rejected, expect.text) = (one(&name), Some(loose.unwrap_or(text).to_owned()));
             }
             (Ending::Succeeded | Ending::Failed, _) if !was_interrupted => expect.succeeded = one(&name),
+            // The server was told to cancel the turn, and went on with it.
+            (Ending::Succeeded, _) if !self.unclear_turns.contains(&self.log.calls[call].turn) => {
+                expect.succeeded = one(&name);
+            }
             _ => return self.push(finish),
         }
         self.push(finish);
@@ -145,10 +149,12 @@ impl<'a> StepWriter<'a> {
         prompts.into_iter().for_each(|prompt| self.confirm(prompt));
     }
 
-    /// A refused request stops its call. So one was allowed if whichever command made it went on to succeed.
+    /// A refused request stops its call. So one was allowed, whatever its answer, if whichever command made it went on
+    /// to succeed.
     fn confirm(&mut self, number: PromptNo) {
         let prompt = &self.log.prompts[number];
-        let Some(answer) = prompt.decision().filter(|answer| allows(&answer.what)) else { return };
+        let is_clear = !self.unclear_turns.contains(&prompt.turn);
+        let Some(answer) = prompt.decision().filter(|answer| is_clear || allows(&answer.what)) else { return };
         let decided = prompt.warning.as_ref().map_or(answer.line, |warning| warning.line);
         let (mut ends, mut is_certain) = (Vec::new(), true);
         for call in &self.owners[&number].candidates {

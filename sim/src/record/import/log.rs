@@ -46,6 +46,8 @@ pub(super) enum Event {
     TurnEnded(ThreadNo),
     /// The first sign that the server has judged the call.
     Judged(CallNo),
+    /// The first sign that its process is running.
+    Ran(CallNo),
     Ended(CallNo),
     Asked(PromptNo),
     Answered(PromptNo),
@@ -104,6 +106,8 @@ pub(super) struct Prompt {
     pub(super) withdrawn: bool,
     /// That the rule of its answer was not saved.
     pub(super) warning: Option<AtLine<String>>,
+    /// The line on which the model is told that it was.
+    pub(super) notice: Option<usize>,
 }
 
 pub(super) enum PromptSubject {

@@ -10,7 +10,7 @@ use permitsim_engine::network::Host;
 use permitsim_engine::rules::Action;
 
 use super::commands::is_retry;
-use super::log::{Call, CallNo, Log, Prompt, PromptNo, PromptSubject};
+use super::log::{Call, CallNo, Event, Log, Prompt, PromptNo, PromptSubject};
 use super::protocol::{Arguments, Decision};
 use super::wording::{Ending, FileError, StopReason};
 
@@ -70,6 +70,32 @@ pub(super) fn infer(log: &Log) -> BTreeMap<PromptNo, Ownership> {
         found.insert(number, Ownership { owner, candidates });
     }
     found
+}
+
+/// The turns in which a refusal may have stopped another command than any that was seen running, each by its first
+/// line. An interrupted command may leave no item, and a stopped one may show itself too late to be thought the owner.
+pub(super) fn unclear_turns(log: &Log, owners: &BTreeMap<PromptNo, Ownership>) -> BTreeSet<usize> {
+    let owning: BTreeSet<_> = owners.values().filter_map(|ownership| ownership.owner).collect();
+    let (mut latest, mut unclear) = (BTreeMap::new(), BTreeSet::new());
+    for event in &log.events {
+        match event.what {
+            Event::TurnBegan(thread, _) => drop(latest.insert(thread, event.line)),
+            Event::Interrupted(thread) => unclear.extend(latest.get(&thread)),
+            Event::TurnEnded(thread) => drop(latest.remove(&thread)),
+            Event::Ended(number) if !owning.contains(&number) => {
+                let call = &log.calls[number];
+                let stop = call.ending.as_ref().and_then(|ending| ending.what.stop());
+                unclear.extend((stop == Some(StopReason::Answer)).then_some(call.turn));
+            }
+            _ => {}
+        }
+    }
+    // The transcript may end before it shows that a cancelled turn was interrupted.
+    let is_cancelled = |prompt: &&Prompt| prompt.decision().is_some_and(|answer| answer.what == Decision::Cancel);
+    let cancelled = log.prompts.iter().filter(is_cancelled);
+    unclear
+        .extend(cancelled.filter(|prompt| latest.get(&prompt.thread) == Some(&prompt.turn)).map(|prompt| prompt.turn));
+    unclear
 }
 
 fn effect<'a>(prompt: &Prompt, host: &'a Host, denied: &mut BTreeSet<(usize, &'a Host)>) -> Effect {

@@ -202,6 +202,24 @@ pub(super) struct FunctionOutput {
     pub(super) output: String,
 }
 
+/// Of a raw message.
+#[derive(Deserialize)]
+pub(super) struct Speaker {
+    pub(super) role: String,
+}
+
+/// A raw event: something that the model is told.
+#[derive(Deserialize)]
+pub(super) struct RawMessage {
+    pub(super) content: Vec<TextPart>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct TextPart {
+    #[serde(default)]
+    pub(super) text: String,
+}
+
 /// The arguments of `exec_command`.
 #[derive(Deserialize)]
 pub(super) struct Arguments {

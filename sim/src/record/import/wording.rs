@@ -1,11 +1,12 @@
-//! What Codex says only in prose: why a call was stopped, and what went wrong with a rule file.
+//! What Codex says only in prose: why a call was stopped, and how a rule file fared.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use permitsim_engine::network::Host;
+use permitsim_engine::rules::Action;
 
-use super::protocol::{ConfigWarning, Item};
+use super::protocol::{ConfigWarning, Decision, HostAmendment, Item};
 use crate::scenario::{Errno, Op};
 
 pub(super) const REJECTED_BY_USER: &str = "rejected by user";
@@ -113,6 +114,25 @@ impl Ending {
 /// The string in Rust's debug form that `text` starts with. But for `\u{…}` and `\0`, that form is JSON.
 fn unquoted(text: &str) -> Option<String> {
     serde_json::Deserializer::from_str(text).into_iter().next()?.ok()
+}
+
+/// The answers whose rules a notice says were saved.
+pub(super) fn saved_by(notice: &str) -> Vec<Decision> {
+    if let Some(list) = notice.strip_prefix("Approved command prefix saved:") {
+        let prefixes = list.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("- ")?).ok());
+        return prefixes
+            .map(|execpolicy_amendment| Decision::AcceptWithExecpolicyAmendment { execpolicy_amendment })
+            .collect();
+    }
+    let about_hosts = [
+        ("Allowed network rule saved in execpolicy (allowlist): ", Action::Allow),
+        ("Denied network rule saved in execpolicy (denylist): ", Action::Deny),
+    ];
+    let saved = about_hosts.into_iter().filter_map(|(start, action)| {
+        let network_policy_amendment = HostAmendment { host: Host::new(notice.strip_prefix(start)?), action };
+        Some(Decision::ApplyNetworkPolicyAmendment { network_policy_amendment })
+    });
+    saved.collect()
 }
 
 /// A file error that a warning names.
