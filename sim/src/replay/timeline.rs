@@ -8,8 +8,8 @@ use super::narrative::{Narrator, Sentence};
 use super::picture::{Lane, Lanes, lanes_of_entry, lanes_of_step};
 use crate::helpers::Text;
 use crate::helpers::style::{BAD, FAINT, GOOD, NOTABLE, count};
-use crate::replay::Outcome;
 use crate::replay::evidence::{Citation, Evidence};
+use crate::replay::{Outcome, Violation};
 use crate::scenario::inline;
 use crate::scenario::semantics::describe_semantics;
 use crate::simulator::run::{Record, StoryItem};
@@ -138,16 +138,7 @@ pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
                 if let Some(Row::Told { violates, .. }) = rows.last_mut() {
                     *violates = was_told;
                 }
-                rows.extend(outcome.violations.get(*index).map(|found| {
-                    let (style, expected) = if found.expected { (NOTABLE, " (expected)") } else { (BAD, "") };
-                    let evidence = match found.evidence {
-                        Some(Evidence::Observed) => Citation("observed at", &found.seen).to_string(),
-                        Some(Evidence::Modelled) => " (modelled: no recorded line confirms it)".to_owned(),
-                        None => String::new(),
-                    };
-                    let (invariant, message) = (found.invariant, &found.message);
-                    Row::Marked(style, format!("VIOLATION{expected} of {invariant}: {message}{evidence}"))
-                }));
+                rows.extend(outcome.violations.get(*index).map(violation_row));
                 None
             }
             StoryItem::Excuse(index) => {
@@ -172,9 +163,23 @@ pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
             rows.push(Row::Told { line: line.take(), at, sentence, lanes, violates: false });
         }
     }
+    // These belong to no event of our engine's run.
+    rows.extend(outcome.violations.iter().filter(|found| found.recording_only).map(violation_row));
     rows.extend(unmet.iter().filter(|unmet| unmet.line.is_none()).map(unmet_row));
     rows.extend(outcome.failure.iter().map(|failure| Row::Marked(BAD, format!("FAILURE: {failure}"))));
     rows
+}
+
+fn violation_row(found: &Violation) -> Row {
+    let (style, expected) = if found.expected { (NOTABLE, " (expected)") } else { (BAD, "") };
+    let whose = if found.recording_only { ", by the recording" } else { "" };
+    let evidence = match found.evidence {
+        Some(Evidence::Observed) => Citation("observed at", &found.seen).to_string(),
+        Some(Evidence::Modelled) => " (modelled: no recorded line confirms it)".to_owned(),
+        None => String::new(),
+    };
+    let (invariant, message) = (found.invariant, &found.message);
+    Row::Marked(style, format!("VIOLATION{expected} of {invariant}{whose}: {message}{evidence}"))
 }
 
 impl Outcome {

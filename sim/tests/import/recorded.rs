@@ -72,7 +72,7 @@ fn torn_rules_loosen_every_start() {
     let mut found = story.agrees(3);
     found.sort();
     assert_eq!(found[..2], ["crash-never-loosens observed"; 2]);
-    assert_eq!(found[2..], ["forbidden-never-runs observed"]);
+    assert_eq!(found[2..], ["forbidden-never-runs observed"; 2]);
     assert_eq!(story.steps("append"), [""; 0]);
 }
 
