@@ -31,7 +31,7 @@ fn a_bom_crlf_blank_lines_and_unknown_messages_change_nothing() {
     for padding in ["\n \t\r\n", UNKNOWN] {
         let story = edited(&|text| format!("{padding}{}", text.replace('\n', &format!("\n{padding}"))));
         assert_eq!(story.import.err, "");
-        assert_eq!(story.agrees(3), ["no-allow-after-failed-commit observed"]);
+        assert_eq!(story.agrees(3), ["no-allow-after-failed-commit observed", "memory-matches-disk modelled"]);
         assert_eq!(story.outcome()["trace_hash"], expected.outcome()["trace_hash"]);
     }
     let joined = Recording { transcripts: vec![clean.transcripts.concat()], ..clean.clone() }.import();

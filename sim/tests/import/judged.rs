@@ -169,7 +169,7 @@ fn an_allow_after_a_failed_save_counts_once_even_after_a_divergence() {
         let story = unwritable.clone().rules(rules).import();
         assert_eq!(story.outcome()["first_divergence"].is_null(), rules.is_empty());
         assert_eq!(story.observed(), ["no-allow-after-failed-commit 8 9 11 12"]);
-        assert_eq!(story.outcome()["violations"].as_array().unwrap().len(), 1);
+        assert_eq!(story.outcome()["violations"].to_string().matches("no-allow-after-failed-commit").count(), 1);
     }
 
     let warning = json!({"message": "Failed to apply execpolicy amendment: failed to open policy file (os error 21)"});
@@ -285,7 +285,7 @@ fn only_cited_outcomes_under_the_scenarios_own_semantics_are_the_recording() {
 fn a_scenario_of_the_first_release_is_judged_too() {
     let stored = include_str!("../stored/format-1/scenarios/imported.toml");
     let story = recording([Server::new()]).import().rewrite(|_| stored.to_owned());
-    assert_eq!(story.agrees(3), ["no-allow-after-failed-commit observed"]);
+    assert_eq!(story.agrees(3), ["no-allow-after-failed-commit observed", "memory-matches-disk modelled"]);
     let story = story
         .rewrite(|text| text.replace(r#"with = "allow-always", host = "api.example.invalid""#, r#"with = "deny""#));
     assert!(matches!(&story.observed()[..], [found] if found.starts_with("allow-has-consent transcript-1.jsonl:8")));

@@ -267,7 +267,7 @@ fn each_file_error_becomes_a_fault_that_fires_once() {
             server.succeed("fetch");
         }
         let story = recording([server]).import();
-        assert_eq!(story.agrees(2), ["no-allow-after-failed-commit observed"]);
+        assert_eq!(story.agrees(2), ["no-allow-after-failed-commit observed", "memory-matches-disk modelled"]);
         assert!(story.steps("fault").concat().contains(fault), "{}", story.text());
     }
 }
@@ -281,7 +281,10 @@ fn an_allow_is_not_observed_if_its_owner_may_be_a_command_that_did_not_succeed()
     server.answer(prompt, host_rule(HOST, "allow"));
     server.warn(&format!("{NOT_SAVED}: failed to open policy file /h: Is a directory (os error 21)"));
     server.succeed("second");
-    assert_eq!(recording([server]).import().agrees(1), ["no-allow-after-failed-commit modelled"]);
+    assert_eq!(
+        recording([server]).import().agrees(1),
+        ["no-allow-after-failed-commit modelled", "memory-matches-disk modelled"]
+    );
 }
 
 #[test]
@@ -296,7 +299,7 @@ fn a_full_disk_tears_the_line_that_the_next_start_trips_over() {
     second.warn_of_damage(r#"prefix_rule(pattern=["car"#);
     second.succeed("mytool wipe");
     let story = recording([first, second]).rules(FORBIDDEN).import();
-    assert_eq!(story.agrees(1), ["crash-never-loosens observed"]);
+    assert_eq!(story.agrees(1), ["crash-never-loosens observed", "forbidden-never-runs observed"]);
     assert!(story.steps("fault")[0].contains("after = 26 } }, # inferred"), "{}", story.text());
     assert_eq!(story.replay(&["--semantics", "strict"]).code, 0);
 }

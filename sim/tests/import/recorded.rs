@@ -21,7 +21,7 @@ fn seven_recordings_replay_with_their_prompts_and_break_nothing() {
 fn an_allow_after_a_failed_commit_is_observed_on_the_lines_that_show_it() {
     let recording = Recording::named("net-allow-unwritable");
     let story = recording.import();
-    assert_eq!(story.agrees(3), ["no-allow-after-failed-commit observed"]);
+    assert_eq!(story.agrees(3), ["no-allow-after-failed-commit observed", "memory-matches-disk modelled"]);
     assert_eq!(story.steps("fault"), [r#"  { fault = { op = "open", error = "EISDIR" } },"#]);
 
     let lines = ["requestApproval", r#""result":{"decision""#, "Failed to apply", r#""exitCode":0"#];
@@ -47,7 +47,7 @@ fn it_is_only_modelled_if_no_line_shows_the_allow() {
     let whole = Recording::named("net-allow-unwritable");
     let kept = whole.transcripts[0].split_inclusive('\n').take(whole.line_with("Failed to apply")).collect();
     let story = Recording { transcripts: vec![kept], ..whole.clone() }.import();
-    assert_eq!(story.agrees(1), ["no-allow-after-failed-commit modelled"]);
+    assert_eq!(story.agrees(1), ["no-allow-after-failed-commit modelled", "memory-matches-disk modelled"]);
     let text = story.replay(&[]).out;
     assert!(text.contains("(modelled: no recorded line confirms it)") && !text.contains("observed"), "{text}");
 
