@@ -68,7 +68,9 @@ fn the_example_engine_passes_and_its_bug_is_caught() {
 
     folder.write("sound.json", &sound.out).write("bug.json", &bug.out);
     let audit = folder.run("audit sound.json --require histories");
-    assert!(audit.code == 0 && audit.out.contains("INCOMPLETE") && audit.out.contains("logging-engine"), "{audit:?}");
+    // One short story leaves claims untested, which fails an audit.
+    let untested = "FAILED: 6 of 15 claims not exercised, 4 not observable";
+    assert!(audit.code == 1 && audit.out.contains(untested) && audit.out.contains("logging-engine"), "{audit:?}");
     let audit = folder.run("audit sound.json bug.json");
     assert!(audit.code == 1 && audit.out.contains("bug.jsonl:18"), "{audit:?}");
 }
