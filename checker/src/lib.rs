@@ -41,8 +41,6 @@ mod report;
 #[allow(missing_docs, reason = "what it shows is no API")]
 mod shape;
 mod table;
-#[cfg(test)]
-mod tests;
 
 pub use claims::Invariant;
 pub use file::{HistoryError, verify};

@@ -173,3 +173,70 @@ impl Commit {
         outcome
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use CommitOutcome::{Committed, Failed, InDoubt};
+    use PortResult::{Done, DoneButFailed, Short, Wrote};
+
+    use super::*;
+
+    const EIO: PortResult = PortResult::Failed(libc::EIO);
+    const WRITTEN: [(Op, PortResult); 3] = [(Op::Create, Done), (Op::Write, Wrote(40)), (Op::Sync, Done)];
+
+    fn commit(append: Append, calls: &[(Op, PortResult)]) -> Commit {
+        let mut commit = Commit::new(crate::ledger::tests::attempt(None), Proposal::Made);
+        calls.iter().for_each(|(op, result)| commit.see(*op, *result, append, false, false));
+        commit
+    }
+
+    #[test]
+    fn the_rename_is_the_commit_point_and_the_first_error_decides() {
+        for (then, finished, crashed) in [
+            (&[][..], Failed, Failed),
+            (&[(Op::Rename, Done), (Op::SyncDir, Done)], Committed, InDoubt),
+            (&[(Op::Rename, EIO)], InDoubt, InDoubt),
+            (&[(Op::Rename, DoneButFailed(libc::EIO))], InDoubt, InDoubt),
+            (&[(Op::Rename, Done), (Op::SyncDir, EIO), (Op::SyncDir, Done)], InDoubt, InDoubt),
+            (&[(Op::Sync, EIO), (Op::Rename, Done), (Op::SyncDir, Done)], Failed, Failed),
+            (
+                &[(Op::Remove, EIO), (Op::CreateDir, PortResult::Failed(libc::EEXIST)), (Op::Rename, Done)],
+                Committed,
+                InDoubt,
+            ),
+        ] {
+            let ended = |ending| commit(Append::Atomic, &[&WRITTEN[..], then].concat()).end(ending);
+            assert_eq!([ended(Ending::Finished), ended(Ending::Crashed)], [finished, crashed], "{then:?}");
+        }
+    }
+
+    #[test]
+    fn in_place_the_write_that_completes_the_line_is_the_commit_point() {
+        let cut = Short { wrote: 10, of: 40 };
+        for (writes, outcome) in [
+            (&[Wrote(40)][..], Committed),
+            (&[cut, Wrote(30)], Committed),
+            (&[cut, EIO], Failed),
+            (&[Wrote(1)], Failed),
+        ] {
+            let calls: Vec<_> = writes.iter().map(|result| (Op::Write, *result)).collect();
+            assert_eq!(commit(Append::Plain, &calls).end(Ending::Finished), outcome, "{writes:?}");
+        }
+    }
+
+    #[test]
+    fn the_engines_report_can_only_make_an_outcome_worse() {
+        for (last, reported, outcome) in [(Done, InDoubt, InDoubt), (Done, Failed, Failed), (EIO, Committed, InDoubt)] {
+            let mut commit = commit(Append::Atomic, &[(Op::Rename, Done), (Op::SyncDir, last)]);
+            commit.reported = Some(reported);
+            assert_eq!(commit.end(Ending::Finished), outcome);
+        }
+    }
+
+    #[test]
+    fn the_window_opens_at_the_sync_and_shuts_when_the_commit_begins_again() {
+        let is_open = |calls: &[_]| commit(Append::Atomic, calls).window.is_some();
+        let again = [&WRITTEN[..], &[(Op::Create, Done)]].concat();
+        assert_eq!([is_open(&WRITTEN[..2]), is_open(&WRITTEN), is_open(&again)], [false, true, false]);
+    }
+}

@@ -14,6 +14,8 @@ mod requests;
 mod saving;
 mod sessions;
 mod support;
+#[cfg(test)]
+mod tests;
 mod unsaved;
 mod waiters;
 mod wire;

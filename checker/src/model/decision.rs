@@ -129,3 +129,56 @@ fn is_dangerous(segment: &[String]) -> Option<bool> {
         _ => Some(false),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use Decision::{Allow, Forbidden, Prompt};
+
+    use super::*;
+    use crate::read::{TurnSettings, read_rules};
+
+    const RULES: &str = r#"prefix_rule(["make"], "allow")
+prefix_rule(["git", "commit"], "prompt")
+prefix_rule(["git", "push"], "forbidden")"#;
+
+    /// The decision, and whether the command would run in the sandbox.
+    fn ruling(script: &str, escalated: bool, policy: &str, restrictions: Restrictions) -> Option<(Decision, bool)> {
+        let mut command = Command::new(["/bin/bash", "-lc", script].map(str::to_owned).into(), "/project".into());
+        command.escalated = escalated;
+        let turn = TurnSettings { policy: Some(policy.parse().unwrap()), ..TurnSettings::default() };
+        let rules = read_rules(RULES.as_bytes()).rules;
+        let ruling = decide(&command, rules.iter(), &turn.over(&TurnSettings::default()), "/bin/bash", restrictions)?;
+        Some((ruling.decision, ruling.sandboxed))
+    }
+
+    #[test]
+    fn the_strictest_segment_and_the_policy_decide() {
+        for (script, escalated, policy, expected) in [
+            ("ls", false, "on-request", (Allow, true)),
+            ("ls", true, "on-request", (Prompt, false)),
+            ("ls", false, "untrusted", (Prompt, true)),
+            ("ls", true, "never", (Forbidden, false)),
+            ("make", false, "untrusted", (Allow, false)),
+            ("make && ls", false, "on-request", (Allow, true)),
+            ("make && git push", false, "on-request", (Forbidden, true)),
+            ("git commit", false, "granular:rules", (Prompt, true)),
+            ("git commit", false, "granular:sandbox_approval", (Forbidden, true)),
+            ("rm -rf x", false, "on-request", (Prompt, true)),
+            ("rm -rf x", false, "never", (Forbidden, true)),
+        ] {
+            assert_eq!(
+                ruling(script, escalated, policy, Restrictions::SeeThrough),
+                Some(expected),
+                "{script}, {policy}"
+            );
+        }
+    }
+
+    #[test]
+    fn it_abstains_only_where_a_restricted_command_could_hide() {
+        let see_through = |script| ruling(script, false, "on-request", Restrictions::SeeThrough);
+        assert_eq!([see_through("env git push"), see_through("/usr/bin/git push")], [None, None]);
+        assert_eq!(see_through("env ls"), Some((Allow, true)));
+        assert_eq!(ruling("env git push", false, "on-request", Restrictions::Literal), Some((Allow, true)));
+    }
+}

@@ -146,3 +146,55 @@ impl Lists {
         !self.profile.is_managed() && !managed.is_empty()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn rule(host: &str, protocol: Protocol, decision: Decision) -> Rule {
+        Rule::Host(Host::new(host), protocol, decision)
+    }
+
+    fn built(network: Value, combine: NetworkRules, profile: Profile, rules: &[Rule]) -> (Lists, Config) {
+        let config = Config::new(serde_json::from_value(json!({ "network": network })).unwrap());
+        let mut lists = Lists::default();
+        lists.rebuild(&config, combine, profile, rules);
+        (lists, config)
+    }
+
+    #[test]
+    fn a_deny_rule_wins_unless_the_last_rule_does() {
+        let rules = [
+            rule("a.example", Protocol::Http, Decision::Forbidden),
+            rule("a.example", Protocol::Https, Decision::Allow),
+        ];
+        for (combine, is_denied) in [(NetworkRules::DenyWins, true), (NetworkRules::LastWins, false)] {
+            let (lists, config) = built(json!({}), combine, Profile::Restricted, &rules);
+            assert_eq!(lists.denies(&config, &Host::new("a.example")), is_denied);
+        }
+    }
+
+    #[test]
+    fn the_last_rule_replaces_a_configured_name_but_no_wildcard() {
+        let allow = [rule("a.example", Protocol::Https, Decision::Allow)];
+        for (pattern, is_denied) in [("a.example", false), ("*.example", true)] {
+            let (lists, config) =
+                built(json!({ "deny": [pattern] }), NetworkRules::LastWins, Profile::Restricted, &allow);
+            assert_eq!(lists.denies(&config, &Host::new("a.example")), is_denied, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_pinned_list_takes_only_its_own_names_and_one_misfit_voids_all_allows() {
+        let rules = ["listed.example", "other.example"].map(|host| rule(host, Protocol::Https, Decision::Allow));
+        for (profile, kept) in [(Profile::Restricted, 2), (Profile::Disabled, 0)] {
+            let network = json!({ "managed": { "allow": ["listed.example"] } });
+            let (lists, config) = built(network, NetworkRules::DenyWins, profile, &rules);
+            let takes =
+                ["listed.example", "other.example"].map(|host| lists.takes(&config, &Host::new(host), Decision::Allow));
+            assert_eq!((lists.hosts.len(), takes), (kept, [true, kept > 0]));
+        }
+    }
+}
