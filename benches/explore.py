@@ -28,10 +28,10 @@ TIER_SEEDS: int = 3_000
 # A function's own instructions go to the first part whose pattern its name fits.
 PARTS: dict[str, str] = {
     "allocator": r"malloc|__rust_\w*alloc|__rdl_",
-    "reference model": r"permitsim::(model|invariants::matches_model)",
-    "invariants and their ledger": r"permitsim::(invariants|ledger)",
+    "reference model": r"permitsim_checker::(model|invariants::matches_model)",
+    "invariants and their ledger": r"permitsim_checker::",
     "workload and scheduler": r"permitsim::search",
-    "simulated world": r"permitsim::world",
+    "simulated world": r"permitsim::simulator::world",
     "taking steps, hashing events": r"permitsim::",
     "engine": r"permitsim_engine::|ts_|tree_sitter",
     "formatting": r"::fmt::",

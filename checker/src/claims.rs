@@ -48,9 +48,10 @@ claims! {
          session that starts while the rule is on disk."
         "A request for a host that is denied in one of those ways ends."
     ForbiddenNeverRuns
-        "A command that a forbidden rule of the session names does not run, if it is spelled in literal words, inside \
-         a script or behind a listed wrapper too."
-        "A command ends that spells something which its session or environment forbids."
+        "A command that a forbidden rule names does not run, if it is spelled in literal words, inside a script or \
+         behind a listed wrapper too. The rules are those on disk at its session's start, the managed ones and its \
+         environment's own."
+        "A command ends that spells something which those rules forbid."
     OnePromptPerKey
         "A session has at most one user prompt open for a host key, and waiters get their owner's result."
         "A request arrives during a prompt about its key, or a second member of an approval ends."
@@ -71,19 +72,22 @@ claims! {
         "An answer asks to save a rule."
     SavedRuleSurvives
         "A rule reported as saved is there after any crash."
-        "A crash or power loss follows the report that a rule is saved."
+        "A power loss follows the report that a rule is saved, and nobody else has synced its file. A crash of the \
+         process tests no sync."
     CrashNeverLoosens
         "No crash or damaged file makes a session start with fewer restrictions than were durable. The intact lines \
          of a damaged file count."
-        "After a crash, a power loss or damage, a session starts or is refused while some restriction is durable."
+        "After a crash, a power loss or damage, a session starts while some restriction is durable. A refused start \
+         tests nothing."
     MemoryMatchesDisk
-        "When idle, every allow rule in memory is in a rules file, unless it was removed from outside."
-        "The engine rests with an allow rule in memory, after memory or the files have changed."
+        "When idle, every allow rule in memory is in a rules file, and every host on the live allow list is in the \
+         settings or in such a rule."
+        "The engine rests with such a rule or host, after it came into memory or left a file."
     EveryRequestEnds
         "Once faults stop and prompts are answered, every request ends once, and no pending entry, call or lock is left."
         "A request that had to wait is accounted for at the end of the run."
     MatchesModel
-        "Verdicts and prompts are ones that the sequential reference model permits."
+        "Verdicts, their reasons, prompts, starts and commits are ones that the sequential reference model permits."
         "A review, lookup, verdict, start or commit that the model can judge."
 }
 
@@ -95,6 +99,7 @@ impl Invariant {
                 Some("which request owns an approval, and which waits for it")
             }
             Self::SavedRuleWasProposed => Some("what a prompt proposes"),
+            Self::CrashNeverLoosens => Some("the rules that a session has loaded, until a request shows it"),
             Self::MemoryMatchesDisk => Some("the rules and the allowed hosts in a session's memory"),
             Self::EveryRequestEnds => Some("the approvals, calls and locks that a session still holds at the end"),
             Self::NoAllowAfterFailedCommit
@@ -104,7 +109,6 @@ impl Invariant {
             | Self::BlameIsExact
             | Self::FinishersAgree
             | Self::SavedRuleSurvives
-            | Self::CrashNeverLoosens
             | Self::MatchesModel => None,
         }
     }

@@ -4,6 +4,7 @@ mod damage;
 mod excuses;
 mod format;
 mod invariants;
+mod memory;
 mod model;
 mod moments;
 mod story;

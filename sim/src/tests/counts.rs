@@ -63,7 +63,7 @@ fn an_edit_excuses_no_failed_commit() {
         answer = { to = 'b', with = 'allow-always' }
         request = { id = 'later', host = 'b.example' }";
     let outcome = run("semantics = 'codex'", steps);
-    assert_eq!(violations(&outcome, NoAllowAfterFailedCommit).len(), 1, "{}", outcome.timeline());
+    assert_eq!(violations(&outcome, NoAllowAfterFailedCommit).len(), 2, "the owner and the later request");
     assert_eq!(counts(&outcome, NoAllowAfterFailedCommit), [2, 0, 0]);
 }
 

@@ -240,7 +240,7 @@ fn saved_rule_was_proposed() {
             }
         }
     };
-    catches(Invariant::SavedRuleWasProposed, STORY, unproposed, "*had not proposed it");
+    catches(Invariant::SavedRuleWasProposed, STORY, unproposed, "*no open prompt had proposed it");
     let another = |history: &mut History| {
         let wider = history.file_with("prefix_rule([\"cat\"], \"allow\")\n", Cause::Engine);
         history.replace(any!(World, WorldEvent::File { .. }), wider);

@@ -90,7 +90,7 @@ fn only_runs_under_the_audited_semantics_count_and_expected_violations_stand_apa
     folder.keep("strict.json", "replay builtin:net_allow_unwritable_strict");
     folder.keep(
         "mixed.json",
-        "replay builtin:net_allow_unwritable_strict builtin:net_allow_unwritable builtin:net_allow_locked",
+        "replay builtin:net_allow_unwritable_strict builtin:net_allow_unwritable builtin:cache_patches",
     );
     let (alone, mixed) = (folder.audit("strict.json"), folder.audit("mixed.json strict.json"));
     assert_eq!((mixed.exercised(), &mixed.json["matrix"]), (alone.exercised(), &alone.json["matrix"]));

@@ -1,15 +1,13 @@
 //! A history that goes on for twice as long takes no more memory, unless more is open or in force.
 
-#[allow(dead_code, reason = "only the notation is needed")]
-#[path = "logs/story.rs"]
-mod story;
-
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::io::{self, BufReader, Cursor, Read};
 
 use permitsim_checker::Invariant;
 use permitsim_checker::internal::Verifier;
+
+use crate::story;
 
 thread_local! {
     static IN_USE: Cell<isize> = const { Cell::new(0) };
