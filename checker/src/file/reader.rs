@@ -20,7 +20,7 @@ use crate::history::{
     RequestEvent, RequestKind, RuleFile, SessionEvent, SessionNo, View, WorldEvent,
 };
 use crate::ledger::ONLY_FILE;
-use crate::read::{Health, Protocol, Semantics, Settings};
+use crate::read::{Protocol, Semantics, Settings};
 
 /// The events of a log, each with the fields that are read. An engine may add others of any name.
 const LOG_EVENTS: [(&str, &[&str]); 15] = [
@@ -230,7 +230,7 @@ impl<'a> Reader<'a> {
                 (text, Arc::new(file))
             }
         });
-        let file = content.as_ref().map(|(_, file)| file.clone()).filter(|file| file.health() != Health::Program);
+        let file = content.as_ref().map(|(_, file)| file.clone()).filter(|file| !file.is_unread());
         self.latest_rules = content;
         let is_shown = file.is_some();
         let shown = |file| WorldEvent::File { path: ONLY_FILE.into(), content: Some(file), cause };

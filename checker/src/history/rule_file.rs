@@ -18,12 +18,13 @@ pub struct RuleFile {
     justifications: Vec<Option<String>>,
     sorted: Vec<Rule>,
     evaluated: Option<Evaluated>,
+    is_unread: bool,
 }
 
 /// What somebody else's Starlark makes of a file. The checker takes it on trust.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Evaluated {
-    /// If it fails, those that stand above the mistake.
+    /// If it fails, those that it has without its damaged lines.
     pub rules: Vec<Rule>,
     /// By rule.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -33,14 +34,15 @@ pub struct Evaluated {
 }
 
 impl RuleFile {
-    /// `evaluate` is called only if the file is more than literal calls.
+    /// `evaluate` is called only if the file is more than literal calls and one damaged line.
     pub fn read(bytes: Vec<u8>, evaluate: impl FnOnce(&str) -> Option<Evaluated>) -> Self {
         let own = read_rules(&bytes);
         let (mut health, mut rules, mut justifications) = (own.health, own.rules, own.justifications);
-        let evaluated = str::from_utf8(&bytes).ok().filter(|_| health == Health::Program).and_then(evaluate);
+        let evaluated = if own.has_code { evaluate(&String::from_utf8_lossy(&bytes)) } else { None };
+        let is_unread = own.has_code && evaluated.is_none();
         match &evaluated {
-            Some(evaluated) if evaluated.fails => {
-                health = Health::Unparsable;
+            Some(evaluated) if evaluated.fails || health != Health::Program => {
+                health = health.max(Health::Unparsable);
                 rules.extend(evaluated.rules.iter().cloned());
             }
             Some(evaluated) => {
@@ -52,12 +54,20 @@ impl RuleFile {
         let mut sorted = rules.clone();
         sorted.sort();
         sorted.dedup();
-        Self { bytes: Some(bytes), health, rules, justifications, sorted, evaluated }
+        Self { bytes: Some(bytes), health, rules, justifications, sorted, evaluated, is_unread }
     }
 
     pub fn broken_link() -> Self {
         let (rules, justifications, sorted) = Default::default();
-        Self { bytes: None, health: Health::Unreadable, rules, justifications, sorted, evaluated: None }
+        Self {
+            bytes: None,
+            health: Health::Unreadable,
+            rules,
+            justifications,
+            sorted,
+            evaluated: None,
+            is_unread: false,
+        }
     }
 
     pub fn is_broken_link(&self) -> bool {
@@ -71,6 +81,11 @@ impl RuleFile {
 
     pub fn is_damaged(&self) -> bool {
         matches!(self.health, Health::Unparsable | Health::Unreadable)
+    }
+
+    /// Whether it needs Starlark, and nobody has evaluated it. It may then have more rules than are known.
+    pub(crate) fn is_unread(&self) -> bool {
+        self.is_unread
     }
 
     pub fn is_on_trust(&self) -> bool {

@@ -40,7 +40,8 @@ pub(super) trait Check {
     fn overwritten(&mut self, change: &RuleChange, is_excused: bool, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn made_durable(&mut self, file: &Arc<str>, rule: &Rule, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn edited(&mut self, file: &Arc<str>, ledger: &Ledger, tally: &mut Tally<'_>) {}
-    fn power_lost(&mut self, ledger: &Ledger, tally: &mut Tally<'_>) {}
+    /// With `kept_all`, something was not synced, and all of it has survived.
+    fn power_lost(&mut self, kept_all: bool, ledger: &Ledger, tally: &mut Tally<'_>) {}
 
     fn dialed(&mut self, client: ClientNo, origin: SocketAddr, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn received(&mut self, client: ClientNo, origin: SocketAddr, ledger: &Ledger, tally: &mut Tally<'_>) {}

@@ -79,7 +79,7 @@ impl Check for CrashNeverLoosens {
         self.watched.remove(&session);
     }
 
-    fn power_lost(&mut self, ledger: &Ledger, _: &mut Tally<'_>) {
+    fn power_lost(&mut self, _: bool, ledger: &Ledger, _: &mut Tally<'_>) {
         self.last_crash = ledger.now;
     }
 

@@ -120,7 +120,9 @@ impl Checks {
     fn of_world(&mut self, event: &WorldEvent, ledger: &Ledger) {
         match event {
             WorldEvent::File { path, cause: Cause::Edit | Cause::Replacement, .. } => tell!(self, edited(path, ledger)),
-            WorldEvent::PowerLoss { .. } => tell!(self, power_lost(ledger)),
+            WorldEvent::PowerLoss { kept, lost } => {
+                tell!(self, power_lost(lost.is_empty() && !kept.is_empty(), ledger))
+            }
             WorldEvent::StrayBytes { origin, .. } => tell!(self, strayed(*origin, ledger)),
             WorldEvent::Idle => tell!(self, idle(ledger)),
             WorldEvent::End { leftovers } => tell!(self, ended(leftovers, ledger)),

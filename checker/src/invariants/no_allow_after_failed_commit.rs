@@ -76,7 +76,7 @@ impl Check for NoAllowAfterFailedCommit {
         self.unsaved.see(change);
     }
 
-    fn power_lost(&mut self, ledger: &Ledger, _: &mut Tally<'_>) {
+    fn power_lost(&mut self, _: bool, ledger: &Ledger, _: &mut Tally<'_>) {
         self.unsaved.power_lost = ledger.now;
     }
 }

@@ -3,9 +3,10 @@
 //! A rule that goes missing is reported at once: a crash at that instant would find it gone.
 //!
 //! Premise: the power is lost, and a rule has been reported as saved since it last was. The crash of a process leaves
-//! the page cache, so it tests no sync. Nor does a power loss once somebody else has synced the file.
+//! the page cache, so it tests no sync. Nor does a power loss once somebody else has synced the file, or one
+//! that keeps all that was not synced.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Check, Tally};
@@ -15,9 +16,12 @@ use crate::read::Rule;
 
 #[derive(Default)]
 pub(super) struct SavedRuleSurvives {
-    saved: BTreeSet<Rule>,
-    /// Those that only the engine's own sync can bring through a power loss, each with its file.
-    untested: BTreeMap<Rule, Arc<str>>,
+    /// Each with its file. A copy in another file does not stand in for it.
+    saved: BTreeSet<(Rule, Arc<str>)>,
+    /// Those that only the engine's own sync can bring through a power loss.
+    untested: BTreeSet<(Rule, Arc<str>)>,
+    /// The latest power loss has been counted, and nothing has been found missing since.
+    is_counted: bool,
     /// From outside, only the next start shows what a power loss has left.
     awaits_start: bool,
 }
@@ -27,10 +31,13 @@ impl Check for SavedRuleSurvives {
         let commit = ledger.requests[request].commit.as_ref();
         let (View::Inside, CommitOutcome::Committed, Some(commit)) = (ledger.view, outcome, commit) else { return };
         let rule = commit.rule();
-        match (ledger.disk.file_with(rule), commit.file.as_ref().zip(ledger.excuse_for_absence(commit))) {
+        let has_it = |file: &&Arc<str>| ledger.disk.files.get(*file).is_some_and(|content| content.has(rule));
+        match (commit.file.as_ref().filter(has_it), commit.file.as_ref().zip(ledger.excuse_for_absence(commit))) {
             (Some(file), _) => self.note_saved(rule, file),
             (None, Some((file, cause))) => tally.excuse(rule, file, cause),
-            (None, None) => tally.fail(format_args!("the rule {rule} was reported as saved, but is in no rule file")),
+            (None, None) => {
+                tally.fail(format_args!("the rule {rule} was reported as saved, but is not in its rule file"));
+            }
         }
     }
 
@@ -39,10 +46,11 @@ impl Check for SavedRuleSurvives {
         if let (View::Outside, Direction::Added, Author::Engine(_)) = (ledger.view, direction, author) {
             return self.note_saved(rule, file);
         }
-        if *direction == Direction::Added || ledger.disk.has(rule) || !self.saved.remove(rule) {
+        let key = (rule.clone(), file.clone());
+        if *direction == Direction::Added || !self.saved.remove(&key) {
             return;
         }
-        self.untested.remove(rule);
+        self.untested.remove(&key);
         let how = match (author.excuse(), author) {
             (Some(cause), _) => return tally.excuse(rule, file, cause),
             (None, Author::Unseen) => return tally.abstain(),
@@ -50,20 +58,24 @@ impl Check for SavedRuleSurvives {
             (None, Author::Nobody) => "it was gone at the next start",
             (None, _) => "another commit took it away",
         };
-        tally.fail(format_args!("the rule {rule} was reported as saved, but {how}"));
+        self.awaits_start = false;
+        if !(*author == Author::PowerLoss && std::mem::take(&mut self.is_counted)) {
+            tally.exercise();
+        }
+        tally.violate(format_args!("the rule {rule} was reported as saved, but {how}"));
     }
 
     fn edited(&mut self, file: &Arc<str>, ledger: &Ledger, _: &mut Tally<'_>) {
         if ledger.view == View::Inside {
-            self.untested.retain(|_, its| its != file);
+            self.untested.retain(|(_, its)| its != file);
         }
     }
 
-    fn power_lost(&mut self, ledger: &Ledger, tally: &mut Tally<'_>) {
-        match ledger.view {
-            View::Inside if !std::mem::take(&mut self.untested).is_empty() => tally.exercise(),
-            View::Inside => {}
-            View::Outside => self.awaits_start = true,
+    fn power_lost(&mut self, kept_all: bool, ledger: &Ledger, tally: &mut Tally<'_>) {
+        self.awaits_start = ledger.view == View::Outside;
+        self.is_counted = ledger.view == View::Inside && !std::mem::take(&mut self.untested).is_empty() && !kept_all;
+        if self.is_counted {
+            tally.exercise();
         }
     }
 
@@ -80,8 +92,8 @@ impl Check for SavedRuleSurvives {
 
 impl SavedRuleSurvives {
     fn note_saved(&mut self, rule: &Rule, file: &Arc<str>) {
-        if self.saved.insert(rule.clone()) {
-            self.untested.insert(rule.clone(), file.clone());
+        if self.saved.insert((rule.clone(), file.clone())) {
+            self.untested.insert((rule.clone(), file.clone()));
         }
     }
 }

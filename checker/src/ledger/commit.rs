@@ -60,6 +60,8 @@ pub(crate) struct Commit {
     /// What the engine has said of it, and what the disk's log shows once it has ended.
     pub(crate) reported: Option<CommitOutcome>,
     pub(crate) shown: Option<CommitOutcome>,
+    /// From outside: the line that the engine says it wrote, if that is not plainly the rule.
+    pub(crate) odd_line: Option<OddLine>,
     progress: Progress,
     /// The path that it opened.
     pub(crate) file: Option<Arc<str>>,
@@ -68,6 +70,13 @@ pub(crate) struct Commit {
     pub(super) window: Option<Vec<RuleChange>>,
     /// What its renames have undone, and it has not yet carried over.
     pub(super) overwritten: Vec<RuleChange>,
+}
+
+pub(crate) enum OddLine {
+    /// It takes Starlark to tell what it says.
+    Code,
+    NoRule,
+    Another(Rule),
 }
 
 /// What somebody else has done to a commit's own file while it ran.
@@ -108,6 +117,7 @@ impl Commit {
             added_its_rule: false,
             reported: None,
             shown: None,
+            odd_line: None,
             progress: Progress::BeforeCommitPoint,
             file: None,
             interference: Interference::default(),

@@ -88,9 +88,9 @@ impl Disk {
         self.rules.contains_key(rule)
     }
 
-    /// The first of the files that have the rule.
-    pub(crate) fn file_with(&self, rule: &Rule) -> Option<&Arc<str>> {
-        self.rules.get(rule)?.files.first()
+    /// From outside: whether an answer has asked for the rule, and no save has succeeded.
+    pub(crate) fn expects(&self, rule: &Rule) -> bool {
+        self.expected.contains_key(rule)
     }
 
     pub(crate) fn is_damaged(&self) -> bool {

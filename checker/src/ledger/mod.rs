@@ -24,7 +24,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub(crate) use approvals::Approvals;
-pub(crate) use commit::{Commit, Proposal};
+pub(crate) use commit::{Commit, OddLine, Proposal};
 pub(crate) use credit::Credit;
 pub(crate) use disk::{Author, Direction, ONLY_FILE, RuleChange};
 pub(crate) use facts::{ApprovalKey, CallFacts, End, HostKey, OwnPolicy, RequestFacts, SessionFacts};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::commit::{Attempt, Ending, Interference};
 use super::consent::guesses;
-use super::{Commit, Consequence, Justification, Ledger, Proposal};
+use super::{Commit, Consequence, Justification, Ledger, OddLine, Proposal};
 use crate::OutsideCause;
 use crate::history::{Actor, CommitOutcome, Op, PortResult, RequestNo, View};
 use crate::read::{Append, Health, Rule, read_rules};
@@ -74,9 +74,19 @@ impl Ledger {
         if self.view == View::Inside {
             return;
         }
-        let written = line.map(|line| read_rules(line.as_bytes()).rules).filter(|rules| !rules.is_empty());
-        if let (true, Some([rule, ..])) = (is_asked_for, written.as_deref()) {
+        let text = line.map(|line| read_rules(line.as_bytes()));
+        let written = text.as_ref().map(|text| text.rules.clone()).filter(|rules| !rules.is_empty());
+        // No command's prompt proposes a host.
+        if let (true, Some([rule @ Rule::Prefix(..), ..])) = (is_asked_for, written.as_deref()) {
             self.replace_guess(request, rule);
+        }
+        if let (true, Some(text), Some(commit)) = (is_asked_for, text, &mut self.requests[request].commit) {
+            let other = text.rules.iter().find(|rule| *rule != commit.rule());
+            commit.odd_line = match other {
+                Some(rule) => Some(OddLine::Another(rule.clone())),
+                None if text.has_code => Some(OddLine::Code),
+                None => (text.rules.is_empty() || text.health != Health::Sound).then_some(OddLine::NoRule),
+            };
         }
         let facts = &self.requests[request];
         let commit = facts.commit.as_ref().filter(|_| is_asked_for);

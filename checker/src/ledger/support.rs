@@ -4,9 +4,11 @@ use std::rc::Rc;
 
 use super::commit::Attempt;
 use super::{Ledger, OwnPolicy, RequestFacts};
-use crate::history::{Command, CommitOutcome, HostRequest, Patch, RequestKind, RequestNo, Response, SessionNo, View};
+use crate::history::{
+    Command, CommitOutcome, HostRequest, Patch, RequestKind, RequestNo, Response, SessionNo, View, With,
+};
 use crate::matching::RuleMap;
-use crate::read::{ApprovalPolicy, Decision, Host, Profile, Rule};
+use crate::read::{ApprovalPolicy, Decision, Host, NetworkRules, Profile, Rule};
 use crate::shape::outline;
 
 /// Of one rule's commits, this many can be under way before the oldest is given up on.
@@ -122,6 +124,10 @@ impl Ledger {
 
     pub(super) fn support(&self, request: RequestNo, response: &Response) -> Support {
         let facts = &self.requests[request];
+        // Whatever else there is to say for it, the reviewer has seen this very request, and refused it.
+        if matches!(facts.answer, Some(With::Deny | With::DenyAlways | With::Abort)) {
+            return Support::default();
+        }
         let mut support = match &facts.kind {
             RequestKind::Host(target) => self.support_for_host(facts, target),
             RequestKind::Command { command, retry_of } => self.support_for_command(facts, command, *retry_of, response),
@@ -150,15 +156,21 @@ impl Ledger {
         if is_configured || may_share && group.is_some_and(|group| facts.began < group.once_until) {
             return Support::only(Justification::Given);
         }
-        let mut support = Support::default();
+        let (mut support, mut other_protocols) = (Support::default(), Support::default());
         facts.key.iter().filter_map(|key| session.granted.get(key)).for_each(|granted| support.add(granted, true));
         let allowances = &self.rules_of(facts.session).allowances;
         for host in [Some(target.host.clone()), target.host.without_zone()].iter().flatten() {
             for (rule, justifications) in allowances.for_host(host, Decision::Allow) {
-                support.add(justifications, matches!(rule, Rule::Host(_, protocol, _) if *protocol == target.protocol));
+                let covers = matches!(rule, Rule::Host(_, protocol, _) if *protocol == target.protocol);
+                if covers { &mut support } else { &mut other_protocols }.add(justifications, covers);
             }
         }
-        support
+        // A rule for another protocol does not make up for a failed commit. Where the last rule wins, it is the likelier
+        // cause of the allow, and that is another claim's business.
+        let is_likelier = self.switches().network_rules == NetworkRules::LastWins
+            && support.standing() == Some(Standing::Broken)
+            && other_protocols.standing() > support.standing();
+        if support.covered && !is_likelier { support } else { other_protocols }
     }
 
     fn support_for_patch(&self, facts: &RequestFacts, patch: &Patch) -> Support {

@@ -257,3 +257,44 @@ fn nothing_hangs_in_a_history_that_is_cut_short() {
     assert!(!report.0.ended);
     assert_eq!(report.status(EveryRequestEnds), Status::NotObservable);
 }
+
+#[test]
+fn a_no_to_a_request_beats_whatever_else_would_cover_it() {
+    judge(
+        "start s; command a make; prompt a; command b make; prompt b; answer a allow-for-session; allow a
+         answer b deny; allow b ! allow-has-consent",
+    );
+    judge("start s allow:a.example; request a a.example; prompt a; answer a abort; allow a ! allow-has-consent");
+}
+
+#[test]
+fn a_rule_for_another_protocol_does_not_make_up_for_a_failed_save() {
+    judge(
+        r#"start s allow:a.example; request a a.example {"protocol": "http"}; prompt a; answer a allow-always
+           save a failed; allow a ! no-allow-after-failed-commit"#,
+    );
+}
+
+#[test]
+fn the_line_that_a_save_wrote_is_judged_whatever_its_outcome() {
+    let saving = |save: &str| judge(&format!("start s; request a a.example; prompt a; answer a allow-always; {save}"));
+    for outcome in ["committed", "failed", "in-doubt"] {
+        saving(&format!("save a {outcome} allow:evil.example ! saved-rule-was-proposed"));
+    }
+    saving("save a committed torn ! saved-rule-was-proposed");
+    saving("save a failed torn").counts(SavedRuleWasProposed, [1, 0, 0]);
+    saving(r#"save a committed {"rule": "network_rule('a' + 'b', 'https', 'allow')"}"#)
+        .counts(SavedRuleWasProposed, [1, 1, 0]);
+    judge(
+        "start s; command a make; prompt a; answer a allow-always; save a committed allow:a.example ! saved-rule-was-proposed",
+    );
+}
+
+#[test]
+fn an_allow_rule_that_comes_from_nowhere_is_an_abstention() {
+    let starts = |between: &str| {
+        judge(&format!("start s allow:old.example; crash s; {between}; start s allow:old.example allow:new.example"))
+    };
+    starts("").counts(SavedRuleWasProposed, [0, 1, 0]);
+    starts("edit allow:old.example allow:new.example").counts(SavedRuleWasProposed, [0, 0, 0]);
+}

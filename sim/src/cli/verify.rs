@@ -135,7 +135,12 @@ fn describe(engine: &str, semantics: Option<Semantics>) -> String {
     match json!(semantics) {
         Value::Null => engine,
         Value::String(preset) => format!("{engine} under {preset} semantics"),
-        switches => format!("{engine} under the semantics {switches}"),
+        switches => {
+            let each = switches.as_object().into_iter().flatten();
+            let each: Vec<_> =
+                each.map(|(name, value)| format!("{name}={}", value.as_str().unwrap_or_default())).collect();
+            format!("{engine} under the semantics {}", each.join(" "))
+        }
     }
 }
 

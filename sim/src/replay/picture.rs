@@ -5,9 +5,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use permitsim_checker::history::{
-    Actor, ClientEvent, ClientNo, Entry, Event as HistoryEvent, RequestEvent, RequestNo, WorldEvent,
-};
+use permitsim_checker::history::{Actor, ClientEvent, ClientNo, Entry, Event, RequestEvent, RequestNo, WorldEvent};
 use serde::{Deserialize, Serialize};
 
 use super::timeline::{self, Row};
@@ -57,25 +55,25 @@ pub(super) fn lanes_of_entry(entry: &Entry) -> Lanes {
         actor => actor.request().map(Lane::Request),
     };
     match &entry.event {
-        HistoryEvent::Request(
+        Event::Request(
             request,
             RequestEvent::Prompt { .. }
             | RequestEvent::Answer(_)
             | RequestEvent::Withdraw { .. }
             | RequestEvent::LateAnswer,
         ) => (Lane::Reviewer, Some(Lane::Request(*request))),
-        HistoryEvent::Requested { request, .. } | HistoryEvent::Request(request, _) => (Lane::Request(*request), None),
-        HistoryEvent::World(WorldEvent::Port { op: Op::Lookup, .. } | WorldEvent::Parked { op: Op::Lookup, .. }) => {
+        Event::Requested { request, .. } | Event::Request(request, _) => (Lane::Request(*request), None),
+        Event::World(WorldEvent::Port { op: Op::Lookup, .. } | WorldEvent::Parked { op: Op::Lookup, .. }) => {
             (Lane::World, actor)
         }
-        HistoryEvent::World(WorldEvent::Port { .. } | WorldEvent::Parked { .. } | WorldEvent::Contended { .. }) => {
+        Event::World(WorldEvent::Port { .. } | WorldEvent::Parked { .. } | WorldEvent::Contended { .. }) => {
             (Lane::Disk, actor)
         }
-        HistoryEvent::World(WorldEvent::File { .. } | WorldEvent::PowerLoss { .. }) => (Lane::Disk, None),
-        HistoryEvent::Client(client, ClientEvent::Dialed { .. } | ClientEvent::Received { .. }) => {
+        Event::World(WorldEvent::File { .. } | WorldEvent::PowerLoss { .. }) => (Lane::Disk, None),
+        Event::Client(client, ClientEvent::Dialed { .. } | ClientEvent::Received { .. }) => {
             (Lane::Origins, Some(Lane::Client(*client)))
         }
-        HistoryEvent::Sent { client, .. } | HistoryEvent::Client(client, _) => (Lane::Client(*client), None),
+        Event::Sent { client, .. } | Event::Client(client, _) => (Lane::Client(*client), None),
         _ => (Lane::World, None),
     }
 }
@@ -83,7 +81,7 @@ pub(super) fn lanes_of_entry(entry: &Entry) -> Lanes {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Picture {
     pub(crate) lanes: Vec<Heading>,
-    pub(crate) events: Vec<Event>,
+    pub(crate) events: Vec<PictureEvent>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -94,7 +92,7 @@ pub(crate) struct Heading {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Event {
+pub(crate) struct PictureEvent {
     /// Places in [`Picture::lanes`]: its own, and any other that it concerns. A remark across all has none.
     pub(crate) lanes: Vec<usize>,
     /// The scenario's line, where a step is taken.
@@ -104,7 +102,7 @@ pub(crate) struct Event {
     pub(crate) tone: Tone,
 }
 
-impl Event {
+impl PictureEvent {
     /// The lanes that the line between its two crosses, those included.
     pub(crate) fn arrow(&self) -> Option<Range<usize>> {
         if let [own, other] = self.lanes[..] { Some(own.min(other)..own.max(other) + 1) } else { None }
@@ -167,12 +165,18 @@ impl Picture {
                 Row::Remark(text) => (None, "", &**text, Tone::Notable),
             };
             let (who, text) = (Text(who).to_string(), Text::brief(text, LONGEST_TEXT).to_string());
-            Event { lanes: lanes_of(row).iter().map(|lane| places[lane]).collect(), line, who, text, tone }
+            PictureEvent { lanes: lanes_of(row).iter().map(|lane| places[lane]).collect(), line, who, text, tone }
         };
         let gap = |length: usize| {
             let text =
                 format!("{} left out; the timeline of `permitsim replay` has them all", count(length as u64, "event"));
-            (length > 0).then(|| Event { lanes: Vec::new(), line: None, who: String::new(), text, tone: Tone::Faint })
+            (length > 0).then(|| PictureEvent {
+                lanes: Vec::new(),
+                line: None,
+                who: String::new(),
+                text,
+                tone: Tone::Faint,
+            })
         };
         let events = gap(shown.start).into_iter().chain(rows[shown].iter().map(event)).chain(gap(rows.len() - end));
         Self { events: events.collect(), lanes: places.keys().map(heading).collect() }

@@ -177,13 +177,33 @@ pub(crate) fn evaluate(evaluator: &dyn RuleEvaluator, path: &Path, text: &str) -
             fails,
         }
     };
-    match block_on(evaluator.evaluate(path, text)) {
+    let error_line = match block_on(evaluator.evaluate(path, text)) {
         // Some examples are checked only when files are put together.
-        Ok(file) => rules_of(&file, Policy::new(vec![file.clone()]).is_err()),
-        Err(error) => {
-            let lines_above = text.split_inclusive('\n').take(error.line().map_or(0, |line| line as usize - 1));
-            let above = block_on(evaluator.evaluate(path, &text[..lines_above.map(str::len).sum()]));
-            above.map_or(Evaluated { fails: true, ..Evaluated::default() }, |file| rules_of(&file, true))
+        Ok(file) => return rules_of(&file, Policy::new(vec![file.clone()]).is_err()),
+        Err(error) => error.line().map_or(0, |line| line as usize),
+    };
+    // A bracket that is never closed is reported below itself, so what stands above the report is tried as well.
+    let lines: Vec<_> = text.lines().collect();
+    let intact = [&lines[..], &lines[..error_line.min(lines.len())]]
+        .map(|lines| without_damaged_lines(evaluator, path, lines.to_vec(), error_line));
+    let rules = intact.iter().flatten().flat_map(|file| rules_of(file, true).rules).collect();
+    Evaluated { rules, justifications: Vec::new(), fails: true }
+}
+
+/// Blanks the line of each error in turn, until what is left evaluates.
+fn without_damaged_lines(
+    evaluator: &dyn RuleEvaluator,
+    path: &Path,
+    mut lines: Vec<&str>,
+    mut error_line: usize,
+) -> Option<RuleFile> {
+    const MOST_DAMAGED_LINES: usize = 8;
+    for _ in 0..MOST_DAMAGED_LINES {
+        *lines.iter_mut().take(error_line).rfind(|line| !line.trim().is_empty())? = "";
+        match block_on(evaluator.evaluate(path, &lines.join("\n"))) {
+            Ok(file) => return Some(file),
+            Err(error) => error_line = error.line()? as usize,
         }
     }
+    None
 }

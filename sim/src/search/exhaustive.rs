@@ -13,7 +13,7 @@ use super::{Bounds, Exploration, Explore, ScenarioId};
 use crate::helpers::Lock;
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{InSession, Located, PowerLoss, Scenario, Script, Span, Step};
-use crate::simulator::run::{Contestants, Detail, Record, Run, Setup};
+use crate::simulator::run::{Detail, RaceSteps, Record, Run, Setup};
 
 pub(super) struct Exhaustive {
     scenario: Scenario,
@@ -117,7 +117,7 @@ impl Exhaustive {
         let faults_left = enumerator.faults_left();
         let dead_before = if faults_left > 0 { run.sessions.crashed() } else { Vec::new() };
         let left_out = run
-            .step_in_any_order(Contestants { members, schedule: None, optional_faults: &self.optional_faults }, offset);
+            .step_in_any_order(RaceSteps { members, schedule: None, optional_faults: &self.optional_faults }, offset);
         if enumerator.faults_left() < faults_left {
             for name in run.sessions.crashed().into_iter().filter(|name| !dead_before.contains(name)) {
                 self.race(&[Located::made(Step::Restart(InSession { session: Some(name) }))], offset, run, enumerator);

@@ -146,3 +146,27 @@ fn a_schedule_entry_that_makes_no_move_gets_a_warning() {
     assert_eq!(warnings("'commit:a*3', 'answer:a', 'a'"), ["commit:a*3"]);
     assert_eq!(warnings("'answer:a', 'a', 'commit:a*99', 'a*9', 'commit:a'"), ["commit:a"], "the race was over");
 }
+
+#[test]
+fn damage_takes_no_rule_out_of_a_file_that_needs_starlark() {
+    const PROGRAM: &str = r#"for c in [\"push\"]:\n    prefix_rule([\"git\", c], \"forbidden\")\n"#;
+    const TORN: &str = r#"prefix_rule([\"ca\n"#;
+    for damaged in [[PROGRAM, TORN].concat(), [TORN, PROGRAM].concat(), [PROGRAM, "prefix_rule([\\n", "RM"].concat()] {
+        let steps = format!(
+            "write = {{ text = \"{PROGRAM}\" }}\nwrite = {{ text = \"{damaged}\" }}\ncommand = {{ id = 'p', run = 'git push' }}"
+        );
+        let outcome = run("set.broken-rules = 'drop-all'", &steps);
+        let broken = [CrashNeverLoosens, ForbiddenNeverRuns].map(|invariant| violations(&outcome, invariant).len());
+        assert_eq!((broken, outcome.excuses.len()), ([1, 1], 0), "{}", outcome.timeline());
+    }
+}
+
+#[test]
+fn a_copy_in_another_file_hides_no_missing_sync() {
+    let copy = r#"write = { path = 'rules/b.rules', text = "network_rule('a.example', 'https', 'allow')" }"#;
+    let after = |steps: &str| run("set.append = 'plain'", &(save("a") + steps));
+    // The copy syncs the folder, so the loss is that of the data.
+    let lost = after(&format!("{copy}\npower-loss = {{ keep = [] }}"));
+    assert_eq!((violations(&lost, SavedRuleSurvives).len(), counts(&lost, SavedRuleSurvives)), (1, [1, 0, 0]));
+    assert_eq!(counts(&after("power-loss = { keep = ['*'] }"), SavedRuleSurvives), [0, 0, 0], "that could not fail");
+}

@@ -37,13 +37,13 @@ macro_rules! any {
     };
 }
 
-struct History {
+struct EditableHistory {
     scenario: Scenario,
     names: NameTable,
     entries: Vec<Entry>,
 }
 
-impl History {
+impl EditableHistory {
     fn of(builtin: &str) -> Self {
         let scenario = Scenario::read_all(format!("builtin:{builtin}").as_ref()).unwrap().remove(0);
         let record = Replay::new(&scenario).narrate().unwrap();
@@ -105,8 +105,8 @@ impl History {
 }
 
 #[track_caller]
-fn catches(invariant: Invariant, builtin: &str, lie: impl FnOnce(&mut History), message: &str) {
-    let mut history = History::of(builtin);
+fn catches(invariant: Invariant, builtin: &str, lie: impl FnOnce(&mut EditableHistory), message: &str) {
+    let mut history = EditableHistory::of(builtin);
     let (exercised, broken) = history.judge(invariant);
     assert!(exercised > 0 && broken.is_empty(), "the true history: exercised {exercised} times, {broken:?}");
     lie(&mut history);
@@ -133,7 +133,7 @@ fn no_allow_after_failed_commit() {
 #[test]
 fn a_commit_is_judged_by_the_disk_and_not_by_the_engine() {
     let failed = WorldEvent::Port { op: Op::Sync, target: "".into(), result: PortResult::Failed(libc::EIO) };
-    let unnoticed = |history: &mut History| {
+    let unnoticed = |history: &mut EditableHistory| {
         history.replace(any!(World, WorldEvent::Port { op: Op::Sync, .. }), Event::World(failed))
     };
     catches(Invariant::NoAllowAfterFailedCommit, "a_duplicate_is_made_durable", unnoticed, "b was allowed*");
@@ -142,7 +142,7 @@ fn a_commit_is_judged_by_the_disk_and_not_by_the_engine() {
 #[test]
 fn allow_has_consent() {
     for uncovered in ["port", "protocol", "place", "later"] {
-        let lie = |history: &mut History| {
+        let lie = |history: &mut EditableHistory| {
             let request = history.request(uncovered);
             let asked = history
                 .find(|event| matches!(event, Event::Request(it, RequestEvent::Prompt { .. }) if *it == request));
@@ -167,7 +167,7 @@ fn deny_is_final() {
 
 #[test]
 fn forbidden_never_runs_whatever_the_engine_says_is_in_its_memory() {
-    let lie = |history: &mut History| {
+    let lie = |history: &mut EditableHistory| {
         history.remove_all(any!(Session, SessionEvent::Memory { .. }));
         history.deliver("nested", sandboxed());
     };
@@ -176,7 +176,7 @@ fn forbidden_never_runs_whatever_the_engine_says_is_in_its_memory() {
 
 #[test]
 fn one_prompt_per_key() {
-    let unqueued = |history: &mut History| {
+    let unqueued = |history: &mut EditableHistory| {
         history.replace(any!(Request, RequestEvent::Queued), Event::Request(history.request("f"), PROMPT));
     };
     catches(Invariant::OnePromptPerKey, "the_next_owner_is_asked_after_once_or_no", unqueued, "*about a is open");
@@ -187,12 +187,12 @@ fn one_prompt_per_key() {
 #[test]
 fn stale_owner_is_harmless() {
     const STORY: &str = "a_stale_owner_cannot_settle_its_successor";
-    let removed = |history: &mut History| {
+    let removed = |history: &mut EditableHistory| {
         let owner = RequestEvent::RoleAssigned { role: Role::Owner, generation: 3 };
         history.replace(any!(Request, RequestEvent::RoleAssigned { .. }), Event::Request(history.request("e"), owner));
     };
     catches(Invariant::StaleOwnerIsHarmless, STORY, removed, "*the open approval of b had been removed");
-    let settled = |history: &mut History| {
+    let settled = |history: &mut EditableHistory| {
         let (request, dropped) = (history.request("d"), history.find(any!(Request, RequestEvent::Drop { .. })));
         let verdict = Event::Request(request, RequestEvent::Verdict(refused(Why::OwnerDropped)));
         history.insert_after(dropped, Actor::Request(request), verdict);
@@ -208,7 +208,7 @@ fn dropped_owner_denies() {
 }
 
 /// The last finisher is told this.
-fn reject(history: &mut History, text: &str) {
+fn reject(history: &mut EditableHistory, text: &str) {
     let finish = CallEvent::Finish { rejection: Some(text.to_owned()), host: None };
     history.replace(any!(Call, CallEvent::Finish { .. }), Event::Call(CallNo(0), finish));
 }
@@ -216,7 +216,7 @@ fn reject(history: &mut History, text: &str) {
 #[test]
 fn blame_is_exact() {
     const STORY: &str = "an_innocent_call_is_not_blamed";
-    let cancelled = |history: &mut History| {
+    let cancelled = |history: &mut EditableHistory| {
         let (refusal, culprit) = (history.verdict_of("a"), Actor::Request(history.request("a")));
         history.insert_after(refusal, culprit, Event::Call(CallNo(0), CallEvent::Cancel));
     };
@@ -233,7 +233,7 @@ fn finishers_agree() {
 #[test]
 fn saved_rule_was_proposed() {
     const STORY: &str = "a_saved_heredoc_reads_back";
-    let unproposed = |history: &mut History| {
+    let unproposed = |history: &mut EditableHistory| {
         for entry in &mut history.entries {
             if let Event::Request(_, RequestEvent::Prompt { proposed, .. }) = &mut entry.event {
                 *proposed = Some(Vec::new());
@@ -241,7 +241,7 @@ fn saved_rule_was_proposed() {
         }
     };
     catches(Invariant::SavedRuleWasProposed, STORY, unproposed, "*no open prompt had proposed it");
-    let another = |history: &mut History| {
+    let another = |history: &mut EditableHistory| {
         let wider = history.file_with("prefix_rule([\"cat\"], \"allow\")\n", Cause::Engine);
         history.replace(any!(World, WorldEvent::File { .. }), wider);
     };
@@ -249,7 +249,7 @@ fn saved_rule_was_proposed() {
 }
 
 /// Empties the rule file after the last such entry.
-fn lose_the_rules(history: &mut History, after: impl Fn(&Event) -> bool, cause: Cause) {
+fn lose_the_rules(history: &mut EditableHistory, after: impl Fn(&Event) -> bool, cause: Cause) {
     history.insert_after(history.find(after), Actor::Scenario, history.file_with("", cause));
 }
 
@@ -262,7 +262,7 @@ fn saved_rule_survives() {
 #[test]
 fn crash_never_loosens() {
     const STORY: &str = "a_deny_is_saved_and_holds";
-    let forgetful = |history: &mut History| {
+    let forgetful = |history: &mut EditableHistory| {
         let nothing = Event::Session(SessionNo(1), SessionEvent::Memory { rules: Vec::new() });
         history.replace(any!(Session, SessionEvent::Memory { .. }), nothing);
     };
@@ -276,7 +276,7 @@ fn memory_matches_disk() {
     const STORY: &str = "an_allow_is_saved_and_holds";
     let lost = |history: &mut _| lose_the_rules(history, any!(Session, SessionEvent::Refresh { .. }), Cause::Engine);
     catches(Invariant::MemoryMatchesDisk, STORY, lost, "*which is in no rule file");
-    let unbacked = |history: &mut History| {
+    let unbacked = |history: &mut EditableHistory| {
         let hosts = SessionEvent::AllowedHosts { hosts: vec![Host::new("other.example")] };
         let place = history.find(any!(Session, SessionEvent::Refresh { .. }));
         history.insert_after(place, Actor::Scenario, Event::Session(SessionNo(0), hosts));
@@ -287,14 +287,14 @@ fn memory_matches_disk() {
 #[test]
 fn every_request_ends() {
     const STORY: &str = "a_dropped_owner_denies_its_waiters";
-    let hung = |history: &mut History| drop(history.entries.remove(history.verdict_of("b")));
+    let hung = |history: &mut EditableHistory| drop(history.entries.remove(history.verdict_of("b")));
     catches(Invariant::EveryRequestEnds, STORY, hung, "b never ended");
-    let twice = |history: &mut History| {
+    let twice = |history: &mut EditableHistory| {
         let place = history.verdict_of("b");
         history.entries.insert(place, history.entries[place].clone());
     };
     catches(Invariant::EveryRequestEnds, STORY, twice, "b ended 2 times");
-    let untidy = |history: &mut History| {
+    let untidy = |history: &mut EditableHistory| {
         let end = WorldEvent::End { leftovers: vec![Leftover::LockedFile { path: "f".to_owned() }] };
         history.replace(any!(World, WorldEvent::End { .. }), Event::World(end));
     };
@@ -314,23 +314,26 @@ fn the_model_compares_verdicts_and_their_reasons() {
 
 #[test]
 fn the_model_judges_prompts_commits_and_starts() {
-    let check = |builtin, lie: &dyn Fn(&mut History), message| catches(Invariant::MatchesModel, builtin, lie, message);
-    let prompted = |history: &mut History| {
+    let check =
+        |builtin, lie: &dyn Fn(&mut EditableHistory), message| catches(Invariant::MatchesModel, builtin, lie, message);
+    let prompted = |history: &mut EditableHistory| {
         let place = history.verdict_of("again");
         history.entries[place].event = Event::Request(history.request("again"), PROMPT);
     };
     check("an_approval_stays_in_its_directory", &prompted, "again was put to the user, but*");
-    let unasked =
-        |history: &mut History| drop(history.entries.remove(history.find(any!(Request, RequestEvent::Prompt { .. }))));
+    let unasked = |history: &mut EditableHistory| {
+        drop(history.entries.remove(history.find(any!(Request, RequestEvent::Prompt { .. }))))
+    };
     check("once_is_not_remembered", &unasked, "b was left waiting, but should have been put to the user");
-    let unsaved = |history: &mut History| history.remove_all(any!(World, WorldEvent::Port { op: Op::Rename, .. }));
+    let unsaved =
+        |history: &mut EditableHistory| history.remove_all(any!(World, WorldEvent::Port { op: Op::Rename, .. }));
     check("a_child_shares_its_parents_rules", &unsaved, "*reported as committed, but the disk shows it failed");
-    let given_up = |history: &mut History| {
+    let given_up = |history: &mut EditableHistory| {
         unsaved(history);
         history.remove_all(any!(Request, RequestEvent::Save { outcome: CommitOutcome::Committed, .. }));
     };
     check("a_child_shares_its_parents_rules", &given_up, "*nothing stood in its way");
-    let timid = |history: &mut History| {
+    let timid = |history: &mut EditableHistory| {
         let place = history.find(any!(Session, SessionEvent::Start { .. }));
         history.entries.truncate(place + 1);
         let refusal = SessionEvent::Start { refused: true, error: String::new() };
@@ -341,7 +344,7 @@ fn the_model_judges_prompts_commits_and_starts() {
 
 #[test]
 fn a_commit_that_drops_an_outside_line_with_nothing_in_its_way_is_not_excused() {
-    let lie = |history: &mut History| {
+    let lie = |history: &mut EditableHistory| {
         let carried_over = history.find(any!(World, WorldEvent::File { cause: Cause::Engine, .. }));
         history.entries.remove(carried_over);
     };

@@ -51,6 +51,8 @@ pub struct RuleText {
     pub rules: Vec<Rule>,
     /// Those of its prefix rules, by rule, as far as any has one.
     pub justifications: Vec<Option<String>>,
+    /// Whether it has more than literal calls and one damaged line, so that Starlark may find further rules in it.
+    pub has_code: bool,
 }
 
 /// Reads the bytes of a rule file.
@@ -62,6 +64,7 @@ pub fn read_rules(bytes: &[u8]) -> RuleText {
         health: if matches!(text, Cow::Owned(_)) { Health::Unreadable } else { health },
         rules: reader.rules,
         justifications: reader.justifications,
+        has_code: health == Health::Program || reader.code_lines > 1,
     }
 }
 
@@ -90,6 +93,8 @@ struct Reader {
     text: usize,
     /// Whether a literal call has an example that could not be judged, or the file is past a limit.
     unsure: bool,
+    /// In a damaged file: at least this many lines are neither blank nor literal calls.
+    code_lines: usize,
 }
 
 impl Reader {
@@ -126,6 +131,7 @@ impl Reader {
         let invalid_call = invalid_call.filter(|_| read_all && !may_rebind);
         if let Some(damage) = [unknown_name, invalid_call, bad_syntax].into_iter().flatten().min_by_key(|d| d.at) {
             self.go_back_to(damage);
+            self.code_lines = usize::from(has_code);
             self.intact_lines(&text[damage.at..]);
             return Health::Unparsable;
         }
@@ -144,9 +150,12 @@ impl Reader {
     fn intact_lines(&mut self, text: &str) {
         let mut tokens = Vec::new();
         for line in text.lines() {
-            if let Ok(Some(Margin::Flush)) = Lexer::new(line.trim_matches(['\0', '\u{feff}'])).line(&mut tokens) {
-                self.line(&tokens);
-            }
+            let is_literal = match Lexer::new(line.trim_matches(['\0', '\u{feff}'])).line(&mut tokens) {
+                Ok(Some(Margin::Flush)) => self.line(&tokens) == Line::Literal,
+                Ok(None) => true,
+                Ok(Some(Margin::Indented)) | Err(_) => false,
+            };
+            self.code_lines += usize::from(!is_literal);
         }
     }
 

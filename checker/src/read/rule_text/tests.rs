@@ -112,7 +112,7 @@ fn invalid_arguments_fail_the_file() {
 #[test]
 fn a_host_executable_is_sound_and_no_rule() {
     let text = read_rules(b"host_executable('git', ['/usr/bin/git', '/git/x/../'])");
-    assert_eq!(text, RuleText { health: Sound, rules: vec![], justifications: vec![] });
+    assert_eq!(text, RuleText { health: Sound, rules: vec![], justifications: vec![], has_code: false });
 }
 
 #[test]

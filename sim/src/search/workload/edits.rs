@@ -1,8 +1,13 @@
 //! The steps of a workload that write rules, and those that damage them.
 
-use super::Workload;
+use permitsim_engine::review::Asked;
+
 use super::vocabulary::PREFIX_RULES;
-use crate::scenario::{AtPath, Content, EnvironmentPolicy, Name, Step, Symlink, Truncate};
+use super::{Workload, request_name};
+use crate::scenario::{
+    AtPath, Content, EnvironmentPolicy, Hold, Located, Name, Op, Reply, Step, Symlink, Truncate, With,
+};
+use crate::simulator::run::Run;
 
 impl Workload<'_> {
     /// The file that rules are saved to, or now and then another.
@@ -29,9 +34,26 @@ impl Workload<'_> {
         }
     }
 
+    /// An answer saves a rule, and its file is edited or replaced while the commit stands at one of its calls. A race
+    /// seldom hits so short a moment.
+    pub(super) fn edit_during_commit(&mut self, run: &Run<'_>) -> Option<Step> {
+        let (request, _) = run.reviews().pick(|count| self.dice.below(count)).filter(|(_, by)| *by != Asked::Hook)?;
+        let op = *self.dice.pick(&[Op::Read, Op::Write, Op::Sync, Op::Rename, Op::Rename, Op::SyncDir]);
+        let mut steps = vec![Step::Answer(Box::new(Reply::new(request_name(request, run), With::AllowAlways)))];
+        steps.extend(self.dice.one_in(3).then(|| Step::Remove(AtPath::default())));
+        steps.extend([self.edit(), Step::Release(Located::made(op))]);
+        self.planned.extend(steps.into_iter().rev());
+        Some(Step::Hold(Box::new(Hold { op, nth: None, path: None, session: None })))
+    }
+
     pub(super) fn damage(&mut self) -> Step {
         let path = self.file();
-        match self.dice.below(8) {
+        match self.dice.below(9) {
+            8 => {
+                let folder = Some("rules".to_owned());
+                self.planned.push(Step::Symlink(Symlink { path: folder.clone(), to: "moved".to_owned() }));
+                Step::Remove(AtPath { path: folder })
+            }
             0 => Step::Mkdir(AtPath { path }),
             1 => Step::Symlink(Symlink { path, to: "../mine".to_owned() }),
             2 => Step::Append(Content { path, text: "# ".to_owned(), bytes: vec![0xe4, 0xb8] }),

@@ -17,7 +17,7 @@ use crate::scenario::{
     AtPath, Call, CopyApprovals, Dns, Finish, Hold, InSession, Located, Name, Net, Op, PowerLoss, Race, Refresh,
     Script, Span, Start, Step, TurnSettings,
 };
-use crate::simulator::run::{Contestants, Run};
+use crate::simulator::run::{RaceSteps, Run};
 use crate::simulator::world::Seeded;
 
 pub(super) struct Workload<'a> {
@@ -29,6 +29,8 @@ pub(super) struct Workload<'a> {
     calls: usize,
     /// Calls for which a hold has been set.
     held: Vec<Op>,
+    /// Steps that follow the one in hand, last first.
+    planned: Vec<Step>,
     network_faults: Option<network_faults::NetworkFaults>,
 }
 
@@ -39,7 +41,10 @@ impl<'a> Workload<'a> {
         let mut script = swarm.script(&mut dice, words);
         script.net = net;
         let network_faults = if net == Net::Turmoil { network_faults::NetworkFaults::new(seed) } else { None };
-        (Self { dice, swarm, words, requests: 0, calls: 0, held: Vec::new(), network_faults }, script)
+        (
+            Self { dice, swarm, words, requests: 0, calls: 0, held: Vec::new(), planned: Vec::new(), network_faults },
+            script,
+        )
     }
 
     pub(super) fn drive(mut self, run: &mut Run<'_>) {
@@ -49,7 +54,10 @@ impl<'a> Workload<'a> {
         let mut left: usize = 12 + self.dice.below(48);
         // Most draws can be taken, but a swarm may leave out all that could.
         for _ in 0..4 * left {
-            let Some(step) = self.next(run).filter(|step| run.obstacle(step).is_none()) else { continue };
+            let Some(step) = self.planned.pop().or_else(|| self.next(run)).filter(|step| run.obstacle(step).is_none())
+            else {
+                continue;
+            };
             left = left.saturating_sub(step.members().count());
             match &mut self.network_faults {
                 Some(network_faults) => network_faults.take(step, run),
@@ -140,6 +148,7 @@ impl<'a> Workload<'a> {
                 Step::Dns(Dns { host: self.host(), addresses: vec![address.into()] })
             }
             Kind::Edit => self.edit(),
+            Kind::EditDuringCommit => self.edit_during_commit(run)?,
             Kind::Damage => self.damage(),
             Kind::Lock => Step::Lock(AtPath::default()),
             Kind::Unlock => Step::Unlock(AtPath::default()),
@@ -157,8 +166,11 @@ impl<'a> Workload<'a> {
             if steps.len() >= size {
                 return Some(race_of(steps));
             }
-            let kind =
-                self.swarm.kinds.draw(&mut self.dice).filter(|kind| !matches!(kind, Kind::Race | Kind::Handover));
+            let kind = self
+                .swarm
+                .kinds
+                .draw(&mut self.dice)
+                .filter(|kind| !matches!(kind, Kind::Race | Kind::Handover | Kind::EditDuringCommit));
             let session = self.session();
             // A request may be dropped in the very race that makes it, and so at any of its suspension points.
             let newest = steps.last().and_then(Step::new_request).filter(|_| kind == Some(Kind::Leave)).cloned();
@@ -194,7 +206,7 @@ impl<'a> Workload<'a> {
 fn take(step: Step, run: &mut Run<'_>) {
     match step {
         // Its answers were drawn before their reviews opened, so they need not fit.
-        Step::Race(race) => drop(run.step_in_any_order(Contestants::of(&race), 0)),
+        Step::Race(race) => drop(run.step_in_any_order(RaceSteps::of(&race), 0)),
         step => run.step(&Located::made(step)),
     }
 }

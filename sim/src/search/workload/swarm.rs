@@ -43,6 +43,7 @@ pub(super) enum Kind {
     Release,
     Dns,
     Edit,
+    EditDuringCommit,
     Damage,
     Lock,
     Unlock,
@@ -74,7 +75,7 @@ const GROUPS: [(usize, &[(Kind, usize)]); 25] = [
     (40, &[(Kind::Copy, 3)]),
     (35, &[(Kind::Hold, 4), (Kind::Release, 5)]),
     (15, &[(Kind::Dns, 1)]),
-    (35, &[(Kind::Edit, 3)]),
+    (35, &[(Kind::Edit, 3), (Kind::EditDuringCommit, 1)]),
     (20, &[(Kind::Damage, 2), (Kind::Edit, 2)]),
     (20, &[(Kind::Lock, 2), (Kind::Unlock, 4)]),
 ];

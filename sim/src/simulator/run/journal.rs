@@ -13,7 +13,7 @@ use crate::simulator::coverage::FaultCounter;
 use crate::simulator::state::RunState;
 use crate::simulator::world::World;
 
-pub(super) struct Journal {
+pub(super) struct RunJournal {
     world: World,
     pub(super) state: RunState,
     pub(super) checker: Checker,
@@ -28,7 +28,7 @@ pub(super) struct Journal {
     unread: Vec<Entry>,
 }
 
-impl Journal {
+impl RunJournal {
     pub(super) fn new(world: &World, script: &Script, semantics: Semantics, detail: Detail) -> Self {
         Self {
             world: world.clone(),

@@ -29,7 +29,7 @@ use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::semantics::Semantics;
 
 pub(crate) use answer::Reviews;
-pub(crate) use race::Contestants;
+pub(crate) use race::RaceSteps;
 pub(crate) use record::{Detail, Record, StoryItem};
 
 use crate::helpers::watchdog::Heartbeat;
@@ -49,13 +49,13 @@ pub(crate) struct Setup {
 pub(crate) struct Run<'a> {
     script: &'a Script,
     world: World,
-    journal: journal::Journal,
+    journal: journal::RunJournal,
     tasks: tasks::Tasks,
     turmoil: Option<Box<turmoil::Turmoil>>,
     pub(crate) sessions: sessions::Sessions<'a>,
     calls: calls::Calls,
     commands: commands::Commands,
-    outsider: outside::Outsider,
+    editor: outside::OutsideEditor,
 }
 
 impl<'a> Run<'a> {
@@ -86,13 +86,13 @@ impl<'a> Run<'a> {
         let world = World::new(script, evaluator.clone(), chooser);
         Self {
             script,
-            journal: journal::Journal::new(&world, script, semantics, detail),
+            journal: journal::RunJournal::new(&world, script, semantics, detail),
             tasks: tasks::Tasks::new(heartbeat),
             turmoil: (script.net == Net::Turmoil).then(|| Box::new(turmoil::Turmoil::new(&world))),
             sessions: sessions::Sessions::new(&world, script, semantics, evaluator),
             calls: calls::Calls::default(),
             commands: commands::Commands::default(),
-            outsider: outside::Outsider::default(),
+            editor: outside::OutsideEditor::default(),
             world,
         }
     }
@@ -101,7 +101,7 @@ impl<'a> Run<'a> {
     pub(crate) fn step(&mut self, step: &Located<Step>) {
         match &step.value {
             Step::Race(race) => {
-                for left_out in self.step_in_any_order(Contestants::of(race), step.offset) {
+                for left_out in self.step_in_any_order(RaceSteps::of(race), step.offset) {
                     self.blame_if_unfit(&race.steps[left_out]);
                 }
             }
@@ -109,7 +109,7 @@ impl<'a> Run<'a> {
             Step::Expect(wanted) => expect::check(wanted, step, &mut self.journal, &self.sessions, &self.world),
             _ => {
                 let take = |run: &mut Self| {
-                    if let Err(why) = run.try_step(step, steps::Pace::Alone) {
+                    if let Err(why) = run.try_step(step, steps::Taken::Alone) {
                         run.cannot_take(step, &why);
                     }
                     run.run_tasks();
@@ -135,11 +135,11 @@ impl<'a> Run<'a> {
     }
 
     /// Runs a race until nothing can move. Returns the members that never got their chance.
-    pub(crate) fn step_in_any_order(&mut self, contestants: Contestants<'_>, offset: usize) -> Vec<usize> {
+    pub(crate) fn step_in_any_order(&mut self, steps: RaceSteps<'_>, offset: usize) -> Vec<usize> {
         if !self.open_step(offset) {
             return Vec::new();
         }
-        let left_out = race::run(self, contestants, offset);
+        let left_out = race::run(self, steps, offset);
         self.rest();
         left_out
     }

@@ -55,7 +55,7 @@ impl Run<'_> {
             }
             Step::Unlock(at) => {
                 let path = self.world.lock().disk.locate(at.path.as_deref());
-                unless(self.outsider.holds_lock(&path), "no `lock` step holds that lock")
+                unless(self.editor.holds_lock(&path), "no `lock` step holds that lock")
             }
             _ => {
                 step.session()?;

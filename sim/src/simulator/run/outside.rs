@@ -10,12 +10,12 @@ use crate::simulator::world::World;
 use crate::simulator::world::disk::Handle;
 
 #[derive(Default)]
-pub(super) struct Outsider {
+pub(super) struct OutsideEditor {
     /// The locks that `lock` steps hold, by path.
     locks: BTreeMap<String, Handle>,
 }
 
-impl Outsider {
+impl OutsideEditor {
     pub(super) fn holds_lock(&self, path: &str) -> bool {
         self.locks.contains_key(path)
     }

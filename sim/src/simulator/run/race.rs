@@ -3,7 +3,7 @@
 use permitsim_checker::history::Actor;
 
 use super::schedule::Schedule;
-use super::steps::Pace;
+use super::steps::Taken;
 use super::{Run, StoryItem};
 use crate::scenario::schedule::{abbreviate, member_names};
 use crate::scenario::{Located, Race, Step};
@@ -11,21 +11,21 @@ use crate::simulator::world::{Runnable, TaskNo};
 
 /// The steps that compete with the engine's tasks.
 #[derive(Clone, Copy)]
-pub(crate) struct Contestants<'a> {
+pub(crate) struct RaceSteps<'a> {
     pub(crate) members: &'a [Located<Step>],
     pub(crate) schedule: Option<&'a [String]>,
     /// Steps that the chooser may put in at any point, but need not.
     pub(crate) optional_faults: &'a [Located<Step>],
 }
 
-impl<'a> Contestants<'a> {
+impl<'a> RaceSteps<'a> {
     pub(crate) fn of(race: &'a Race) -> Self {
         Self { members: &race.steps, schedule: race.schedule.as_deref(), optional_faults: &[] }
     }
 }
 
-struct RaceInHand<'a> {
-    contestants: Contestants<'a>,
+struct RunningRace<'a> {
+    steps: RaceSteps<'a>,
     /// Empty unless a schedule or the story needs them.
     member_names: Vec<String>,
     schedule: Option<Schedule<'a>>,
@@ -39,14 +39,14 @@ struct RaceInHand<'a> {
 }
 
 /// Returns the members that never got their chance.
-pub(super) fn run(run: &mut Run<'_>, contestants: Contestants<'_>, offset: usize) -> Vec<usize> {
+pub(super) fn run(run: &mut Run<'_>, steps: RaceSteps<'_>, offset: usize) -> Vec<usize> {
     run.journal.narrate(|| StoryItem::Race { offset });
     run.world.lock().chooser.begin_race();
-    let (members, tells_story) = (contestants.members, run.journal.tells_story());
-    let mut race = RaceInHand {
-        contestants,
-        member_names: if contestants.schedule.is_some() || tells_story { member_names(members) } else { Vec::new() },
-        schedule: contestants.schedule.map(Schedule::new),
+    let (members, tells_story) = (steps.members, run.journal.tells_story());
+    let mut race = RunningRace {
+        steps,
+        member_names: if steps.schedule.is_some() || tells_story { member_names(members) } else { Vec::new() },
+        schedule: steps.schedule.map(Schedule::new),
         waiting: (0..members.len()).collect(),
         runnables: Vec::new(),
         tasks: Vec::new(),
@@ -68,10 +68,10 @@ pub(super) fn run(run: &mut Run<'_>, contestants: Contestants<'_>, offset: usize
     race.waiting
 }
 
-impl RaceInHand<'_> {
+impl RunningRace<'_> {
     /// Says whether anything can move. An optional fault alone does not keep a race going.
     fn find_runnables(&mut self, run: &Run<'_>) -> bool {
-        let Contestants { members, optional_faults, .. } = self.contestants;
+        let RaceSteps { members, optional_faults, .. } = self.steps;
         self.runnables.clear();
         self.tasks.clear();
         run.tasks.executor.each_ready(|number, task| {
@@ -93,7 +93,7 @@ impl RaceInHand<'_> {
         let name = |runnable: &Runnable| match *runnable {
             Runnable::Task(actor) => journal.state.names.of(actor),
             Runnable::Member(index) => self.member_names[index].clone(),
-            Runnable::OptionalFault(index) => self.contestants.optional_faults[index].to_string(),
+            Runnable::OptionalFault(index) => self.steps.optional_faults[index].to_string(),
         };
         let choice = match &mut self.schedule {
             Some(schedule) => schedule.next(|| runnables.iter().map(name).collect()),
@@ -116,12 +116,12 @@ impl RaceInHand<'_> {
             Runnable::Task(_) => return run.on_host(|run| run.poll(self.tasks[choice])),
             Runnable::Member(index) => {
                 self.waiting.retain(|other| *other != index);
-                &self.contestants.members[index]
+                &self.steps.members[index]
             }
-            Runnable::OptionalFault(index) => &self.contestants.optional_faults[index],
+            Runnable::OptionalFault(index) => &self.steps.optional_faults[index],
         };
         run.journal.offset = Some(step.offset);
         // In a race, a step that finds its chance gone has simply lost.
-        run.on_host(|run| drop(run.try_step(step, Pace::InRace)));
+        run.on_host(|run| drop(run.try_step(step, Taken::InRace)));
     }
 }

@@ -19,18 +19,18 @@ use crate::scenario::{Located, Name, PowerLoss, Reply, Request, Step, for_checke
 
 /// Whether other steps compete with this one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pace {
+pub(super) enum Taken {
     Alone,
     InRace,
 }
 
 impl Run<'_> {
-    pub(super) fn try_step(&mut self, step: &Located<Step>, pace: Pace) -> Result<(), String> {
+    pub(super) fn try_step(&mut self, step: &Located<Step>, how: Taken) -> Result<(), String> {
         self.journal.narrate(|| StoryItem::Step { offset: step.offset, step: step.value.clone() });
         self.journal.step_recorder.iter_mut().for_each(|step_recorder| step_recorder.take(step));
         let taken = match self.obstacle(step) {
             Some(obstacle) => Err(obstacle.to_owned()),
-            None => self.take(step, pace),
+            None => self.take(step, how),
         };
         self.journal.read_log();
         self.journal.record.steps += u64::from(taken.is_ok());
@@ -41,7 +41,7 @@ impl Run<'_> {
         taken
     }
 
-    fn take(&mut self, step: &Located<Step>, pace: Pace) -> Result<(), String> {
+    fn take(&mut self, step: &Located<Step>, how: Taken) -> Result<(), String> {
         if self.turmoil.as_mut().is_some_and(|turmoil| turmoil.take(step, &self.journal.state)) {
             return Ok(());
         }
@@ -78,7 +78,7 @@ impl Run<'_> {
             (Step::Disconnect(_), .., Some(request)) => self.abandon(request, Departure::Disconnected),
             (Step::Withdraw(_), .., Some(request)) => self.abandon(request, Departure::Withdrawn),
 
-            (Step::Advance(span), ..) => self.advance(span.0, pace),
+            (Step::Advance(span), ..) => self.advance(span.0, how),
             (Step::Fault(fault), ..) => self.world.lock().faults.arm(fault, step.offset),
             (Step::Hold(hold), ..) => self.world.lock().faults.hold(hold, step.offset),
             (Step::Release(op), ..) => self.world.lock().faults.release(Some(op.value)),
@@ -87,7 +87,7 @@ impl Run<'_> {
                 world.addresses.insert((*dns.host).clone(), addresses.clone());
                 world.observe(Event::World(WorldEvent::Dns { host: dns.host.for_checker.clone(), addresses }));
             }
-            (outside, ..) => return self.outsider.act(outside, &self.world).map_err(|error| error.to_string()),
+            (outside, ..) => return self.editor.act(outside, &self.world).map_err(|error| error.to_string()),
         }
         Ok(())
     }
@@ -178,9 +178,9 @@ impl Run<'_> {
     }
 
     /// Alone, time stops at each timer until the engine is idle. In a race it jumps, and the timers join the race.
-    fn advance(&mut self, span: Duration, pace: Pace) {
+    fn advance(&mut self, span: Duration, how: Taken) {
         let target = self.world.lock().clock.now() + span;
-        while pace == Pace::Alone && self.run_to_next_timer(target) {}
+        while how == Taken::Alone && self.run_to_next_timer(target) {}
         self.world.lock().clock.advance_to(target);
     }
 
@@ -218,7 +218,7 @@ impl Run<'_> {
 
     fn lose_power(&mut self, step: &PowerLoss) {
         self.crash_all();
-        self.outsider.release_locks();
+        self.editor.release_locks();
         let (mut kept, mut lost) = (Vec::new(), Vec::new());
         let world = &mut *self.world.lock();
         world.disk.lose_power(|change| {

@@ -21,7 +21,7 @@ pub(super) fn wind_down(run: &mut Run<'_>) {
     run.tasks.begin_step();
     run.journal.narrate(|| StoryItem::WindDown);
     run.world.lock().faults.release(None);
-    run.outsider.release_locks();
+    run.editor.release_locks();
     for link in run.turmoil.as_ref().map(|turmoil| turmoil.network.impaired_links()).unwrap_or_default() {
         run.on_host(|run| run.turmoil().network.change(link, LinkChange::Healed));
     }

@@ -13,12 +13,12 @@ use crate::helpers::Lock;
 pub(crate) struct TaskNo(u64);
 
 pub(crate) struct Executor<F> {
-    tasks: BTreeMap<TaskNo, Task<F>>,
+    tasks: BTreeMap<TaskNo, Spawned<F>>,
     woken: Arc<Lock<VecDeque<TaskNo>>>,
     created: u64,
 }
 
-struct Task<F> {
+struct Spawned<F> {
     future: F,
     alarm: Arc<Alarm>,
     waker: Waker,
@@ -54,7 +54,7 @@ impl<F: Future + Unpin> Executor<F> {
         let task = TaskNo(self.created);
         let alarm = Arc::new(Alarm { task, rung: AtomicBool::new(false), woken: self.woken.clone() });
         alarm.wake_by_ref();
-        self.tasks.insert(task, Task { future, waker: alarm.clone().into(), alarm });
+        self.tasks.insert(task, Spawned { future, waker: alarm.clone().into(), alarm });
         task
     }
 

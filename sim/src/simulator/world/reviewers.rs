@@ -13,16 +13,16 @@ use crate::simulator::events;
 
 pub(crate) struct SimReviewers {
     pub(super) hooks: bool,
-    reviews: BTreeMap<RequestNo, Question>,
+    reviews: BTreeMap<RequestNo, OpenReview>,
 }
 
-pub(crate) struct Question {
+pub(crate) struct OpenReview {
     pub(crate) by: Asked,
     pub(crate) review: Review,
-    progress: Progress,
+    progress: AnswerState,
 }
 
-enum Progress {
+enum AnswerState {
     Open(Option<Waker>),
     /// Given, and not yet taken by the engine.
     Answered(Option<Answer>),
@@ -33,19 +33,20 @@ impl SimReviewers {
         Self { hooks, reviews: BTreeMap::new() }
     }
 
-    pub(crate) fn open(&self) -> impl Iterator<Item = (RequestNo, &Question)> {
-        let open = self.reviews.iter().filter(|(_, question)| matches!(question.progress, Progress::Open(_)));
+    pub(crate) fn open(&self) -> impl Iterator<Item = (RequestNo, &OpenReview)> {
+        let open = self.reviews.iter().filter(|(_, question)| matches!(question.progress, AnswerState::Open(_)));
         open.map(|(request, question)| (*request, question))
     }
 
-    pub(crate) fn question(&self, request: RequestNo) -> Option<&Question> {
-        self.reviews.get(&request).filter(|question| matches!(question.progress, Progress::Open(_)))
+    pub(crate) fn question(&self, request: RequestNo) -> Option<&OpenReview> {
+        self.reviews.get(&request).filter(|question| matches!(question.progress, AnswerState::Open(_)))
     }
 
     /// `None` is a hook's pass.
     pub(crate) fn answer(&mut self, request: RequestNo, answer: Option<Answer>) {
         let question = self.reviews.get_mut(&request).expect("only open reviews are answered");
-        if let Progress::Open(Some(waker)) = std::mem::replace(&mut question.progress, Progress::Answered(answer)) {
+        if let AnswerState::Open(Some(waker)) = std::mem::replace(&mut question.progress, AnswerState::Answered(answer))
+        {
             waker.wake();
         }
     }
@@ -59,7 +60,7 @@ impl World {
             state
                 .reviewers
                 .reviews
-                .insert(request, Question { by, review: review.clone(), progress: Progress::Open(None) });
+                .insert(request, OpenReview { by, review: review.clone(), progress: AnswerState::Open(None) });
             state.observe(Event::Request(request, events::prompt(reviewer(by), review)));
             request
         };
@@ -67,11 +68,11 @@ impl World {
         poll_fn(|context| {
             let mut state = self.lock();
             match &mut state.reviewers.reviews.get_mut(&request).expect("it stays until it is taken").progress {
-                Progress::Open(waker) => {
+                AnswerState::Open(waker) => {
                     *waker = Some(context.waker().clone());
                     Poll::Pending
                 }
-                Progress::Answered(answer) => {
+                AnswerState::Answered(answer) => {
                     let answer = answer.take();
                     state.reviewers.reviews.remove(&request);
                     state.observe(Event::Request(request, events::answer(reviewer(by), answer.as_ref())));
@@ -92,7 +93,7 @@ struct Withdrawal<'a> {
 impl Drop for Withdrawal<'_> {
     fn drop(&mut self) {
         let mut state = self.world.lock();
-        if let Some(Question { by, .. }) = state.reviewers.reviews.remove(&self.request) {
+        if let Some(OpenReview { by, .. }) = state.reviewers.reviews.remove(&self.request) {
             state.observe(Event::Request(self.request, RequestEvent::Withdraw { by: reviewer(by) }));
         }
     }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use permitsim_checker::history::{Cause, RuleFile, WorldEvent};
 use permitsim_engine::ports::{Presence, RuleEvaluator};
 
-use super::disk::{Disk, View, Watched};
+use super::disk::{Disk, View, WatchedFile};
 use crate::scenario::{Script, for_checker};
 
-type Files = BTreeMap<Arc<str>, Watched>;
+type Files = BTreeMap<Arc<str>, WatchedFile>;
 
 pub(super) struct RuleFileWatcher {
     /// Each with a final slash.
@@ -30,7 +30,7 @@ impl RuleFileWatcher {
         let (cached, durable) = (self.files(disk, View::Cached), self.files(disk, View::Durable));
         let mut changed = BTreeSet::new();
         for path in differences(&self.cached, &cached) {
-            let inode = |files: &Files| files.get(path).and_then(Watched::inode);
+            let inode = |files: &Files| files.get(path).and_then(WatchedFile::inode);
             let is_replaced = inode(&self.cached).is_some_and(|old| inode(&cached) != Some(old));
             let cause = if cause == Cause::Edit && is_replaced { Cause::Replacement } else { cause };
             tell(WorldEvent::File { path: path.clone(), content: self.reading(&cached, path), cause });
@@ -54,7 +54,7 @@ impl RuleFileWatcher {
                 disk.watch_rule_files(dir, view, |name, file| drop(files.insert([dir, name].concat().into(), file)));
             let dir = dir.trim_end_matches('/');
             if !is_there && view == View::Cached && matches!(disk.presence(dir), Ok(Presence::BrokenLink(_))) {
-                files.insert(dir.into(), Watched::BrokenLink);
+                files.insert(dir.into(), WatchedFile::BrokenLink);
             }
         }
         files
@@ -63,8 +63,8 @@ impl RuleFileWatcher {
     fn reading(&self, files: &Files, path: &str) -> Option<Arc<RuleFile>> {
         let evaluate = |text: &str| Some(for_checker::evaluate(&*self.evaluator, Path::new(path), text));
         Some(match files.get(path)? {
-            Watched::BrokenLink => Arc::new(RuleFile::broken_link()),
-            Watched::File { content, .. } => {
+            WatchedFile::BrokenLink => Arc::new(RuleFile::broken_link()),
+            WatchedFile::File { content, .. } => {
                 content.reading.get_or_init(|| Arc::new(RuleFile::read(content.bytes.clone(), evaluate))).clone()
             }
         })

@@ -8,7 +8,7 @@ use std::fmt::Debug;
 use permitsim_checker::internal::Checker;
 
 use super::StoryItem;
-use super::journal::Journal;
+use super::journal::RunJournal;
 use super::sessions::{Phase, Sessions};
 use crate::scenario::{Expect, Located, Name, Names, Step, TurnState, matches, names};
 use crate::simulator::state::{CallState, RunState};
@@ -56,7 +56,7 @@ impl Unmet {
 pub(super) fn check(
     expect: &Expect,
     step: &Located<Step>,
-    journal: &mut Journal,
+    journal: &mut RunJournal,
     sessions: &Sessions<'_>,
     world: &World,
 ) {

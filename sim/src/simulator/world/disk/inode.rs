@@ -8,17 +8,17 @@ use permitsim_checker::history::RuleFile;
 use permitsim_engine::ports::{FileId, FileKind, Metadata};
 
 use super::View;
-use super::power::Part;
+use super::power::UnsyncedPart;
 use crate::helpers::Lock;
 
 /// Bytes that never change, so that their reading as rules can be kept with them.
 #[derive(Default)]
-pub(crate) struct Content {
+pub(crate) struct FileContent {
     pub(crate) bytes: Vec<u8>,
     pub(in crate::simulator::world) reading: OnceLock<Arc<RuleFile>>,
 }
 
-impl Content {
+impl FileContent {
     fn new(bytes: Vec<u8>) -> Arc<Self> {
         Arc::new(Self { bytes, reading: OnceLock::new() })
     }
@@ -29,19 +29,19 @@ impl Content {
 }
 
 /// What stands at the path of a rule file.
-pub(crate) enum Watched {
-    File { inode: u64, content: Arc<Content> },
+pub(crate) enum WatchedFile {
+    File { inode: u64, content: Arc<FileContent> },
     BrokenLink,
 }
 
-impl Watched {
+impl WatchedFile {
     pub(crate) fn inode(&self) -> Option<u64> {
         if let Self::File { inode, .. } = self { Some(*inode) } else { None }
     }
 }
 
 /// Equal if nothing has been written in between, not merely if the bytes are the same.
-impl PartialEq for Watched {
+impl PartialEq for WatchedFile {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File { content, .. }, Self::File { content: other, .. }) => Arc::ptr_eq(content, other),
@@ -53,13 +53,13 @@ impl PartialEq for Watched {
 pub(crate) struct Inode {
     number: u64,
     mode: u32,
-    state: Lock<State>,
+    state: Lock<InodeState>,
 }
 
-struct State {
-    cached: Arc<Content>,
+struct InodeState {
+    cached: Arc<FileContent>,
     /// As long as `cached` or shorter: the engine can only append, and outside edits are synced at once.
-    durable: Arc<Content>,
+    durable: Arc<FileContent>,
     /// Bytes whose sync failed. As on Linux they then count as clean, so a later sync does not write them.
     stranded: Range<usize>,
     watched: bool,
@@ -70,8 +70,8 @@ struct State {
 
 impl Inode {
     pub(super) fn new(number: u64, mode: u32) -> Arc<Self> {
-        let empty = Arc::<Content>::default();
-        let state = State {
+        let empty = Arc::<FileContent>::default();
+        let state = InodeState {
             cached: empty.clone(),
             durable: empty,
             stranded: 0..0,
@@ -83,7 +83,7 @@ impl Inode {
         Arc::new(Self { number, mode, state: Lock::new(state) })
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, InodeState> {
         self.state.lock()
     }
 
@@ -97,15 +97,15 @@ impl Inode {
         Metadata::new(FileId { device: 1, inode: self.number }, FileKind::Regular, self.mode)
     }
 
-    pub(crate) fn cached(&self) -> Arc<Content> {
+    pub(crate) fn cached(&self) -> Arc<FileContent> {
         self.state().cached.clone()
     }
 
-    pub(super) fn watch(&self, view: View) -> Watched {
+    pub(super) fn watch(&self, view: View) -> WatchedFile {
         let mut state = self.state();
         state.watched = true;
         let content = if view == View::Cached { &state.cached } else { &state.durable };
-        Watched::File { inode: self.number, content: content.clone() }
+        WatchedFile::File { inode: self.number, content: content.clone() }
     }
 
     pub(super) fn is_watched(&self) -> bool {
@@ -118,13 +118,13 @@ impl Inode {
 
     pub(super) fn append(&self, bytes: &[u8]) {
         let mut state = self.state();
-        state.cached = Content::new([&state.cached.bytes, bytes].concat());
+        state.cached = FileContent::new([&state.cached.bytes, bytes].concat());
     }
 
     /// Replaces the bytes, durably.
     pub(super) fn overwrite(&self, bytes: Vec<u8>) {
         let mut state = self.state();
-        state.cached = Content::new(bytes);
+        state.cached = FileContent::new(bytes);
         state.durable = state.cached.clone();
         state.stranded = 0..0;
     }
@@ -135,7 +135,7 @@ impl Inode {
         if !state.stranded.is_empty() {
             let mut bytes = state.cached.bytes.clone();
             bytes[state.stranded.clone()].fill(0);
-            state.durable = Content::new(bytes);
+            state.durable = FileContent::new(bytes);
         }
     }
 
@@ -146,7 +146,7 @@ impl Inode {
     }
 
     /// Keeps the unsynced sectors that survive. Where the file reaches past one that did not, it holds NUL bytes.
-    pub(super) fn lose_power(&self, sector: usize, mut survives: impl FnMut(Part) -> bool) {
+    pub(super) fn lose_power(&self, sector: usize, mut survives: impl FnMut(UnsyncedPart) -> bool) {
         let (cached, mut bytes) = {
             let state = self.state();
             if Arc::ptr_eq(&state.cached, &state.durable) {
@@ -157,13 +157,13 @@ impl Inode {
         let (synced, written) = (bytes.len(), cached.bytes.len());
         assert!(synced <= written, "synced bytes that were never written");
         for number in (synced / sector..written.div_ceil(sector)).filter(|_| synced < written) {
-            if survives(Part::Sector(number)) {
+            if survives(UnsyncedPart::Sector(number)) {
                 let unsynced = synced.max(number * sector)..written.min((number + 1).saturating_mul(sector));
                 bytes.resize(unsynced.start, 0);
                 bytes.extend_from_slice(&cached.bytes[unsynced]);
             }
         }
-        if bytes.len() < written && survives(Part::Length) {
+        if bytes.len() < written && survives(UnsyncedPart::Length) {
             bytes.resize(written, 0);
         }
         self.overwrite(bytes);

@@ -12,7 +12,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use inode::Inode;
-pub(crate) use inode::{Content, Handle, Watched};
+pub(crate) use inode::{FileContent, Handle, WatchedFile};
 use permitsim_engine::ports::{FileId, FileKind, Metadata, Presence};
 pub(crate) use power::Unsynced;
 pub(crate) use tree::View;
@@ -98,7 +98,7 @@ impl Disk {
         }
     }
 
-    pub(crate) fn content(&self, path: &str) -> io::Result<Arc<Content>> {
+    pub(crate) fn content(&self, path: &str) -> io::Result<Arc<FileContent>> {
         Ok(self.inode(path, View::Cached)?.cached())
     }
 
@@ -167,13 +167,13 @@ impl Disk {
 
     /// Shows each `*.rules` in a directory, and says whether that is there. From now on, changes to those files count
     /// as changes.
-    pub(crate) fn watch_rule_files(&self, dir: &str, view: View, mut show: impl FnMut(&str, Watched)) -> bool {
+    pub(crate) fn watch_rule_files(&self, dir: &str, view: View, mut show: impl FnMut(&str, WatchedFile)) -> bool {
         let Ok(dir) = self.tree.dir(dir, view) else { return false };
         for name in self.tree.names(dir, view, |name| name.len() > ".rules".len() && name.ends_with(".rules")) {
             match self.tree.walk(dir, name, view).map(|place| place.node) {
                 Ok(Some(Node::File(inode))) => show(name, inode.watch(view)),
                 Ok(Some(_)) => {}
-                Ok(None) | Err(_) => show(name, Watched::BrokenLink),
+                Ok(None) | Err(_) => show(name, WatchedFile::BrokenLink),
             }
         }
         true

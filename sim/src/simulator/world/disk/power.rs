@@ -7,11 +7,11 @@ use super::Disk;
 /// One change that a power loss may keep or lose. Displays as the name that `keep` lists.
 pub(crate) struct Unsynced {
     path: String,
-    part: Part,
+    part: UnsyncedPart,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Part {
+pub(super) enum UnsyncedPart {
     /// A change to what the name stands for.
     Entry(EntryNo),
     Sector(usize),
@@ -30,10 +30,10 @@ pub(super) struct EntryNo {
 impl fmt::Display for Unsynced {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.part {
-            Part::Entry(EntryNo { nth, rechecks: 0 }) => write!(f, "{} entry {nth}", self.path),
-            Part::Entry(EntryNo { nth, rechecks }) => write!(f, "{} entry {nth}+{rechecks}", self.path),
-            Part::Sector(number) => write!(f, "{} sector {number}", self.path),
-            Part::Length => write!(f, "{} length", self.path),
+            UnsyncedPart::Entry(EntryNo { nth, rechecks: 0 }) => write!(f, "{} entry {nth}", self.path),
+            UnsyncedPart::Entry(EntryNo { nth, rechecks }) => write!(f, "{} entry {nth}+{rechecks}", self.path),
+            UnsyncedPart::Sector(number) => write!(f, "{} sector {number}", self.path),
+            UnsyncedPart::Length => write!(f, "{} length", self.path),
         }
     }
 }
@@ -45,7 +45,7 @@ impl Disk {
         let mut ask =
             |path: &str, part| survives(&Unsynced { path: path.strip_prefix(&home).unwrap_or(path).to_owned(), part });
         self.tree.each_dir(|tree, dir| {
-            tree.lose_entries(dir, |path, number| ask(&path, Part::Entry(number)));
+            tree.lose_entries(dir, |path, number| ask(&path, UnsyncedPart::Entry(number)));
             // Backwards, so that a file that has kept its hidden temporary name too goes by its real one.
             for (name, inode) in tree.files(dir).rev() {
                 inode.lose_power(sector, |part| ask(&tree.path_of(dir, name), part));

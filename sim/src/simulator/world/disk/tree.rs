@@ -41,10 +41,10 @@ struct Dir {
     name: String,
     entries: BTreeMap<String, Node>,
     /// For each name that has changed since the last sync, its changes, oldest first.
-    unsynced: BTreeMap<String, Vec<Change>>,
+    unsynced: BTreeMap<String, Vec<UnsyncedEntry>>,
 }
 
-struct Change {
+struct UnsyncedEntry {
     number: EntryNo,
     /// What the name stood for before.
     before: Option<Node>,
@@ -63,7 +63,7 @@ pub(super) enum LastLink {
 
 /// What following one path has taken so far.
 #[derive(Default)]
-struct Trail {
+struct PathWalk {
     links: usize,
     /// The directories in which names were looked up, if anybody wants to know.
     searched: Option<Vec<DirNo>>,
@@ -102,21 +102,21 @@ impl Tree {
     }
 
     pub(super) fn walk<'a>(&self, from: DirNo, path: &'a str, view: View) -> io::Result<Place<'a>> {
-        let mut trail = Trail::default();
+        let mut trail = PathWalk::default();
         let place = self.step_through(from, path, view, &mut trail)?;
         self.follow(place, view, &mut trail)
     }
 
     /// The same, but a symlink at the end is not followed.
     pub(super) fn entry<'a>(&self, path: &'a str) -> io::Result<Place<'a>> {
-        self.step_through(ROOT, path, View::Cached, &mut Trail::default())
+        self.step_through(ROOT, path, View::Cached, &mut PathWalk::default())
     }
 
     pub(super) fn dir(&self, path: &str, view: View) -> io::Result<DirNo> {
         as_dir(&self.target(path, view)?)
     }
 
-    fn step_through<'a>(&self, from: DirNo, path: &'a str, view: View, trail: &mut Trail) -> io::Result<Place<'a>> {
+    fn step_through<'a>(&self, from: DirNo, path: &'a str, view: View, trail: &mut PathWalk) -> io::Result<Place<'a>> {
         let start = if path.starts_with('/') { ROOT } else { from };
         let mut place = Place { dir: start, name: Cow::Borrowed("."), node: Some(Node::Dir(start)) };
         for name in path.split(['/']).filter(|name| !name.is_empty()) {
@@ -132,7 +132,7 @@ impl Tree {
         Ok(place)
     }
 
-    fn follow<'a>(&self, mut place: Place<'a>, view: View, trail: &mut Trail) -> io::Result<Place<'a>> {
+    fn follow<'a>(&self, mut place: Place<'a>, view: View, trail: &mut PathWalk) -> io::Result<Place<'a>> {
         while let Some(Node::Symlink(to)) = &place.node {
             trail.links += 1;
             if trail.links > MOST_SYMLINKS {
@@ -179,7 +179,7 @@ impl Tree {
         } else {
             EntryNo { nth: last.nth + 1, rechecks: 0 }
         };
-        changes.push(Change { number, before });
+        changes.push(UnsyncedEntry { number, before });
     }
 
     pub(super) fn make_dir(&mut self, place: &Place<'_>) {
@@ -194,7 +194,7 @@ impl Tree {
 
     /// Syncs each directory in which a name of the path is looked up, as far as the path leads.
     pub(super) fn sync_way(&mut self, path: &str, last_link: LastLink) {
-        let mut trail = Trail { links: 0, searched: Some(Vec::new()) };
+        let mut trail = PathWalk { links: 0, searched: Some(Vec::new()) };
         if let (Ok(place), LastLink::Followed) = (self.step_through(ROOT, path, View::Cached, &mut trail), last_link) {
             let _ = self.follow(place, View::Cached, &mut trail);
         }
@@ -220,7 +220,7 @@ impl Tree {
     /// Undoes each name's unsynced changes, newest first, until one survives.
     pub(super) fn lose_entries(&mut self, dir: DirNo, mut survives: impl FnMut(String, EntryNo) -> bool) {
         for (name, earlier) in std::mem::take(&mut self.dirs[dir.0].unsynced) {
-            for Change { number, before } in earlier.into_iter().rev() {
+            for UnsyncedEntry { number, before } in earlier.into_iter().rev() {
                 if survives(self.path_of(dir, &name), number) {
                     break;
                 }
