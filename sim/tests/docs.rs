@@ -109,7 +109,8 @@ fn the_example_scenarios_pass() {
 
 #[test]
 fn every_invariant_has_its_row() {
-    let (claims, _) = INVARIANTS.split_once("## Edges").unwrap();
+    let (_, claims) = INVARIANTS.split_once("## The claims").unwrap();
+    let (claims, _) = claims.split_once("## Edges").unwrap();
     let rows: Vec<_> = claims.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once('`')?.0)).collect();
     assert_eq!(rows, Invariant::ALL.iter().map(Invariant::to_string).collect::<Vec<_>>());
     assert!(README.contains(&format!("checks {} invariants", rows.len())));

@@ -214,5 +214,11 @@ fn a_tapped_conversation_imports_and_replays() {
 
     assert_eq!(run(permitsim(&dir).args(["import", "t.jsonl", "--out", "s.toml"])).code, 0);
     let replay = run(permitsim(&dir).args(["replay", "s.toml"]));
-    assert!(replay.out.contains("FAILED: 2 prompts; violates crash-never-loosens (observed); trace"), "{}", replay.out);
+    assert!(
+        replay.out.contains(
+            "FAILED: 2 prompts; violates forbidden-never-runs (observed), crash-never-loosens (observed); trace"
+        ),
+        "{}",
+        replay.out
+    );
 }

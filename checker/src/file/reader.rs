@@ -288,7 +288,11 @@ fn whole<T: DeserializeOwned>(line: Line) -> Result<T, String> {
 
 fn optional<T: DeserializeOwned>(line: &Line, field: &str) -> Result<Option<T>, String> {
     let read = line.get(field).map(Option::<T>::deserialize).transpose();
-    read.map(Option::flatten).map_err(|error| format!("in `{field}`: {error}; correct that field"))
+    read.map(Option::flatten).map_err(|error| match line[field].as_i64() {
+        // The error does not always show a number.
+        Some(number) => format!("`{field}` cannot be {number}: {error}; correct that field"),
+        None => format!("in `{field}`: {error}; correct that field"),
+    })
 }
 
 fn required<T: DeserializeOwned>(line: &Line, field: &str) -> Result<T, String> {

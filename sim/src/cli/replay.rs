@@ -25,7 +25,7 @@ use crate::scenario::Scenario;
   permitsim replay builtin:net_allow_unwritable     one of them, as a timeline
   permitsim replay story.toml --semantics strict    what would have happened?
   permitsim replay story.toml --html story.html     as a picture, with a lane for each request
-  permitsim replay story.toml --history run.jsonl   as a history, for `permitsim verify`
+  permitsim replay story.toml --history run.jsonl   as a history, which can be verified later
   permitsim replay scenarios/ --seeds 100           100 interleavings of each race")]
 pub(super) struct Args {
     /// Scenario files, directories of them, or builtin:NAME [default: all the built-in scenarios]

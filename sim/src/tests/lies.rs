@@ -82,6 +82,15 @@ impl EditableHistory {
         self.entries[place].event = Event::Request(self.request(name), RequestEvent::Verdict(response));
     }
 
+    /// The history ends with an allow in place of this request's prompt.
+    fn allow_unasked(&mut self, name: &str) {
+        let request = self.request(name);
+        let asked =
+            self.find(|event| matches!(event, Event::Request(it, RequestEvent::Prompt { .. }) if *it == request));
+        self.entries.truncate(asked + 1);
+        self.entries[asked].event = Event::Request(request, RequestEvent::Verdict(allowed()));
+    }
+
     fn replace(&mut self, wanted: impl Fn(&Event) -> bool, event: Event) {
         let place = self.find(wanted);
         self.entries[place].event = event;
@@ -124,9 +133,11 @@ fn no_allow_after_failed_commit() {
     let check = |builtin, name, message| {
         catches_verdict(Invariant::NoAllowAfterFailedCommit, builtin, name, allowed(), message)
     };
-    for owner_waiter_or_later in ["a", "b", "later"] {
-        check("net_allow_unwritable_strict", owner_waiter_or_later, "*whose commit failed");
+    for owner_or_waiter in ["a", "b"] {
+        check("net_allow_unwritable_strict", owner_or_waiter, "*whose commit failed");
     }
+    let later = |history: &mut EditableHistory| history.allow_unasked("later");
+    catches(Invariant::NoAllowAfterFailedCommit, "net_allow_unwritable_strict", later, "later*whose commit failed");
     check("a_rename_that_fails_may_have_happened", "b", "*whose commit is in doubt");
 }
 
@@ -142,19 +153,15 @@ fn a_commit_is_judged_by_the_disk_and_not_by_the_engine() {
 #[test]
 fn allow_has_consent() {
     for uncovered in ["port", "protocol", "place", "later"] {
-        let lie = |history: &mut EditableHistory| {
-            let request = history.request(uncovered);
-            let asked = history
-                .find(|event| matches!(event, Event::Request(it, RequestEvent::Prompt { .. }) if *it == request));
-            history.entries.truncate(asked + 1);
-            history.entries[asked].event = Event::Request(request, RequestEvent::Verdict(allowed()));
-        };
+        let lie = |history: &mut EditableHistory| history.allow_unasked(uncovered);
         let message = "*no configuration, rule or answer covers it";
         catches(Invariant::AllowHasConsent, "session_covers_one_key", lie, message);
     }
     let check = |builtin, name, lie, message| catches_verdict(Invariant::AllowHasConsent, builtin, name, lie, message);
     check("once_is_not_remembered", "b", allowed(), "b was allowed*");
-    check("an_allow_is_saved_and_holds", "plain", allowed(), "*only for another protocol");
+    check("an_allow_is_saved_and_holds", "plain", allowed(), "*although its reviewer said no");
+    let unasked = |history: &mut EditableHistory| history.allow_unasked("plain");
+    catches(Invariant::AllowHasConsent, "an_allow_is_saved_and_holds", unasked, "*only for another protocol");
     check("an_approval_stays_in_its_directory", "sub", sandboxed(), "sub was allowed*");
 }
 
@@ -245,7 +252,7 @@ fn saved_rule_was_proposed() {
         let wider = history.file_with("prefix_rule([\"cat\"], \"allow\")\n", Cause::Engine);
         history.replace(any!(World, WorldEvent::File { .. }), wider);
     };
-    catches(Invariant::SavedRuleWasProposed, STORY, another, "*no answer had asked for it");
+    catches(Invariant::SavedRuleWasProposed, STORY, another, "*but its answer had asked for*");
 }
 
 /// Empties the rule file after the last such entry.
