@@ -35,7 +35,7 @@ const LONGEST_TEXT: usize = 600;
 
 Examples:
   permitsim verify history.jsonl                    one history
-  my-engine --log | permitsim verify -              as it is written
+  my-engine | permitsim verify -                    as it is written
   permitsim verify logs/*.jsonl --json > v.json     a result for `permitsim audit`"#)]
 pub(super) struct Args {
     /// History files, or - for standard input
