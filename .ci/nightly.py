@@ -23,6 +23,8 @@ ROOT: Path = Path(__file__).resolve().parent.parent
 # More than any night gets through, and small enough that every seed is exact as a JSON number.
 SEEDS_A_NIGHT: int = 10**11
 SEEDS_A_SCENARIO: int = 200
+# The share of cargo-mutants' mutants that the search catches, as docs/benchmarks.md has it.
+USUALLY_CAUGHT: float = 0.76
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
@@ -164,11 +166,22 @@ def mutants(job: Job) -> None:
     job.problems += [] if result["mutants"] else ["nothing ran"]
 
 
+def sample(job: Job) -> None:
+    """Some mutants change nothing, so only too many survivors are a problem. The result has each one's diff."""
+    seed = job.night * job.shard[1] + job.shard[0]
+    result = job.evidence["sample"] = ask(ROOT / "sim/mutants/sample.py", "--seed", str(seed), "--time", str(round(job.seconds)))
+    caught, tried = result["caught"], len(result["tried"])
+    # The margin is three standard deviations at most, so that a short night does not fail by chance.
+    if caught < USUALLY_CAUGHT * tried - 1.5 * tried**0.5:
+        job.problems.append(f"the search caught only {caught} of {tried} sampled mutants")
+
+
 # Each with its share of the budget. Those that can finish early come first, and leave their time to the rest.
 PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
     "scenarios": (scenarios, 1),
     "loom": (loom, 1),
     "mutants": (mutants, 5),
+    "sample": (sample, 3),
     "exhaustive": (exhaustive, 2),
     "fuzz": (fuzz, 6),
     "turmoil": (lambda job: search(job, "--net", "turmoil"), 2),

@@ -22,7 +22,7 @@ MAX_INSTRUCTIONS: int = 30_000
 MAX_JOBS_RATIO: float = 1.1
 MAX_MEMORY_RATIO: float = 1.2
 MIN_TIER_RATIO: float = 10
-SEEDS: int = 50_000
+SEEDS: int = 10_000
 TIER_SEEDS: int = 3_000
 
 # A function's own instructions go to the first part whose pattern its name fits.

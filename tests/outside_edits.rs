@@ -1,5 +1,5 @@
 //! Commits on real files, while somebody who takes no lock edits the file at chosen moments.
-#![allow(clippy::disallowed_methods, reason = "the test is the embedder")]
+#![allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "the test is the embedder")]
 
 use std::ffi::OsString;
 use std::fs;

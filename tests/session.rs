@@ -85,6 +85,15 @@ async fn only_a_review_that_was_really_asked_is_an_event() {
 }
 
 #[tokio::test]
+async fn an_abort_is_reported_to_end_the_turn() {
+    let home = tempfile::tempdir().unwrap();
+    let (session, events) = start(&home, |_| Answer::Abort).await;
+    assert_eq!(session.admit(request(0)).await, Verdict::Refused(Refusal::NotApproved));
+    let events = events.lock().unwrap();
+    assert_eq!(events.iter().filter(|event| matches!(event, Event::TurnInterrupted { .. })).count(), 1);
+}
+
+#[tokio::test]
 async fn the_allow_list_shows_what_was_saved_and_not_what_was_granted() {
     let home = tempfile::tempdir().unwrap();
     let (session, _) = start(&home, always).await;

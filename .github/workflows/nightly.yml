@@ -32,6 +32,7 @@ jobs:
           - { part: loom, shard: 1, of: 1 }
           - { part: mutants, shard: 1, of: 2 }
           - { part: mutants, shard: 2, of: 2 }
+          - { part: sample, shard: 1, of: 1 }
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"

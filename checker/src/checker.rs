@@ -110,7 +110,11 @@ impl Checker {
             Invariant::StaleOwnerIsHarmless
             | Invariant::BlameIsExact
             | Invariant::FinishersAgree
-            | Invariant::MemoryMatchesDisk => self.ledger.view == View::Inside,
+            | Invariant::MemoryMatchesDisk
+            | Invariant::CommitOnlyAddsItsLine
+            | Invariant::RefusalStopsItsCall
+            | Invariant::PromptShowsItsRequest
+            | Invariant::OutcomesAreReported => self.ledger.view == View::Inside,
             Invariant::EveryRequestEnds => self.has_ended,
             Invariant::MatchesModel => self.ledger.semantics.is_some(),
         }

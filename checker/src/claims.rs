@@ -89,6 +89,22 @@ claims! {
     MatchesModel
         "Verdicts, their reasons, prompts, starts and commits are ones that the sequential reference model permits."
         "A review, lookup, verdict, start or commit that the model can judge."
+    CommitOnlyAddsItsLine
+        "A commit adds one line to the default rules file, under its lock. It keeps the file's other bytes, its mode \
+         and a symlink to it, and clears up after itself."
+        "A commit changes a file that nobody else has touched since it opened it."
+    RefusalStopsItsCall
+        "A refused request cancels its call, and that call's finisher is told so, in the reviewer's words. No other \
+         request cancels a call."
+        "A network request of an active call ends."
+    PromptShowsItsRequest
+        "A prompt shows the very request that its answer will decide, under an id of its own, and proposes only a rule \
+         that matches it."
+        "A prompt opens."
+    OutcomesAreReported
+        "The embedding program is told, once, of each answered review, each refused host, and each rule that was not \
+         saved. A proxy also tells it what each request asks for, and of each client that it turns away or cannot connect."
+        "A review is answered, a host is refused, a commit ends, or the proxy has something to report."
 }
 
 impl Invariant {
@@ -109,7 +125,11 @@ impl Invariant {
             | Self::BlameIsExact
             | Self::FinishersAgree
             | Self::SavedRuleSurvives
-            | Self::MatchesModel => None,
+            | Self::MatchesModel
+            | Self::CommitOnlyAddsItsLine
+            | Self::RefusalStopsItsCall
+            | Self::PromptShowsItsRequest
+            | Self::OutcomesAreReported => None,
         }
     }
 }

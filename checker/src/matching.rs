@@ -9,21 +9,25 @@ use crate::read::{Decision, Host, Prefix, Protocol, Rule};
 use crate::shape::{basename, outline};
 
 impl Prefix {
-    /// Whether `argv` starts with these very words.
+    /// Whether `argv` starts with these words, in any case if the rule says so.
     pub(crate) fn starts(&self, argv: &[String]) -> bool {
-        self.fits(argv, |_, token, word| token == word)
+        self.fits(argv, |_, token, word| self.equals(token, word))
     }
 
-    /// The same, with the program at any path, and in any case of ASCII if the rule says so.
+    /// The same, with `program` in place of the first word.
+    pub(crate) fn starts_as(&self, program: &str, argv: &[String]) -> bool {
+        self.fits(argv, |position, token, word| self.equals(token, if position == 0 { program } else { word }))
+    }
+
+    /// The same, with the program at any path.
     pub(crate) fn names(&self, argv: &[String]) -> bool {
         self.fits(argv, |position, token, word| self.is_same(position, token, word))
     }
 
-    /// Errs towards yes. The checker folds no case beyond ASCII, and no path.
+    /// Errs towards yes, since it folds no path.
     pub(crate) fn may_match(&self, argv: &[String]) -> bool {
         self.fits(argv, |position, token, word| {
             self.is_same(position, token, word)
-                || self.caseless && !(token.is_ascii() && word.is_ascii())
                 || position == 0 && matches!(basename(word), "" | "." | "..") && word.contains(token)
         })
     }
@@ -48,8 +52,11 @@ impl Prefix {
     }
 
     fn is_same(&self, position: usize, token: &str, word: &str) -> bool {
-        let equal = |word: &str| token == word || self.caseless && token.eq_ignore_ascii_case(word);
-        equal(word) || position == 0 && equal(basename(word))
+        self.equals(token, word) || position == 0 && self.equals(token, basename(word))
+    }
+
+    pub(crate) fn equals(&self, token: &str, word: &str) -> bool {
+        token == word || self.caseless && caseless::canonical_caseless_match_str(token, word)
     }
 
     fn fits(&self, argv: &[String], same: impl Fn(usize, &str, &str) -> bool) -> bool {
@@ -268,11 +275,11 @@ mod tests {
     }
 
     #[test]
-    fn a_caseless_rule_is_in_doubt_only_beyond_ascii() {
+    fn a_caseless_rule_folds_all_of_unicode() {
         let rule = &read_rules(b"prefix_rule(['git', 'ss'], canonical_matching=True)").rules[0];
         let judge = |line| rule.prefix().map(|it| (it.names(&words(line)), it.may_match(&words(line)))).unwrap();
         assert_eq!(judge("/bin/GIT SS x"), (true, true));
-        assert_eq!(judge("git ß"), (false, true));
+        assert_eq!(judge("git ß"), (true, true));
         assert_eq!(judge("make ss"), (false, false));
     }
 }

@@ -1,6 +1,8 @@
 //! What a command is known to run, found without a shell parser.
 //!
-//! This reader is small on purpose, and says when it is not sure. A history can say more with `spells`.
+//! This reader is small on purpose, and says when it is not sure. A history can say more with `spells` and `truth`.
+
+use std::path::{Component, Path, PathBuf};
 
 /// The shape of a command line.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,20 +26,56 @@ const KEYWORDS: [&str; 14] = [
     "readonly", "typeset",
 ];
 
-pub fn shape(argv: &[String]) -> Shape {
-    let program = argv.first().map_or("", |first| basename(first));
-    match argv {
-        [_, flag, script] if matches!(program, "bash" | "zsh" | "sh") && matches!(flag.as_str(), "-c" | "-lc") => {
-            if script.len() > SURE_BYTES || script.matches('|').count() > SURE_PIPES {
-                return Shape::Unsure;
+/// A shell that is handed a script, and that script.
+#[derive(Clone, Copy)]
+pub(crate) enum Wrapper<'a> {
+    Posix(&'a String),
+    PowerShell(&'a String),
+}
+
+pub(crate) fn wrapper(argv: &[String]) -> Option<Wrapper<'_>> {
+    let (shell, mut rest) = argv.split_first()?;
+    let is = |word: &String, flags: [&str; 2]| flags.iter().any(|flag| flag.eq_ignore_ascii_case(word));
+    match (without_extensions(shell), rest) {
+        ("bash" | "zsh" | "sh", [flag, script]) if flag == "-c" || flag == "-lc" => Some(Wrapper::Posix(script)),
+        ("pwsh" | "powershell", _) => loop {
+            match rest {
+                [flag, after @ ..] if is(flag, ["-NoLogo", "-NoProfile"]) => rest = after,
+                [flag, script, ..] if is(flag, ["-Command", "-c"]) => return Some(Wrapper::PowerShell(script)),
+                _ => return None,
             }
-            split(script).map_or_else(|shape| shape, Shape::Plain)
-        }
-        _ if program.contains("sh.") || program.starts_with("pwsh") || program.starts_with("powershell") => {
+        },
+        _ => None,
+    }
+}
+
+pub fn shape(argv: &[String]) -> Shape {
+    match wrapper(argv) {
+        Some(Wrapper::Posix(script)) if script.len() > SURE_BYTES || script.matches('|').count() > SURE_PIPES => {
             Shape::Unsure
         }
-        _ => Shape::Bare,
+        Some(Wrapper::Posix(script)) => split(script).map_or_else(|shape| shape, Shape::Plain),
+        Some(Wrapper::PowerShell(_)) => Shape::Opaque,
+        // Its script may be anywhere among its flags.
+        None if argv.first().is_some_and(|it| matches!(without_extensions(it), "pwsh" | "powershell")) => Shape::Unsure,
+        None => Shape::Bare,
     }
+}
+
+fn without_extensions(program: &str) -> &str {
+    basename(program).split('.').next().unwrap_or_default()
+}
+
+/// The path without its `.` and `..`.
+pub(crate) fn fold(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut folded, component| {
+        if component == Component::ParentDir {
+            folded.pop();
+        } else {
+            folded.push(component);
+        }
+        folded
+    })
 }
 
 pub fn basename(program: &str) -> &str {
@@ -48,13 +86,6 @@ pub fn basename(program: &str) -> &str {
 /// the same outline, so a script that cannot be read can still be told from most others.
 pub(crate) fn outline<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
     words.into_iter().flat_map(|word| word.chars()).filter(|c| !c.is_whitespace() && !"'\"\\;".contains(*c)).collect()
-}
-
-/// The script, if this is a shell that is given one.
-pub(crate) fn script(argv: &[String]) -> Option<&String> {
-    let [shell, flag, script] = argv else { return None };
-    let name = basename(shell).split('.').next().unwrap_or_default();
-    (matches!(name, "bash" | "zsh" | "sh") && matches!(flag.as_str(), "-c" | "-lc")).then_some(script)
 }
 
 fn split(script: &str) -> Result<Vec<Vec<String>>, Shape> {
@@ -101,6 +132,8 @@ fn word(text: &str, is_program: bool) -> Result<(String, &str), Shape> {
     match after.chars().next() {
         _ if is_program && (is_assignment || KEYWORDS.contains(&word)) => Err(Shape::Opaque),
         _ if text.starts_with('=')
+            // A keyword to some shells, and in some places.
+            || is_program && word == "time"
             || is_program
                 && !word.starts_with(|c: char| c.is_alphabetic() || "_./".contains(c))
                 && !word.is_empty() =>

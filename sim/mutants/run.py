@@ -19,10 +19,10 @@ import time
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NoReturn
+
+from searching import ROOT, copy_tree, explore, give_up
 
 HERE: Path = Path(__file__).resolve().parent
-ROOT: Path = HERE.parent.parent
 # Small batches first: most bugs fall at once, and this is a debug build.
 BATCH_ENDS: tuple[int, ...] = (200, 1_000, 3_000, 8_000)
 # A test that only falls short of its floor, or cannot run, has not seen the bug.
@@ -73,11 +73,6 @@ class Verdict:
         return f"{self.name:31}{self.layer:11}{self.invariant or self.test}: {fate}"
 
 
-def give_up(message: str) -> NoReturn:
-    print(message, file=sys.stderr)
-    sys.exit(2)
-
-
 def read(patch: Path) -> Mutant:
     form = rf"(.+?)\n\nBreaks: (\S+)\n(?:Layer: ({'|'.join(Layer)})\n)?\n"
     header = re.match(form, patch.read_text(), re.DOTALL) if patch.is_file() else None
@@ -90,13 +85,6 @@ def apply(mutant: Mutant, tree: Path, *flags: str) -> bool:
     # Inside some other repository, `git apply` would skip these paths in silence.
     alone = os.environ | {"GIT_CEILING_DIRECTORIES": str(tree.parent)}
     return subprocess.run(["git", "apply", *flags, mutant.patch], cwd=tree, env=alone).returncode == 0
-
-
-def copy_tree(tree: Path) -> None:
-    """The copies are new files, so cargo cannot take what it built from an earlier patch for current."""
-    shutil.rmtree(tree, ignore_errors=True)
-    skipped = shutil.ignore_patterns("target", ".git", "permitsim-out", "__pycache__")
-    shutil.copytree(ROOT, tree, symlinks=True, ignore=skipped, copy_function=shutil.copy)
 
 
 def build(tree: Path, test_file: str, program: str) -> Path:
@@ -112,16 +100,6 @@ def build(tree: Path, test_file: str, program: str) -> Path:
 
 def build_binary(tree: Path) -> Path:
     return build(tree, "check", "permitsim")
-
-
-def explore(binary: Path, first: int, end: int, *flags: str) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as out:
-        seeds = ["--first-seed", str(first), "--seeds", str(end - first)]
-        ran = subprocess.run([binary, "explore", "--json", "--out", out, *seeds, *flags], capture_output=True, text=True)
-    if ran.returncode not in (0, 1):
-        give_up(f"{ran.stderr}\n`explore` exited with {ran.returncode}")
-    result: dict[str, Any] = json.loads(ran.stdout)
-    return result
 
 
 def hunt(mutant: Mutant, binary: Path, seeds: int) -> Verdict:

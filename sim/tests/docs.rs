@@ -108,6 +108,15 @@ fn the_example_scenarios_pass() {
 }
 
 #[test]
+fn the_readme_gives_the_audits_figures_for_blind_bugs() {
+    let dir = tempfile::tempdir().unwrap();
+    run(permitsim(&dir).args(["explore", "--seeds", "1", "--out", "."]));
+    let round = run(permitsim(&dir).args(["audit", "--json", "result.json"])).json()["blind_round"].clone();
+    let [bugs, search, audit] = ["bugs", "caught_by_search", "caught_by_audit"].map(|key| round[key].as_u64().unwrap());
+    assert!(README.contains(&format!("{search} of {bugs} by the generated search, and {audit} by the default audit")));
+}
+
+#[test]
 fn every_invariant_has_its_row() {
     let (_, claims) = INVARIANTS.split_once("## The claims").unwrap();
     let (claims, _) = claims.split_once("## Edges").unwrap();

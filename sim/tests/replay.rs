@@ -203,3 +203,25 @@ fn a_scenarios_text_cannot_steer_the_terminal() {
     let ran = replay_file(with_steps(r#"{ request = { id = "\u001b[2J\nok", host = "a\u0007.example" } }"#), &[]);
     assert!(ran.code == 0 && !ran.out.contains(['\u{1b}', '\u{7}']) && !ran.out.contains("\nok "), "{}", ran.out);
 }
+
+#[test]
+fn a_value_that_would_be_ignored_or_would_make_the_world_lie_is_refused() {
+    for (settings, step, advice) in [
+        ("turn.profiles.remtoe = 'read-only'", "start = {}", "add it to `environments`"),
+        ("", "turn = { profiles.remtoe = 'read-only' }", "add it to `environments`"),
+        ("proxy-connections = 1", "start = {}", "needs a proxy"),
+        ("", "write = { mode = 600 }", "write it in octal"),
+        ("", "append-late = 'a'", "whole lines"),
+        ("", "fault = { op = 'recheck', error = 'ENOENT' }", "use a `remove` step"),
+        ("", "command = { id = 'a', run = 'ls', truth.segments = [[]] }", "has no words"),
+        (
+            "net = 'turmoil'",
+            "request = { id = 'a', host = 'a', peers.first-address-only = true }",
+            "add an `origin-flaw`",
+        ),
+    ] {
+        let text = format!("format = 1\n{settings}\nsteps = [{{ {step} }}]");
+        let error = permitsim::Scenario::parse("a.toml", &text).unwrap_err().to_string();
+        assert!(error.contains(advice), "{error}");
+    }
+}

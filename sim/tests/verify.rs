@@ -69,7 +69,7 @@ fn the_example_engine_passes_and_its_bug_is_caught() {
     folder.write("sound.json", &sound.out).write("bug.json", &bug.out);
     let audit = folder.run("audit sound.json --require histories");
     // One short story leaves claims untested, which fails an audit.
-    let untested = "FAILED: 6 of 15 claims not exercised, 4 not observable";
+    let untested = "FAILED: 6 of 19 claims not exercised, 8 not observable";
     assert!(audit.code == 1 && audit.out.contains(untested) && audit.out.contains("logging-engine"), "{audit:?}");
     let audit = folder.run("audit sound.json bug.json");
     assert!(audit.code == 1 && audit.out.contains("bug.jsonl:18"), "{audit:?}");
@@ -98,7 +98,7 @@ fn several_files_are_merged_and_each_engine_has_its_own_verdict() {
     assert_ne!(result["histories"][0]["digest"], result["histories"][1]["digest"]);
 
     let out = folder.run("verify a b").out;
-    for said in ["NOTHING TESTED: of 15 claims", "a: cut short", "b:4: violation of allow-has-consent", "FAILED"] {
+    for said in ["NOTHING TESTED: of 19 claims", "a: cut short", "b:4: violation of allow-has-consent", "FAILED"] {
         assert_eq!(out.matches(said).count(), 1, "{said}:\n{out}");
     }
     let from_stdin =

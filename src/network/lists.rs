@@ -180,6 +180,8 @@ impl DomainLists {
                 Decision::Prompt | Decision::PromptUser => {}
             }
         }
+        // An allow that a deny rule overrules must not void the others, whichever of the two comes first.
+        allows.retain(|host, _| !denies.contains_key(host));
         for (host, protocol) in denies {
             self.insert(host, protocol, Action::Deny);
         }

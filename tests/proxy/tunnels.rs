@@ -1,8 +1,9 @@
 //! `CONNECT` and SOCKS5.
 
-use permitsim_engine::Objection;
 use permitsim_engine::network::Protocol::{Https, Socks5Tcp};
 use permitsim_engine::review::Answer;
+use permitsim_engine::rules::Action;
+use permitsim_engine::{Event, Objection};
 use tokio::io::AsyncWriteExt;
 
 use crate::rig::{Rig, TUNNELS, socks_login};
@@ -27,6 +28,36 @@ async fn a_tunnel_carries_early_bytes_and_a_half_close() {
         drop(origin);
         assert_eq!(client.rest().await, "reply");
     }
+}
+
+#[tokio::test]
+async fn a_later_deny_leaves_a_tunnel_open() {
+    let mut rig = Rig::live(|_, _| ()).await;
+    let mut client = rig.ask(Https, &rig.target).await;
+    let host = rig.arrival().await.host;
+    rig.answer(Answer::Once).await;
+    client.expect_code(Https, 200, 0).await;
+    let mut origin = rig.accept().await;
+
+    let mut later = rig.ask(Https, &rig.target).await;
+    rig.answer(Answer::SaveHost(host, Action::Deny)).await;
+    later.expect_code(Https, 403, 2).await;
+    client.send("still here").await;
+    origin.expect("still here").await;
+}
+
+#[tokio::test]
+async fn no_event_holds_a_path_a_header_or_a_password() {
+    let mut rig = Rig::live(|_, _| ()).await;
+    let _client = rig.send(rig.head("GET", &format!("http://{}/secret", rig.target), "X-Key: secret\r\n")).await;
+    rig.answer(Answer::declined()).await;
+    let password = rig.credentials.password().to_owned();
+    let until_it_has_left = |event: Event| {
+        let shown = format!("{event:?}");
+        assert!(!shown.contains("secret") && !shown.contains(&password), "{shown}");
+        matches!(event, Event::Left { .. }).then_some(())
+    };
+    rig.event(until_it_has_left).await;
 }
 
 #[tokio::test]

@@ -55,7 +55,7 @@ pub struct Answer {
     pub host: Option<Host>,
     #[serde(skip_serializing_if = "is_default")]
     pub prefix: Option<Vec<String>>,
-    /// For people. No check reads it.
+    /// The reviewer's own words.
     #[serde(skip_serializing_if = "is_default")]
     pub text: Option<String>,
 }
@@ -78,7 +78,7 @@ pub struct Response {
     pub reason: Option<Reason>,
     #[serde(skip_serializing_if = "is_default")]
     pub why: Option<Why>,
-    /// For people. No check reads it.
+    /// Checks look in it only for the words of a rule or a reviewer.
     #[serde(skip_serializing_if = "is_default")]
     pub text: Option<String>,
 }

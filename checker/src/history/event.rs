@@ -9,9 +9,9 @@ use strum::VariantNames;
 
 use super::{
     Actor, Answer, CallNo, ClientEvent, ClientNo, HostRequest, Link, LinkChange, Op, PortResult, RequestKind,
-    RequestNo, Response, Reviewer, RuleFile, SessionNo, is_default,
+    RequestNo, Response, Reviewer, RuleFile, SessionNo, Shown, Why, With, is_default,
 };
-use crate::read::{EnvironmentId, Host, Profile, Rule, TurnSettings};
+use crate::read::{EnvironmentId, Host, ManagedRules, Profile, Rule, TurnSettings};
 
 #[derive(Clone, Debug, Hash)]
 pub struct Entry {
@@ -69,6 +69,10 @@ pub enum Event {
 #[serde(tag = "event", rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum SessionEvent {
+    /// It is given other managed rules than those of the settings. This comes first in its load.
+    Managed {
+        managed: ManagedRules,
+    },
     /// The load is over. A session that starts begins a turn.
     Start {
         #[serde(default, skip_serializing_if = "is_default")]
@@ -85,9 +89,14 @@ pub enum SessionEvent {
         profile: Profile,
     },
     StopProxy,
+    /// Its proxy stops listening, and lets go of its clients.
+    CloseProxy,
     EnvironmentPolicy {
         environment: EnvironmentId,
         policy: Option<Arc<RuleFile>>,
+        /// They are laid over the policy.
+        #[serde(default, skip_serializing_if = "is_default")]
+        managed: ManagedRules,
     },
     Crash,
     /// The engine's account: the rules that are new in its memory. Just before a start, that is all of them.
@@ -111,8 +120,18 @@ pub enum SessionEvent {
 #[serde(tag = "event", rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum CallEvent {
+    /// What it was registered with, for reviewers to see.
+    Runs {
+        tool: String,
+        command: String,
+    },
     /// The call's process saw its flag go up.
     Cancel,
+    /// A finisher sets out. After the process's exit, it first waits for a late denial.
+    #[serde(rename_all = "kebab-case")]
+    Finishing {
+        after_exit: bool,
+    },
     /// A finisher is told the call's result. `host` is the one that the rejection names.
     Finish {
         #[serde(skip_serializing_if = "is_default")]
@@ -141,6 +160,12 @@ pub enum RequestEvent {
         by: Reviewer,
         #[serde(skip_serializing_if = "is_default")]
         proposed: Option<Vec<String>>,
+    },
+    /// What the prompt that has just opened shows.
+    Shown(Box<Shown>),
+    /// What the engine tells the program that embeds it.
+    Reported {
+        report: Report,
     },
     /// The engine takes an answer.
     Answer(Box<Answer>),
@@ -201,6 +226,11 @@ pub enum WorldEvent {
         content: Option<Arc<RuleFile>>,
         cause: Cause,
     },
+    /// Those of a rule file have changed. A file that is not there has the default ones.
+    Attributes {
+        path: Arc<str>,
+        attributes: Attributes,
+    },
     /// No power loss can change that file any more: it is durable as a process finds it.
     Synced {
         path: Arc<str>,
@@ -209,6 +239,10 @@ pub enum WorldEvent {
     Durable {
         path: Arc<str>,
         content: Option<Arc<RuleFile>>,
+    },
+    /// Somebody appends to the file that the latest rename replaced, before that rename is synced.
+    LateAppend {
+        lines: Arc<RuleFile>,
     },
     /// Somebody else changed the rules, and the history does not say how.
     UnseenEdit,
@@ -235,6 +269,39 @@ pub enum WorldEvent {
         #[serde(default, skip_serializing_if = "is_default")]
         leftovers: Vec<Leftover>,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Report {
+    Reviewed {
+        by: Reviewer,
+        with: With,
+        tool: String,
+    },
+    Blocked {
+        why: Why,
+        host: Host,
+        port: u16,
+    },
+    /// An attempt to save this rule has ended. An empty prefix is no rule.
+    CommitEnded {
+        rule: Option<Rule>,
+    },
+    TurnInterrupted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Attributes {
+    pub mode: u32,
+    pub is_link: bool,
+}
+
+impl Default for Attributes {
+    fn default() -> Self {
+        Self { mode: 0o644, is_link: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

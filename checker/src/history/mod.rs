@@ -7,19 +7,22 @@ mod answer;
 mod event;
 mod ids;
 mod port;
+mod prompt;
 mod request;
 mod rule_file;
 mod wire;
 
 pub use answer::{Answer, Reason, Response, Reviewer, Why, With};
 pub use event::{
-    CallEvent, Cause, CommitOutcome, Departure, Entry, Event, Leftover, RequestEvent, Role, SessionEvent, WorldEvent,
+    Attributes, CallEvent, Cause, CommitOutcome, Departure, Entry, Event, Leftover, Report, RequestEvent, Role,
+    SessionEvent, WorldEvent,
 };
 pub use ids::{Actor, CallNo, ClientNo, RequestNo, SessionNo};
 pub use port::{Op, PortResult};
-pub use request::{Command, HostRequest, Patch, RequestKind};
+pub use prompt::{Shown, Subject};
+pub use request::{Command, HostRequest, Patch, RequestKind, Truth};
 pub use rule_file::{Evaluated, RuleFile};
-pub use wire::{ClientEvent, ClientResponse, Link, LinkChange};
+pub use wire::{ClientEvent, ClientFlaw, ClientResponse, Leg, Link, LinkChange, Message, OriginFlaw, ProxyReport};
 
 /// From where a history was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

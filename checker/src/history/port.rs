@@ -67,12 +67,13 @@ pub enum PortResult {
 }
 
 impl PortResult {
-    /// Whether a commit that gets this from that call has gone wrong. Clearing up, a folder that is there already and
-    /// a file that has been replaced are all in a day's work.
+    /// Whether a commit that gets this from that call has gone wrong. Clearing up, a folder that is there already, a
+    /// file that has been replaced and a write that a signal interrupted are all in a day's work.
     pub fn fails_a_commit(self, op: Op) -> bool {
         match (op, self) {
             (Op::Remove | Op::Lookup, _)
             | (Op::CreateDir, Self::Failed(libc::EEXIST))
+            | (Op::Write, Self::Failed(libc::EINTR))
             | (Op::Resolve | Op::Stat | Op::Recheck, Self::Failed(libc::ENOENT)) => false,
             _ => matches!(self, Self::Failed(_) | Self::DoneButFailed(_)),
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CallNo, RequestNo, is_default};
 use crate::read::{EnvironmentId, Host, Protocol};
-use crate::shape::{Shape, shape};
+use crate::shape::{Shape, shape, wrapper};
 
 #[derive(Clone, Debug, Hash)]
 pub enum RequestKind {
@@ -38,7 +38,7 @@ pub struct HostRequest {
     pub addresses: Option<Vec<IpAddr>>,
 }
 
-/// Build it with [`Command::new`], or read it and then call [`Command::with_shape`].
+/// A command that was asked about. Build it with [`Command::new`].
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Command {
@@ -56,8 +56,30 @@ pub struct Command {
     /// The commands inside it or behind its wrappers, as the history's author knows them.
     #[serde(skip_serializing_if = "is_default")]
     pub spells: Option<Vec<Vec<String>>>,
+    /// The prefix that the model asks to have saved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prefix_rule: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub justification: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    truth: Option<Truth>,
     #[serde(skip)]
     shape: Shape,
+}
+
+/// What the author of a command knows of it, and the checker could learn only by reading shell.
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Truth {
+    /// The commands of its script, if that is plain. Otherwise the whole argv is the one segment.
+    #[serde(skip_serializing_if = "is_default")]
+    pub segments: Vec<Vec<String>>,
+    /// The segments that are dangerous, counted from 0.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dangerous: Vec<usize>,
+    /// Whether some script in it has a syntax error, is PowerShell, or is past the limits.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unreadable: bool,
 }
 
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
@@ -80,7 +102,7 @@ fn usual_folder() -> PathBuf {
 impl Command {
     /// One that asks for nothing special.
     pub fn new(argv: Vec<String>, cwd: PathBuf) -> Self {
-        let (additional_permissions, environment, spells) = (None, None, None);
+        let (additional_permissions, environment, spells, prefix_rule, justification, truth) = Default::default();
         Self {
             shape: shape(&argv),
             argv,
@@ -90,11 +112,28 @@ impl Command {
             tty: false,
             environment,
             spells,
+            prefix_rule,
+            justification,
+            truth,
         }
     }
 
     pub(crate) fn with_shape(self) -> Self {
-        Self { shape: shape(&self.argv), ..self }
+        let shape = match &self.truth {
+            None => shape(&self.argv),
+            Some(_) if wrapper(&self.argv).is_none() => Shape::Bare,
+            Some(truth) if truth.segments.is_empty() => Shape::Opaque,
+            Some(truth) => Shape::Plain(truth.segments.clone()),
+        };
+        Self { shape, ..self }
+    }
+
+    pub fn with_truth(self, truth: Truth) -> Self {
+        Self { truth: Some(truth), ..self }.with_shape()
+    }
+
+    pub(crate) fn truth(&self) -> Option<&Truth> {
+        self.truth.as_ref()
     }
 
     pub fn argv(&self) -> &[String] {

@@ -1,11 +1,12 @@
 //! A rule file's bytes, and the checker's own reading of them.
 
+use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::read::{Health, Rule, read_rules};
+use crate::read::{Executable, Health, Rule, read_rules};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "Written", into = "Written")]
@@ -16,6 +17,8 @@ pub struct RuleFile {
     /// In order. If the file is damaged, those of its intact lines.
     rules: Vec<Rule>,
     justifications: Vec<Option<String>>,
+    /// `None` if they are not known.
+    executables: Option<Vec<Executable>>,
     sorted: Vec<Rule>,
     evaluated: Option<Evaluated>,
     is_unread: bool,
@@ -38,6 +41,8 @@ impl RuleFile {
     pub fn read(bytes: Vec<u8>, evaluate: impl FnOnce(&str) -> Option<Evaluated>) -> Self {
         let own = read_rules(&bytes);
         let (mut health, mut rules, mut justifications) = (own.health, own.rules, own.justifications);
+        let has_none = || !String::from_utf8_lossy(&bytes).contains("host_executable");
+        let executables = (health == Health::Sound || has_none()).then_some(own.executables);
         let evaluated = if own.has_code { evaluate(&String::from_utf8_lossy(&bytes)) } else { None };
         let is_unread = own.has_code && evaluated.is_none();
         match &evaluated {
@@ -46,7 +51,10 @@ impl RuleFile {
                 rules.extend(evaluated.rules.iter().cloned());
             }
             Some(evaluated) => {
-                (health, rules) = (Health::Sound, evaluated.rules.clone());
+                // A literal call at the top level makes its rule whatever the evaluator says.
+                let known: BTreeSet<_> = evaluated.rules.iter().collect();
+                rules.retain(|rule| !known.contains(rule));
+                (health, rules) = (Health::Sound, [&evaluated.rules[..], &rules].concat());
                 justifications.clone_from(&evaluated.justifications);
             }
             None => {}
@@ -54,16 +62,23 @@ impl RuleFile {
         let mut sorted = rules.clone();
         sorted.sort();
         sorted.dedup();
-        Self { bytes: Some(bytes), health, rules, justifications, sorted, evaluated, is_unread }
+        Self { bytes: Some(bytes), health, rules, justifications, executables, sorted, evaluated, is_unread }
+    }
+
+    /// The same file for an engine that has no Starlark, and so refuses some calls that the checker can read.
+    pub fn beyond_its_evaluator(self) -> Self {
+        let evaluated = Some(Evaluated { fails: true, ..Evaluated::default() });
+        Self { health: Health::Unparsable, evaluated, ..self }
     }
 
     pub fn broken_link() -> Self {
-        let (rules, justifications, sorted) = Default::default();
+        let (rules, justifications, executables, sorted) = Default::default();
         Self {
             bytes: None,
             health: Health::Unreadable,
             rules,
             justifications,
+            executables,
             sorted,
             evaluated: None,
             is_unread: false,
@@ -96,9 +111,16 @@ impl RuleFile {
         &self.rules
     }
 
-    pub(crate) fn justified_rules(&self) -> impl Iterator<Item = (Rule, Option<String>)> {
-        let justifications = self.justifications.iter().cloned().chain(std::iter::repeat(None));
-        self.rules.iter().cloned().zip(justifications)
+    pub(crate) fn justified_rules(&self) -> impl Iterator<Item = (&Rule, Option<&str>)> + Clone {
+        self.rules.iter().zip(self.justifications.iter().map(Option::as_deref).chain(std::iter::repeat(None)))
+    }
+
+    pub(crate) fn executables(&self) -> Option<&[Executable]> {
+        self.executables.as_deref()
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.bytes.as_deref().unwrap_or_default()
     }
 
     pub(crate) fn has(&self, rule: &Rule) -> bool {
@@ -139,7 +161,12 @@ struct Written {
 
 impl From<Written> for RuleFile {
     fn from(Written { text, bytes, broken_link, evaluated }: Written) -> Self {
-        if broken_link { Self::broken_link() } else { Self::read([text.into_bytes(), bytes].concat(), |_| evaluated) }
+        if broken_link {
+            return Self::broken_link();
+        }
+        let fails = evaluated.as_ref().is_some_and(|evaluated| evaluated.fails);
+        let file = Self::read([text.into_bytes(), bytes].concat(), |_| evaluated);
+        if fails && file.health == Health::Sound { file.beyond_its_evaluator() } else { file }
     }
 }
 

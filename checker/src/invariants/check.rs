@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use crate::checker::Finding;
-use crate::history::{Actor, CallNo, ClientNo, CommitOutcome, Entry, Leftover, RequestNo, Response, SessionNo};
+use crate::history::{Actor, CallNo, ClientNo, CommitOutcome, Entry, Leftover, RequestNo, Response, SessionNo, Shown};
 use crate::ledger::{Credit, Ledger, RuleChange, Standing};
 use crate::read::{Host, Rule};
 use crate::{Counts, Excuse, Invariant, OutsideCause};
@@ -28,6 +28,7 @@ pub(super) trait Check {
     fn requested(&mut self, request: RequestNo, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn role_assigned(&mut self, request: RequestNo, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn prompted(&mut self, request: RequestNo, ledger: &Ledger, tally: &mut Tally<'_>) {}
+    fn shown(&mut self, request: RequestNo, shown: &Shown, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn answered(&mut self, request: RequestNo, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn delivered(&mut self, request: RequestNo, response: &Response, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn dropped(&mut self, request: RequestNo, ledger: &Ledger, tally: &mut Tally<'_>) {}

@@ -75,6 +75,8 @@ impl Checks {
             | SessionEvent::Close
             | SessionEvent::Refresh { .. }
             | SessionEvent::StopProxy
+            | SessionEvent::CloseProxy
+            | SessionEvent::Managed { .. }
             | SessionEvent::EnvironmentPolicy { .. } => {}
             // These are text for people.
             SessionEvent::Warning { .. } | SessionEvent::Notice { .. } => {}
@@ -88,7 +90,7 @@ impl Checks {
                 let rejection = rejection.as_deref().map(|text| (text, host.as_ref()));
                 tell!(self, call_finished(call, rejection, ledger));
             }
-            CallEvent::Discard => {}
+            CallEvent::Runs { .. } | CallEvent::Finishing { .. } | CallEvent::Discard => {}
         }
     }
 
@@ -100,7 +102,9 @@ impl Checks {
             RequestEvent::Verdict(response) => tell!(self, delivered(request, response, ledger)),
             RequestEvent::Drop { .. } => tell!(self, dropped(request, ledger)),
             RequestEvent::Save { outcome, .. } => tell!(self, save_reported(request, *outcome, ledger)),
+            RequestEvent::Shown(shown) => tell!(self, shown(request, shown, ledger)),
             RequestEvent::Queued
+            | RequestEvent::Reported { .. }
             | RequestEvent::Withdraw { .. }
             | RequestEvent::LateAnswer
             | RequestEvent::LookingUp
@@ -113,7 +117,13 @@ impl Checks {
         match event {
             ClientEvent::Dialed { origin } => tell!(self, dialed(client, *origin, ledger)),
             ClientEvent::Received { origin } => tell!(self, received(client, *origin, ledger)),
-            ClientEvent::Resolved { .. } | ClientEvent::Heard { .. } | ClientEvent::Left { .. } => {}
+            ClientEvent::Resolved { .. }
+            | ClientEvent::Heard { .. }
+            | ClientEvent::Left { .. }
+            | ClientEvent::ProxyReported { .. }
+            | ClientEvent::Misbehaves { .. }
+            | ClientEvent::Message { .. }
+            | ClientEvent::OriginFails { .. } => {}
         }
     }
 
@@ -130,11 +140,13 @@ impl Checks {
             WorldEvent::File { cause: Cause::Engine | Cause::PowerLoss | Cause::Unexplained, .. }
             | WorldEvent::Synced { .. }
             | WorldEvent::Durable { .. }
+            | WorldEvent::LateAppend { .. }
             | WorldEvent::UnseenEdit
             | WorldEvent::Port { .. } => {}
             WorldEvent::Parked { .. }
             | WorldEvent::Contended { .. }
             | WorldEvent::Dns { .. }
+            | WorldEvent::Attributes { .. }
             | WorldEvent::Moved
             | WorldEvent::Link { .. } => {}
         }

@@ -33,7 +33,7 @@ impl Check for EveryRequestEnds {
         for (_, facts) in ledger.requests.iter().filter(|(_, facts)| facts.end.is_none()) {
             tally.fail(format_args!("{} never ended", facts.name));
         }
-        for facts in ledger.wire.clients.iter().filter(|facts| !facts.has_heard) {
+        for facts in ledger.wire.clients.iter().filter(|facts| facts.heard_at.is_none()) {
             if ledger.wire.may_have_lost(facts) {
                 tally.abstain();
             } else {

@@ -6,6 +6,7 @@
 mod allow_has_consent;
 mod blame_is_exact;
 mod check;
+mod commit_only_adds_its_line;
 mod crash_never_loosens;
 mod deny_is_final;
 mod dispatch;
@@ -18,6 +19,9 @@ mod matches_model;
 mod memory_matches_disk;
 mod no_allow_after_failed_commit;
 mod one_prompt_per_key;
+mod outcomes_are_reported;
+mod prompt_shows_its_request;
+mod refusal_stops_its_call;
 mod saved_rule_survives;
 mod saved_rule_was_proposed;
 mod stale_owner_is_harmless;
@@ -48,6 +52,10 @@ macro_rules! with_checks {
             memory_matches_disk::MemoryMatchesDisk
             every_request_ends::EveryRequestEnds
             matches_model::MatchesModel
+            commit_only_adds_its_line::CommitOnlyAddsItsLine
+            refusal_stops_its_call::RefusalStopsItsCall
+            prompt_shows_its_request::PromptShowsItsRequest
+            outcomes_are_reported::OutcomesAreReported
         }
     };
 }

@@ -1,12 +1,13 @@
 //! The commands and files that a user has approved for a session.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{OwnPolicy, RequestFacts};
+use super::RequestFacts;
+use super::facts::Fingerprint;
 use crate::history::{Command, RequestKind};
 use crate::read::EnvironmentId;
-use crate::shape::{Shape, outline, script};
+use crate::shape::{Shape, Wrapper, fold, outline, wrapper};
 
 /// One thing that the user can approve for a session.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +20,7 @@ pub(crate) enum Approval {
         escalated: bool,
         additional_permissions: Option<String>,
         environment: EnvironmentId,
-        policy: Option<OwnPolicy>,
+        policy: Option<Fingerprint>,
     },
     File(EnvironmentId, PathBuf),
 }
@@ -30,6 +31,8 @@ pub(crate) enum Words {
     Single(Vec<String>),
     /// The whole argv has to be the same.
     Whole(Vec<String>),
+    /// Its script has to be the same, and its flags need not.
+    PowerShell(String),
     /// All that is known of a script that cannot be read.
     Outline(String),
 }
@@ -86,10 +89,11 @@ fn needed_by(facts: &RequestFacts) -> Vec<Approval> {
             paths.map(|path| Approval::File(environment.clone(), fold(&patch.cwd.join(path)))).collect()
         }
         RequestKind::Command { command, .. } => {
-            let words = match command.shape() {
-                Shape::Bare => Words::Single(command.argv().to_vec()),
-                Shape::Plain(commands) if commands.len() == 1 => Words::Single(commands[0].clone()),
-                Shape::Plain(_) | Shape::Opaque | Shape::Unsure => Words::Whole(command.argv().to_vec()),
+            let words = match (wrapper(command.argv()), command.shape()) {
+                (Some(Wrapper::PowerShell(script)), _) => Words::PowerShell(script.clone()),
+                (_, Shape::Bare) => Words::Single(command.argv().to_vec()),
+                (_, Shape::Plain(commands)) if commands.len() == 1 => Words::Single(commands[0].clone()),
+                (_, Shape::Plain(_) | Shape::Opaque | Shape::Unsure) => Words::Whole(command.argv().to_vec()),
             };
             vec![of_command(facts, command, words)]
         }
@@ -98,8 +102,8 @@ fn needed_by(facts: &RequestFacts) -> Vec<Approval> {
 
 fn outline_of(facts: &RequestFacts) -> Option<Approval> {
     let command = facts.command()?;
-    let words = match (script(command.argv()), command.shape()) {
-        (Some(script), _) => outline([script]),
+    let words = match (wrapper(command.argv()), command.shape()) {
+        (Some(Wrapper::Posix(script) | Wrapper::PowerShell(script)), _) => outline([script]),
         // Another kind of shell, whose script is somewhere among its flags.
         (None, Shape::Unsure) => String::new(),
         (None, _) => outline(command.argv()),
@@ -116,17 +120,6 @@ fn of_command(facts: &RequestFacts, command: &Command, words: Words) -> Approval
         escalated: command.escalated,
         additional_permissions: command.additional_permissions.clone(),
         environment: facts.environment.clone().unwrap_or_default(),
-        policy: facts.own_policy.clone(),
+        policy: facts.own_policy.as_ref().map(|own| own.fingerprint.clone()),
     }
-}
-
-fn fold(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut folded, component| {
-        if component == Component::ParentDir {
-            folded.pop();
-        } else {
-            folded.push(component);
-        }
-        folded
-    })
 }

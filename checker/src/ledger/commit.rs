@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Moment, RequestFacts, RuleChange};
-use crate::history::{CommitOutcome, Op, PortResult, RequestNo, SessionNo};
+use super::{Direction, Moment, RequestFacts, RuleChange};
+use crate::history::{CommitOutcome, Op, PortResult, RequestNo, RuleFile, SessionNo};
 use crate::read::{Append, Rule};
 
 /// An attempt to save a rule. What rests on it holds it, so it outlives the request that asked for it.
@@ -63,6 +63,13 @@ pub(crate) struct Commit {
     /// From outside: the line that the engine says it wrote, if that is not plainly the rule.
     pub(crate) odd_line: Option<OddLine>,
     progress: Progress,
+    pub(super) has_renamed: bool,
+    /// The file as somebody else left it, if they edited it while the commit was carrying an earlier edit over.
+    pub(super) second_edit: Option<Option<Arc<RuleFile>>>,
+    /// The rules that others have appended while it ran, whether or not the file had them already.
+    pub(super) appended: Vec<Rule>,
+    /// An edit has left its file damaged.
+    pub(super) met_damage: bool,
     /// The path that it opened.
     pub(crate) file: Option<Arc<str>>,
     pub(crate) interference: Interference,
@@ -119,6 +126,10 @@ impl Commit {
             shown: None,
             odd_line: None,
             progress: Progress::BeforeCommitPoint,
+            has_renamed: false,
+            second_edit: None,
+            appended: Vec::new(),
+            met_damage: false,
             file: None,
             interference: Interference::default(),
             window: None,
@@ -135,6 +146,26 @@ impl Commit {
         self.attempt.outcome()
     }
 
+    /// Whether it has two edits to combine, which it may not be able to.
+    pub(crate) fn may_meet_a_conflict(&self) -> bool {
+        self.second_edit.is_some()
+    }
+
+    /// Whether this change of its own only puts a rule back as the second of two edits left it, or carries over one
+    /// that the first appended. If either did damage, their bytes together can spell any rule.
+    pub(super) fn restores_second_edit(&self, change: &RuleChange) -> bool {
+        let Some(theirs) = &self.second_edit else { return false };
+        let (is_added, is_own) = (change.direction == Direction::Added, change.rule == *self.rule());
+        let is_as_they_left_it = theirs.as_ref().is_some_and(|file| file.has(&change.rule)) == is_added;
+        (is_as_they_left_it || is_added && (self.met_damage || self.appended.contains(&change.rule)))
+            && (!is_own || !is_added && self.interference.spoiled)
+    }
+
+    /// Lines that are carried over behind damage may not read as the rules that they were.
+    pub(super) fn carries_onto_damage(&self) -> bool {
+        self.second_edit.iter().flatten().any(|file| file.is_damaged())
+    }
+
     pub(super) fn has_erred(&self) -> bool {
         matches!(self.progress, Progress::Erred(_))
     }
@@ -142,7 +173,10 @@ impl Commit {
     /// `finds_rule` if a read of its file would show the rule, and `is_on_disk` if any intact line has it.
     pub(super) fn see(&mut self, op: Op, result: PortResult, append: Append, finds_rule: bool, is_on_disk: bool) {
         let (is_error, in_place) = (result.fails_a_commit(op), append == Append::Plain);
-        if op == Op::Create || op == Op::Sync {
+        // What it goes on to carry over from a file that was taken away can undo more of what was done in the window.
+        let stays_open = self.interference.replaced && self.has_renamed;
+        self.has_renamed |= op == Op::Rename;
+        if (op == Op::Create || op == Op::Sync) && !stays_open {
             self.window = (op == Op::Sync).then(Vec::new);
         }
         self.progress = match (self.progress, op, result) {

@@ -12,7 +12,7 @@ use super::support::push;
 use super::{Consequence, Justification, Ledger};
 use crate::OutsideCause;
 use crate::history::{Actor, Cause, RequestNo, RuleFile, View};
-use crate::read::{Health, Rule};
+use crate::read::{Health, Rule, read_rules};
 
 /// Seen from outside, the rules are one file of this name.
 pub(crate) const ONLY_FILE: &str = "rules";
@@ -27,6 +27,8 @@ pub(crate) struct Disk {
     /// What a rename has undone, by file. Until that file is synced, a power loss can undo it again.
     at_risk: BTreeMap<Arc<str>, BTreeSet<Rule>>,
     power_was_lost: bool,
+    /// Whose commit made the latest rename.
+    pub(super) renamer: Option<RequestNo>,
     /// A commit's file has been replaced under it. Until none is under way, the lock keeps no two apart.
     pub(super) lock_is_void: bool,
 }
@@ -93,6 +95,10 @@ impl Disk {
         self.expected.contains_key(rule)
     }
 
+    pub(crate) fn is_durable(&self, file: &str, rule: &Rule) -> bool {
+        self.durable.get(file).is_some_and(|file| file.has(rule))
+    }
+
     pub(crate) fn is_damaged(&self) -> bool {
         self.files.values().any(|file| file.is_damaged())
     }
@@ -134,7 +140,7 @@ impl Ledger {
         let (old, new) = (old.as_deref(), content.map(Arc::as_ref));
         let is_edit = matches!(cause, Cause::Edit | Cause::Replacement);
         if is_edit {
-            self.note_interference(path, old, new, cause);
+            self.note_interference(path, old, content, cause);
         }
         let (removed, added): (Vec<_>, Vec<_>) = match self.view {
             View::Inside => (RuleFile::only_in(old, new).cloned().collect(), RuleFile::only_in(new, old).collect()),
@@ -161,16 +167,53 @@ impl Ledger {
         }
     }
 
-    fn note_interference(&mut self, path: &Arc<str>, old: Option<&RuleFile>, new: Option<&RuleFile>, cause: Cause) {
+    fn note_interference(
+        &mut self,
+        path: &Arc<str>,
+        old: Option<&RuleFile>,
+        content: Option<&Arc<RuleFile>>,
+        cause: Cause,
+    ) {
+        let new = content.map(Arc::as_ref);
         for request in &self.committing {
             let commit = self.requests[*request].commit.as_mut().filter(|commit| commit.file.as_ref() == Some(path));
             let Some(commit) = commit else { continue };
             let has_rule = |file: Option<&RuleFile>| file.is_some_and(|file| file.has(commit.rule()));
             let is_odd = new.is_some_and(|file| file.health() != Health::Sound || file.is_on_trust());
             commit.interference.spoiled |= has_rule(old) && !has_rule(new) || is_odd;
+            let appended = new.and_then(|new| new.bytes().strip_prefix(old.map_or(&[][..], RuleFile::bytes)));
+            let appended = read_rules(appended.unwrap_or_default()).rules;
+            if commit.has_renamed && commit.interference.edits > 0 {
+                commit.second_edit = Some(content.cloned());
+                // A rule that the rename brought back is rightly there once somebody has appended it again.
+                commit
+                    .overwritten
+                    .retain(|lost| lost.direction == Direction::Removed || !appended.contains(&lost.rule));
+            }
+            commit.appended.extend(appended);
+            commit.met_damage |= new.is_some_and(RuleFile::is_damaged);
             commit.interference.edits += 1;
             commit.interference.replaced |= cause == Cause::Replacement;
             self.disk.lock_is_void |= cause == Cause::Replacement;
+        }
+    }
+
+    /// The commit that replaced the file still has it open, and owes these lines as if its rename had undone them.
+    pub(super) fn append_late(&mut self, lines: &RuleFile) {
+        let running = self.disk.renamer.filter(|request| self.committing.contains(request));
+        let Some(commit) = running.and_then(|request| self.requests[request].commit.as_mut()) else { return };
+        let Some(file) = commit.file.clone() else { return };
+        let current = self.disk.files.get(&file);
+        if commit.interference.edits > 0 {
+            commit.second_edit.get_or_insert_with(|| current.cloned());
+        }
+        commit.interference.edits += 1;
+        commit.appended.extend_from_slice(lines.rules());
+        commit.interference.spoiled |= lines.health() != Health::Sound || lines.is_on_trust();
+        for rule in RuleFile::only_in(Some(lines), current.map(Arc::as_ref)) {
+            let (direction, author) = (Direction::Removed, Author::Window);
+            let lost = RuleChange { file: file.clone(), rule: rule.clone(), direction, author };
+            commit.overwritten.extend((!commit.overwritten.contains(&lost)).then_some(lost));
         }
     }
 
@@ -186,18 +229,23 @@ impl Ledger {
                 change.author = Author::Window;
                 commit.overwritten.push(change.clone());
                 self.disk.at_risk.entry(change.file.clone()).or_default().insert(change.rule.clone());
+            } else if commit.restores_second_edit(&change) {
+                change.author = Author::Editor;
+            }
+            if change.author == Author::Editor {
+                // It is carried over, and not yet durable.
+                self.disk.at_risk.entry(change.file.clone()).or_default().insert(change.rule.clone());
             }
         }
         let is_at_risk = || self.disk.at_risk.get(&change.file).is_some_and(|rules| rules.contains(&change.rule));
         if change.author == Author::PowerLoss && is_at_risk() {
             change.author = Author::Window;
         }
-        if change.author == Author::Editor || self.disk.lock_is_void {
-            for request in self.committing.iter().filter(|request| Some(**request) != writer) {
-                let Some(commit) = &mut self.requests[*request].commit else { continue };
-                commit.overwritten.retain(|lost| !change.undoes(lost));
-                commit.window.iter_mut().for_each(|window| window.push(change.clone()));
-            }
+        let may_be_undone = change.author == Author::Editor || self.disk.lock_is_void;
+        for request in self.committing.iter().filter(|request| Some(**request) != writer) {
+            let Some(commit) = &mut self.requests[*request].commit else { continue };
+            commit.overwritten.retain(|lost| !change.undoes(lost));
+            commit.window.iter_mut().filter(|_| may_be_undone).for_each(|window| window.push(change.clone()));
         }
         change
     }

@@ -12,7 +12,7 @@ use crate::history::{
     SessionNo, With,
 };
 use crate::matching::RuleMap;
-use crate::read::{ApprovalPolicy, EnvironmentId, Host, Profile, Protocol, Rule, Turn, TurnSettings};
+use crate::read::{ApprovalPolicy, EnvironmentId, Host, ManagedRules, Profile, Protocol, Rule, Turn, TurnSettings};
 
 /// What an approval for the session covers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,19 +23,33 @@ pub(crate) struct HostKey {
     pub(crate) environment: EnvironmentId,
 }
 
-/// An environment's own prefix rules with their justifications, sorted.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct OwnPolicy(Rc<[(Rule, Option<String>)]>);
+/// Prefix rules with their justifications, sorted.
+pub(crate) type Fingerprint = Rc<[(Rule, Option<String>)]>;
+
+/// An environment's own rules.
+#[derive(Clone)]
+pub(crate) struct OwnPolicy {
+    pub(crate) file: Arc<RuleFile>,
+    managed: Rc<ManagedRules>,
+    pub(super) fingerprint: Fingerprint,
+}
 
 impl OwnPolicy {
-    pub(super) fn of(file: &RuleFile) -> Self {
-        let mut rules: Vec<_> = file.justified_rules().filter(|(rule, _)| rule.prefix().is_some()).collect();
+    pub(super) fn of(file: &Arc<RuleFile>, managed: &ManagedRules) -> Self {
+        let prefixes =
+            file.justified_rules().chain(managed.justified_rules()).filter(|(rule, _)| rule.prefix().is_some());
+        let mut rules: Vec<_> = prefixes.map(|(rule, why)| (rule.clone(), why.map(str::to_owned))).collect();
         rules.sort();
-        Self(rules.into())
+        Self { file: file.clone(), managed: Rc::new(managed.clone()), fingerprint: rules.into() }
+    }
+
+    /// In the order of their definition.
+    pub(crate) fn justified_rules(&self) -> impl Iterator<Item = (&Rule, Option<&str>)> {
+        self.file.justified_rules().chain(self.managed.justified_rules())
     }
 
     pub(crate) fn rules(&self) -> impl Iterator<Item = &Rule> + Clone {
-        self.0.iter().map(|(rule, _)| rule)
+        self.fingerprint.iter().map(|(rule, _)| rule)
     }
 }
 
@@ -147,7 +161,7 @@ pub(crate) struct RequestFacts {
     pub(super) named_at: Moment,
     /// The number of the latest turn when it began.
     pub(crate) turn_number: u32,
-    /// The turn that was active then.
+    /// The turn that was active then, with the profile of its environment.
     pub(crate) turn: Option<Rc<Turn>>,
     pub(crate) environment: Option<EnvironmentId>,
     /// Whether that turn has that environment.
@@ -169,7 +183,7 @@ pub(crate) struct RequestFacts {
     /// Who was asked last.
     pub(crate) reviewer: Option<Reviewer>,
     /// The prefix that its latest prompt proposed: empty if none, and `None` if the history does not say.
-    pub(super) proposed: Option<Vec<String>>,
+    pub(crate) proposed: Option<Vec<String>>,
     /// The latest that came while it was waiting for one.
     pub(crate) answer: Option<With>,
     /// If an answer asked to save a rule.

@@ -146,9 +146,9 @@ impl Ledger {
             }
             Event::Request(request, event) => self.record_of_request(*request, event, entry),
             Event::Sent { name, session, target, reuses, .. } => {
-                self.wire.send(name, *session, target, *reuses, (entry.at, self.now));
+                self.wire.send(name, *session, target, *reuses, (entry.at, self.now), self.last_idle);
             }
-            Event::Client(client, event) => self.wire.record(*client, event),
+            Event::Client(client, event) => self.wire.record(*client, event, self.now),
             Event::World(event) => self.record_of_world(event, entry),
         }
     }
@@ -161,8 +161,13 @@ impl Ledger {
             SessionEvent::Turn(settings) => facts.begin_turn(settings),
             SessionEvent::EndTurn | SessionEvent::Interrupt => facts.end_turn(),
             SessionEvent::Close => facts.closed = true,
-            SessionEvent::EnvironmentPolicy { environment, policy } => {
-                facts.policies.insert(environment.clone(), policy.as_deref().map(OwnPolicy::of));
+            SessionEvent::Managed { managed } => {
+                let settings = Settings { managed: managed.clone(), ..facts.config.settings.clone() };
+                facts.config = Rc::new(Config::new(settings));
+            }
+            SessionEvent::CloseProxy => _ = self.wire.closed_proxies.insert(session),
+            SessionEvent::EnvironmentPolicy { environment, policy, managed } => {
+                facts.policies.insert(environment.clone(), policy.as_ref().map(|file| OwnPolicy::of(file, managed)));
             }
             SessionEvent::Refresh { .. }
             | SessionEvent::StopProxy
@@ -177,6 +182,7 @@ impl Ledger {
         let facts = &mut self.calls[call];
         match event {
             CallEvent::Cancel => drop(facts.cancelled_by.get_or_insert(entry.actor)),
+            CallEvent::Runs { .. } | CallEvent::Finishing { .. } => {}
             CallEvent::Finish { .. } | CallEvent::Discard => {
                 _ = self.sessions[facts.session].active_calls.remove(&call)
             }
@@ -198,7 +204,7 @@ impl Ledger {
             RequestEvent::CommitBegan => facts.commit.iter_mut().for_each(|commit| commit.has_task = true),
             RequestEvent::Save { outcome, rule } => self.hear_of_save(request, *outcome, rule.as_deref()),
             RequestEvent::CommitEnded => self.judge_commit(request, commit::Ending::Finished),
-            RequestEvent::LateAnswer => {}
+            RequestEvent::Shown(_) | RequestEvent::Reported { .. } | RequestEvent::LateAnswer => {}
         }
     }
 
@@ -208,6 +214,7 @@ impl Ledger {
             WorldEvent::File { path, content, cause } => self.change_file(path, content.as_ref(), *cause, entry.actor),
             WorldEvent::Synced { path } => self.sync_file(path),
             WorldEvent::Durable { path, content } => self.change_durable_file(path, content.clone()),
+            WorldEvent::LateAppend { lines } => self.append_late(lines),
             WorldEvent::UnseenEdit => self.lose_sight_of_disk(),
             WorldEvent::Link { link, how } => self.wire.change(*link, *how, self.now),
             WorldEvent::Idle => {
@@ -218,6 +225,7 @@ impl Ledger {
             WorldEvent::Parked { .. }
             | WorldEvent::Contended { .. }
             | WorldEvent::Dns { .. }
+            | WorldEvent::Attributes { .. }
             | WorldEvent::Moved
             | WorldEvent::StrayBytes { .. }
             | WorldEvent::End { .. } => {}

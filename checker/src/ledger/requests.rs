@@ -1,5 +1,6 @@
 //! The lives of requests: whose each is, its part in an approval, and how it ends.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,6 +39,11 @@ impl Ledger {
         facts.is_in_its_turn = self.view == View::Outside
             || facts.turn.iter().flat_map(|turn| &turn.environments).any(|id| Some(id) == facts.environment.as_ref());
         facts.own_policy = facts.environment.as_ref().and_then(|id| of_session.policies.get(id)?.clone());
+        if let (Some(turn), Some(environment)) = (&mut facts.turn, &facts.environment)
+            && let Some(own) = turn.profiles.get(environment).copied()
+        {
+            Rc::make_mut(turn).profile = own;
+        }
         facts.client = client;
         self.requests.push(facts);
         self.sessions[session].in_flight.insert(request);
@@ -133,6 +139,6 @@ impl Ledger {
     /// The policy that the request's environment has now, if that is not the one it had when the request came.
     pub(crate) fn changed_policy(&self, facts: &RequestFacts) -> Option<Option<&OwnPolicy>> {
         let now = self.sessions[facts.session].policies.get(facts.environment.as_ref()?)?.as_ref();
-        (now != facts.own_policy.as_ref()).then_some(now)
+        (now.map(|it| &it.fingerprint) != facts.own_policy.as_ref().map(|it| &it.fingerprint)).then_some(now)
     }
 }

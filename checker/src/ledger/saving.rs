@@ -23,6 +23,16 @@ impl Ledger {
         !self.committing.is_empty()
     }
 
+    /// Whether nobody else has touched its file while it ran, so that all that became of the file is its own doing.
+    pub(crate) fn had_its_file_to_itself(&self, commit: &Commit) -> bool {
+        commit.interference.edits == 0 && !self.disk.lock_is_void
+    }
+
+    /// Whether its path has named the file that it locked all along.
+    pub(crate) fn kept_its_file(&self, commit: &Commit) -> bool {
+        !commit.interference.replaced && !self.disk.lock_is_void
+    }
+
     /// Why a commit that went well may have left no rule behind, through no fault of its own.
     pub(crate) fn excuse_for_absence(&self, commit: &Commit) -> Option<OutsideCause> {
         let Interference { edits, replaced, spoiled } = commit.interference;
@@ -36,6 +46,9 @@ impl Ledger {
 
     pub(super) fn see_port_call(&mut self, actor: Actor, op: Op, target: &Arc<str>, result: PortResult) {
         let Some(commit) = actor.request().and_then(|request| self.requests[request].commit.as_mut()) else { return };
+        if let (Op::Rename, PortResult::Done | PortResult::DoneButFailed(_)) = (op, result) {
+            self.disk.renamer = actor.request();
+        }
         if op == Op::Open && commit.file.is_none() {
             commit.file = Some(target.clone());
         }
@@ -56,6 +69,7 @@ impl Ledger {
         let is_excused = ending == Ending::Crashed
             || commit.has_erred()
             || commit.reported == Some(CommitOutcome::InDoubt)
+            || commit.carries_onto_damage()
             || commit.interference.replaced
             || self.disk.lock_is_void;
         let overwritten = std::mem::take(&mut commit.overwritten).into_iter();

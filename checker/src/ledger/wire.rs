@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Moment;
-use crate::history::{ClientEvent, ClientNo, Departure, HostRequest, Link, LinkChange, RequestNo, Response, SessionNo};
+use crate::history::{
+    ClientEvent, ClientFlaw, ClientNo, Departure, HostRequest, Link, LinkChange, RequestNo, Response, SessionNo,
+};
 use crate::read::Host;
 
 #[derive(Default)]
@@ -14,6 +16,7 @@ pub(crate) struct WireFacts {
     pub(crate) clients: Vec<ClientFacts>,
     /// All that each name has ever resolved to.
     pub(crate) resolved: BTreeSet<(Host, IpAddr)>,
+    pub(crate) closed_proxies: BTreeSet<SessionNo>,
     impaired: LinkState,
     partitioned: LinkState,
 }
@@ -31,6 +34,8 @@ pub(crate) struct ClientFacts {
     pub(crate) target: Arc<HostRequest>,
     /// When its connection was opened, maybe by another.
     opened: Moment,
+    /// The last rest before it set out.
+    pub(crate) rested_before: Moment,
     /// The time from which the proxy's limits can have counted: that of its verdict, or else of its connection's last.
     pub(crate) since: Duration,
     pub(crate) request: Option<RequestNo>,
@@ -41,7 +46,10 @@ pub(crate) struct ClientFacts {
     pub(crate) checked: Vec<IpAddr>,
     /// Its name had no address when the proxy came to connect.
     pub(crate) is_unresolved: bool,
-    pub(crate) has_heard: bool,
+    pub(crate) heard_at: Option<Moment>,
+    pub(crate) flaw: Option<ClientFlaw>,
+    /// A later client has taken over its connection.
+    pub(crate) is_reused: bool,
     pub(crate) hung_up: bool,
     /// How it lost its credentials.
     pub(crate) revoked: Option<Departure>,
@@ -55,26 +63,31 @@ impl WireFacts {
         target: &Arc<HostRequest>,
         reuses: Option<ClientNo>,
         now: (Duration, Moment),
+        rested_before: Moment,
     ) {
         let (since, opened) = reuses.map_or(now, |earlier| (self.clients[earlier].since, self.clients[earlier].opened));
+        reuses.into_iter().for_each(|earlier| self.clients[earlier].is_reused = true);
         self.clients.push(ClientFacts {
             name: name.clone(),
             session,
             target: target.clone(),
             opened,
+            rested_before,
             since,
             request: None,
             has_ended: false,
             verdict: None,
             checked: Vec::new(),
             is_unresolved: false,
-            has_heard: false,
+            heard_at: None,
+            flaw: None,
+            is_reused: false,
             hung_up: false,
             revoked: None,
         });
     }
 
-    pub(super) fn record(&mut self, client: ClientNo, event: &ClientEvent) {
+    pub(super) fn record(&mut self, client: ClientNo, event: &ClientEvent, now: Moment) {
         let facts = &mut self.clients[client];
         match event {
             ClientEvent::Resolved { addresses } => {
@@ -85,10 +98,15 @@ impl WireFacts {
                     facts.checked.clone_from(addresses);
                 }
             }
-            ClientEvent::Heard { .. } => facts.has_heard = true,
+            ClientEvent::Heard { .. } => facts.heard_at = Some(now),
+            ClientEvent::Misbehaves { flaw } => facts.flaw = Some(*flaw),
             ClientEvent::Left { how: Departure::Disconnected } => facts.hung_up = true,
             ClientEvent::Left { how } => facts.revoked = Some(*how),
-            ClientEvent::Dialed { .. } | ClientEvent::Received { .. } => {}
+            ClientEvent::Dialed { .. }
+            | ClientEvent::Received { .. }
+            | ClientEvent::Message { .. }
+            | ClientEvent::ProxyReported { .. }
+            | ClientEvent::OriginFails { .. } => {}
         }
     }
 

@@ -1,18 +1,23 @@
 //! The model of a command: whether it is reviewed, where it runs, and what follows the sandbox's denial.
 
 use super::decision::{Ruling, decide};
+use super::prefix_rules::PrefixRules;
 use super::{Model, Stage};
 use crate::history::{Command, RequestNo, Why};
 use crate::ledger::{Ledger, OwnPolicy, RequestFacts};
 use crate::read::{ApprovalPolicy, Decision};
 
 /// On what terms a command runs.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(super) struct Terms {
     pub(super) sandboxed: bool,
     pub(super) human_only: bool,
+    pub(super) is_forbidden: bool,
     /// `None` if the model does not know.
     reviewed: Option<bool>,
+    /// As in its [`Ruling`].
+    pub(super) proposal: Vec<String>,
+    pub(super) by_rule: Option<Vec<Option<String>>>,
 }
 
 impl Model {
@@ -35,13 +40,18 @@ impl Model {
             return Stage::Unjudged;
         };
         let human_only = ruling.decision == Decision::PromptUser;
-        let (sandboxed, reviewed) = match retry_of.map(|first| self.requests[first].command) {
+        let (sandboxed, reviewed) = match retry_of.map(|first| &self.requests[first].command) {
             None => (ruling.sandboxed, ruling.is_reviewed),
             Some(Terms { reviewed: None, .. }) => return Stage::Unjudged,
             Some(first) => (false, first.reviewed != Some(true) || human_only && !first.human_only),
         };
-        self.requests[request].command = Terms { sandboxed, human_only, reviewed: Some(reviewed) };
-        if ruling.decision == Decision::Forbidden {
+        // Strict auto-review shows commands that need no approval, and proposes nothing for them.
+        let proposal =
+            if ruling.decision != Decision::Allow || retry_of.is_some() { ruling.proposal } else { Vec::new() };
+        let (is_forbidden, by_rule) = (ruling.decision == Decision::Forbidden, ruling.by_rule);
+        self.requests[request].command =
+            Terms { sandboxed, human_only, is_forbidden, reviewed: Some(reviewed), proposal, by_rule };
+        if is_forbidden {
             Stage::Denied(Why::Rejected)
         } else if reviewed {
             self.review(request, ledger)
@@ -65,15 +75,16 @@ impl Model {
         own: Option<&OwnPolicy>,
         ledger: &Ledger,
     ) -> Option<Ruling> {
-        let saved = self.sessions[ledger.sessions[facts.session].process].rules.iter();
-        let rules = saved.chain(own.into_iter().flat_map(OwnPolicy::rules));
-        decide(
-            command,
-            rules,
-            facts.turn.as_deref()?,
-            ledger.config_of(facts).settings.shell(),
-            ledger.switches().restrictions,
-        )
+        let (process, turn) = (ledger.sessions[facts.session].process, facts.turn.as_deref()?);
+        let (session, settings) = (&self.sessions[process], &ledger.sessions[process].config.settings);
+        let loaded = session.files.iter().flat_map(|file| file.justified_rules());
+        let saved = session.rules.iter().skip(session.loaded).map(|rule| (rule, None));
+        let rules = loaded.chain(settings.managed.justified_rules()).chain(saved);
+        let rules = rules.chain(own.into_iter().flat_map(OwnPolicy::justified_rules));
+        let executables: Option<Vec<_>> =
+            session.files.iter().chain(own.map(|own| &own.file)).map(|file| file.executables()).collect();
+        let rules = PrefixRules::new(rules, executables.map(|files| files.into_iter().flatten().collect()), turn);
+        decide(command, &rules, turn, settings.shell(), ledger.switches())
     }
 }
 

@@ -115,10 +115,13 @@ impl Model {
         }
     }
 
-    pub(super) fn rebuild_lists(&mut self, session: SessionNo, profile: Profile, ledger: &Ledger) {
+    /// Says whether it had to drop the allow rules.
+    pub(super) fn rebuild_lists(&mut self, session: SessionNo, profile: Profile, ledger: &Ledger) -> bool {
         let mut lists = std::mem::take(&mut self.sessions[session].lists);
         let facts = &ledger.sessions[session];
-        lists.rebuild(&facts.config, ledger.switches().network_rules, profile, &self.sessions[facts.process].rules);
+        let drops_allows =
+            lists.rebuild(&facts.config, ledger.switches().network_rules, profile, &self.sessions[facts.process].rules);
         self.sessions[session].lists = lists;
+        drops_allows
     }
 }

@@ -37,8 +37,6 @@ pub(super) fn screen(lists: &Lists, facts: &RequestFacts, target: &HostRequest, 
     Some(match lists.look_up(facts, target, ledger) {
         _ if lists.stopped => Listed::Refused(Why::ProxyStopped),
         _ if network.mode == Mode::Limited && !only_reads()? => Listed::Refused(Why::Method),
-        // Rules name an address with a zone in two ways.
-        _ if target.host.without_zone().is_some() && !lists.hosts.is_empty() => return None,
         Listed::Nowhere if network.unlisted != Unlisted::Ask => Listed::Refused(Why::NobodyToAsk),
         listed @ (Listed::Allowed | Listed::Nowhere | Listed::Refused(_)) => listed,
     })
@@ -53,8 +51,14 @@ pub(super) fn are_public(addresses: &[IpAddr]) -> bool {
     !addresses.is_empty() && addresses.iter().copied().all(is_public)
 }
 
+/// An address with a zone is also known by its bare address.
+fn spellings(host: &Host) -> impl Iterator<Item = Host> {
+    [host.clone()].into_iter().chain(host.without_zone())
+}
+
 impl Lists {
-    pub(super) fn rebuild(&mut self, config: &Config, combine: NetworkRules, profile: Profile, rules: &[Rule]) {
+    /// Says whether it had to drop the allow rules.
+    pub(super) fn rebuild(&mut self, config: &Config, combine: NetworkRules, profile: Profile, rules: &[Rule]) -> bool {
         (self.stopped, self.profile, self.last_wins) = (false, profile, combine == NetworkRules::LastWins);
         self.hosts.clear();
         rules.iter().for_each(|rule| self.add(rule));
@@ -63,10 +67,12 @@ impl Lists {
             let is_moot = !self.last_wins && self.denies(config, host);
             !host.is_pattern_free() || !is_moot && !self.takes(config, host, Decision::Allow)
         };
-        if self.hosts.iter().any(|(host, allowed)| !allowed.is_empty() && is_unfit(host)) {
+        let drops_allows = self.hosts.iter().any(|(host, allowed)| !allowed.is_empty() && is_unfit(host));
+        if drops_allows {
             self.hosts.retain(|_, allowed| allowed.is_empty());
         }
         self.hosts.extend(self.lasting.iter().map(|host| (host.clone(), Vec::new())));
+        drops_allows
     }
 
     pub(super) fn add(&mut self, rule: &Rule) {
@@ -111,7 +117,7 @@ impl Lists {
         };
         let fits = |allowed: &Vec<Protocol>| self.last_wins || allowed.contains(&target.protocol);
         let pin = Some(&config.managed.allow).filter(|_| own.is_some() && is_pinned);
-        let named = own.is_none() && self.hosts.get(host).is_some_and(fits)
+        let named = own.is_none() && spellings(host).any(|host| self.hosts.get(&host).is_some_and(fits))
             || allow_lists.iter().flatten().any(|list| list.names(host)) && pin.is_none_or(|pin| pin.names(host));
         let covered =
             allow_lists.iter().flatten().any(|list| list.covers(host)) && pin.is_none_or(|pin| pin.covers(host));
@@ -130,12 +136,13 @@ impl Lists {
 
     fn denies(&self, config: &Config, host: &Host) -> bool {
         let lists = [&config.user.deny, &config.managed.deny];
-        match self.hosts.get(host) {
+        let is_named = |host: Host| match self.hosts.get(&host) {
             Some(allowed) if allowed.is_empty() => true,
             // Where the last rule wins, an allow replaces the entry of that very name.
-            Some(_) if self.last_wins => lists.iter().any(|list| list.has_wildcard_for(host)),
-            _ => lists.iter().any(|list| list.covers(host)),
-        }
+            Some(_) if self.last_wins => false,
+            _ => lists.iter().any(|list| list.has(&host)),
+        };
+        spellings(host).any(is_named) || lists.iter().any(|list| list.has_wildcard_for(host))
     }
 
     fn pins_allows(&self, config: &Config) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Model, Opinion};
+use super::{Model, Opinion, Session};
 use crate::history::{Op, PortResult, RuleFile, SessionNo};
 use crate::ledger::Ledger;
 use crate::read::{BrokenRules, Health};
@@ -29,11 +29,22 @@ pub(super) struct Prospect {
 
 impl Prospect {
     pub(super) fn of<'a>(files: impl Iterator<Item = &'a Arc<RuleFile>> + Clone, ledger: &Ledger) -> Self {
-        let has = |wanted| files.clone().any(|file| file.health() == wanted);
+        // An example that names a path depends on the entries of other files, and each file is evaluated alone.
+        let mentions = |file: &RuleFile, word| String::from_utf8_lossy(file.bytes()).contains(word);
+        let is_contingent = |file: &Arc<RuleFile>| {
+            file.is_on_trust()
+                && mentions(file, "match")
+                && files.clone().any(|other| !Arc::ptr_eq(other, file) && mentions(other, "host_executable"))
+        };
+        let has = |wanted| files.clone().any(|file| file.health() == wanted && !is_contingent(file));
         let drops_all = has(Health::Unparsable) && ledger.switches().broken_rules == BrokenRules::DropAll;
         // With damage of both kinds, it depends on which is met first.
         let may_start = drops_all || !has(Health::Unparsable) && !has(Health::Unreadable);
-        Self { may_start, may_refuse: !may_start || has(Health::Unreadable), drops_all }
+        Self {
+            may_start,
+            may_refuse: !may_start || has(Health::Unreadable) || files.clone().any(is_contingent),
+            drops_all,
+        }
     }
 
     pub(super) fn judge(&self, started: bool, name: &str) -> Opinion {
@@ -67,6 +78,14 @@ impl Load {
     }
 }
 
+impl Session {
+    /// Rules that are left out at a start or a refresh must not go in silence.
+    pub(super) fn missing_warning(&mut self, is_owed: bool, name: &str) -> Option<Opinion> {
+        let has_warned = std::mem::take(&mut self.has_warned);
+        (is_owed && !has_warned).then(|| Opinion::Objects(format!("session {name} dropped rules with no warning")))
+    }
+}
+
 impl Model {
     pub(super) fn start(&mut self, session: SessionNo, started: bool, ledger: &Ledger) -> Opinion {
         let facts = &ledger.sessions[session];
@@ -82,18 +101,20 @@ impl Model {
             prospect.may_start &= !failed;
             prospect.may_refuse |= failed || may_fail;
 
-            let rules = &mut self.sessions[session].rules;
+            let Session { files: loaded, rules, loaded: count, .. } = &mut self.sessions[session];
             for dir in if prospect.drops_all || files.is_empty() { Vec::new() } else { settings.rule_dirs() } {
                 let inside =
                     files.iter().filter(|(path, _)| path.strip_prefix(&dir).is_some_and(|name| !name.contains('/')));
-                rules.extend(inside.flat_map(|(_, file)| file.rules()).cloned());
+                loaded.extend(inside.map(|(_, file)| file.clone()));
             }
-            rules.extend_from_slice(settings.managed.rules());
+            rules.extend(loaded.iter().flat_map(|file| file.rules()).cloned());
+            *count = rules.len();
         }
         if facts.config.denies_everything() {
             (prospect.may_start, prospect.may_refuse) = (false, true);
         }
-        self.rebuild_lists(session, settings.network.profile, ledger);
-        prospect.judge(started, &facts.name)
+        let is_owed_a_warning = self.rebuild_lists(session, settings.network.profile, ledger) || prospect.drops_all;
+        let silence = self.sessions[session].missing_warning(is_owed_a_warning && started, &facts.name);
+        silence.unwrap_or_else(|| prospect.judge(started, &facts.name))
     }
 }

@@ -12,11 +12,15 @@ mod lists;
 mod loading;
 mod log;
 mod moves;
+mod prefix_rules;
+mod prompts;
 mod proxy;
+mod relay;
 mod reviews;
 mod saving;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use log::LogModel;
@@ -24,8 +28,8 @@ pub(crate) use moves::Opinion;
 use moves::{Made, Move};
 
 use crate::history::{
-    Actor, CallEvent, ClientNo, Entry, Event, Op, RequestEvent, RequestKind, RequestNo, Reviewer, SessionEvent,
-    SessionNo, Why, WorldEvent,
+    Actor, CallEvent, ClientNo, Entry, Event, Op, RequestEvent, RequestKind, RequestNo, Reviewer, RuleFile,
+    SessionEvent, SessionNo, Why, WorldEvent,
 };
 use crate::ledger::{ApprovalKey, Approvals, HostKey, Ledger};
 use crate::read::{Host, Rule};
@@ -54,12 +58,19 @@ struct Request {
     waiters: Vec<RequestNo>,
     command: commands::Terms,
     saving: Option<saving::Saving>,
+    /// The words of the reviewer who said no.
+    refused_with: Option<String>,
 }
 
 #[derive(Default)]
 struct Session {
-    /// In the order of loading and saving. A child uses those of its process.
+    /// In the order of loading. A child uses those of its process.
+    files: Vec<Arc<RuleFile>>,
+    /// The rules of those files, which are the first `loaded`, and then the ones that it has saved.
     rules: Vec<Rule>,
+    loaded: usize,
+    /// In its start or its current refresh.
+    has_warned: bool,
     lists: lists::Lists,
     /// Its own answers for the session: approved, or denied.
     grants: BTreeMap<HostKey, bool>,
@@ -86,6 +97,11 @@ pub(crate) struct Model {
     stirred: Vec<RequestNo>,
     /// The clients that may have left a request behind.
     leaving: Vec<ClientNo>,
+    clients: Vec<proxy::Client>,
+    /// Those whose lookup or commit may be waiting against a deadline.
+    timed: Vec<RequestNo>,
+    /// The time of the latest rest.
+    rested: Duration,
 }
 
 impl Model {
@@ -98,6 +114,9 @@ impl Model {
                 self.sessions.push(Session::default());
                 self.loads.extend(parent.is_none().then(|| (*session, loading::Load::begin(ledger))));
             }
+            Event::Session(session, SessionEvent::Warning { .. }) => {
+                self.sessions[*session].has_warned |= matches!(entry.actor, Actor::Start(_) | Actor::Refresh(_));
+            }
             Event::Session(session, event) => return self.follow_session(*session, event, ledger),
             Event::Copied { from, to } => {
                 let Session { grants, copied, .. } = &self.sessions[*from];
@@ -106,10 +125,15 @@ impl Model {
             }
             Event::CallBegan { .. } => self.requests_of_calls.push(Vec::new()),
             Event::Call(call, CallEvent::Cancel) => self.stirred.append(&mut self.requests_of_calls[*call]),
-            Event::Call(_, CallEvent::Finish { .. } | CallEvent::Discard) | Event::Sent { .. } => {}
+            Event::Call(
+                _,
+                CallEvent::Runs { .. } | CallEvent::Finishing { .. } | CallEvent::Finish { .. } | CallEvent::Discard,
+            ) => {}
+            Event::Sent { .. } => self.clients.push(proxy::Client::default()),
             Event::Requested { request, kind, client, .. } => {
                 self.leaving.extend(client);
                 self.arrive(*request, kind, ledger);
+                return client.and_then(|client| proxy::unfit_arrival(client, ledger)).unwrap_or(Opinion::None);
             }
             Event::Request(request, event) => return self.follow_request(*request, event, entry.at, ledger),
             Event::Client(client, event) => return self.follow_client(*client, event, entry.at, ledger),
@@ -123,6 +147,7 @@ impl Model {
         self.sessions.retain(|session, _| ledger.sessions.get(session).is_some());
         self.requests.retain(|request, _| is_kept(&request));
         self.stirred.retain(is_kept);
+        self.timed.retain(is_kept);
         self.requests_of_calls.iter_mut().for_each(|requests| requests.retain(is_kept));
     }
 
@@ -147,9 +172,16 @@ impl Model {
             SessionEvent::StopProxy => state.lists.stopped = true,
             SessionEvent::Refresh { profile } => {
                 state.amending.pop_front();
-                self.rebuild_lists(session, *profile, ledger);
+                let drops_allows = self.rebuild_lists(session, *profile, ledger);
+                let silence = self.sessions[session].missing_warning(drops_allows, &ledger.sessions[session].name);
+                return silence.unwrap_or(Opinion::None);
+            }
+            SessionEvent::CloseProxy => {
+                let held = ledger.sessions[session].in_flight.iter();
+                self.leaving.extend(held.filter_map(|request| ledger.requests[*request].client));
             }
             SessionEvent::EnvironmentPolicy { .. }
+            | SessionEvent::Managed { .. }
             | SessionEvent::Memory { .. }
             | SessionEvent::AllowedHosts { .. }
             | SessionEvent::Warning { .. }
@@ -161,8 +193,19 @@ impl Model {
     fn follow_request(&mut self, request: RequestNo, event: &RequestEvent, now: Duration, ledger: &Ledger) -> Opinion {
         match event {
             RequestEvent::Prompt { by, .. } => return self.judge(request, Made::Ask(*by), now, ledger),
-            RequestEvent::LookingUp => return self.judge(request, Made::LookUp, now, ledger),
-            RequestEvent::Verdict(response) => return self.judge(request, Made::Verdict(response), now, ledger),
+            RequestEvent::Shown(shown) => return self.judge_prompt(request, shown, ledger),
+            RequestEvent::LookingUp => {
+                self.timed.push(request);
+                return self.judge(request, Made::LookUp, now, ledger);
+            }
+            RequestEvent::Verdict(response) => {
+                return match self.judge(request, Made::Verdict(response), now, ledger) {
+                    Opinion::Agrees => (self.misquoted_refusal(request, response, ledger))
+                        .or_else(|| proxy::verdict_after_revocation(request, ledger))
+                        .unwrap_or(Opinion::Agrees),
+                    other @ (Opinion::None | Opinion::Abstains | Opinion::Objects(_)) => other,
+                };
+            }
             RequestEvent::Answer(answer) => self.answer(request, answer, ledger),
             RequestEvent::Drop { how } => {
                 // A commit takes over the approval, and settles it itself.
@@ -176,6 +219,7 @@ impl Model {
             // The model works out roles and queues for itself, and has the engine's report from the ledger.
             RequestEvent::RoleAssigned { .. }
             | RequestEvent::Queued
+            | RequestEvent::Reported { .. }
             | RequestEvent::Withdraw { .. }
             | RequestEvent::LateAnswer
             | RequestEvent::CommitBegan
@@ -205,8 +249,10 @@ impl Model {
             WorldEvent::Idle => return self.rest(entry.at, ledger),
             WorldEvent::Parked { .. }
             | WorldEvent::Contended { .. }
+            | WorldEvent::Attributes { .. }
             | WorldEvent::Synced { .. }
             | WorldEvent::Durable { .. }
+            | WorldEvent::LateAppend { .. }
             | WorldEvent::UnseenEdit
             | WorldEvent::PowerLoss { .. }
             | WorldEvent::Link { .. }
@@ -218,7 +264,7 @@ impl Model {
 
     fn arrive(&mut self, request: RequestNo, kind: &RequestKind, ledger: &Ledger) {
         let (stage, command) = (Stage::Unjudged, commands::Terms::default());
-        self.requests.push(Request { stage, waiters: Vec::new(), command, saving: None });
+        self.requests.push(Request { stage, waiters: Vec::new(), command, saving: None, refused_with: None });
         self.stirred.push(request);
         let facts = &ledger.requests[request];
         facts.call.into_iter().for_each(|call| self.requests_of_calls[call].push(request));
@@ -291,6 +337,21 @@ impl Model {
 
     /// When the engine rests, nothing may be due.
     fn rest(&mut self, now: Duration, ledger: &Ledger) -> Opinion {
+        self.rested = now;
+        self.note_accepted(now);
+        for request in std::mem::take(&mut self.timed) {
+            let (facts, state) = (&ledger.requests[request], &self.requests[request]);
+            if !ledger.sessions.get(facts.session).is_some_and(|session| session.alive) {
+                continue;
+            } else if matches!(state.stage, Stage::LookingUp(..)) {
+                self.stirred.push(request);
+            } else if self.is_past_its_lock_deadline(request, now, ledger) {
+                return Opinion::Objects(format!("the commit of {} waits for the lock past its deadline", facts.name));
+            } else if state.saving.is_none() {
+                continue;
+            }
+            self.timed.push(request);
+        }
         while let Some(request) = self.stirred.pop() {
             let due = self.next(request, now, ledger).filter(|due| *due != Move::Wait);
             if let Some(due) = due.filter(|_| ledger.requests[request].end.is_none()) {

@@ -65,10 +65,11 @@ impl Model {
         self.stirred.extend(&ledger.sessions[session].in_flight);
     }
 
-    pub(super) fn answer(&mut self, request: RequestNo, Answer { by, with, .. }: &Answer, ledger: &Ledger) {
+    pub(super) fn answer(&mut self, request: RequestNo, Answer { by, with, text, .. }: &Answer, ledger: &Ledger) {
         let facts = &ledger.requests[request];
         let human_only = self.requests[request].command.human_only;
         let is_judged = self.requests[request].stage != Stage::Unjudged;
+        self.requests[request].refused_with = text.clone().filter(|_| *with == With::Deny);
         let is_always = matches!(with, With::AllowAlways | With::DenyAlways);
         let rule = facts.commit.as_ref().filter(|_| is_always).map(|commit| commit.rule());
         let stage = match (with, rule) {

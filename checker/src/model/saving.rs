@@ -15,6 +15,8 @@ const TOO_MANY_EDITS: u32 = 3;
 #[derive(Default)]
 pub(super) struct Saving {
     began: Option<Duration>,
+    /// Since when it has been waiting for the file's lock.
+    locked_out: Option<Duration>,
     /// A host amendment waits for those that were answered before it.
     has_had_its_turn: bool,
     /// It is in the live lists, saved or not.
@@ -23,7 +25,7 @@ pub(super) struct Saving {
     is_refused: bool,
     /// An error, damage in its own file or the lock's deadline has stood in its way.
     met_an_obstacle: bool,
-    /// Its file is a program, whose code can keep a new line from loading.
+    /// Its file is a program, or continues its last line. Either can keep a new line from loading.
     met_a_program: bool,
 }
 
@@ -65,10 +67,14 @@ impl Model {
         let config = &ledger.sessions[session].config;
         let waited = entry.at.saturating_sub(*saving.began.get_or_insert(entry.at));
         saving.met_an_obstacle |= waited >= config.settings.lock_deadline.unwrap_or(LOCK_DEADLINE);
+        let is_locked_out = matches!(entry.event, Event::World(WorldEvent::Contended { .. }));
+        saving.locked_out = is_locked_out.then_some(entry.at);
+        self.timed.extend(is_locked_out.then_some(request));
         if let Event::World(WorldEvent::Port { op, target, result }) = &entry.event {
             let file = (*op == Op::Read).then(|| ledger.disk.files.get(target)).flatten();
             saving.met_an_obstacle |= result.fails_a_commit(*op) || file.is_some_and(|file| file.is_damaged());
-            saving.met_a_program |= file.is_some_and(|file| file.is_on_trust());
+            saving.met_a_program |=
+                file.is_some_and(|file| file.is_on_trust() || file.bytes().trim_ascii_end().ends_with(b"\\"));
         }
         let is_first = self.sessions[session].amending.front() == Some(&Some(request));
         let Some(key) = key.filter(|_| !saving.has_had_its_turn && is_first) else { return };
@@ -85,6 +91,12 @@ impl Model {
             lists.add(rule);
         }
         self.deny_at_once(request, ledger);
+    }
+
+    pub(super) fn is_past_its_lock_deadline(&self, request: RequestNo, now: Duration, ledger: &Ledger) -> bool {
+        let deadline = ledger.config_of(&ledger.requests[request]).settings.lock_deadline.unwrap_or(LOCK_DEADLINE);
+        let locked_out = self.requests[request].saving.as_ref().and_then(|saving| saving.locked_out);
+        locked_out.is_some_and(|since| now.saturating_sub(since) >= deadline)
     }
 
     pub(super) fn end_commit(&mut self, request: RequestNo, ledger: &Ledger) -> Opinion {
@@ -107,11 +119,15 @@ impl Model {
         let (name, interference) = (&facts.name, commit.interference);
         let was_thwarted = interference.spoiled || interference.edits >= TOO_MANY_EDITS || interference.replaced;
         let is_in_doubt = was_thwarted || saving.met_a_program || !rule.is_ordinary();
+        let is_volatile = || {
+            let file = commit.file.as_ref().filter(|file| ledger.disk.files.contains_key(*file));
+            file.is_some_and(|file| !ledger.disk.is_durable(file, rule))
+        };
         match (saved, saving.is_refused) {
             // It could not finish carrying somebody else's edit over.
             _ if (reported, shown) == (CommitOutcome::InDoubt, CommitOutcome::Committed)
                 && interference.edits > 0
-                && (was_thwarted || saving.met_an_obstacle) =>
+                && (was_thwarted || saving.met_an_obstacle || commit.may_meet_a_conflict()) =>
             {
                 Opinion::Abstains
             }
@@ -120,6 +136,9 @@ impl Model {
             )),
             (true, true) => {
                 Opinion::Objects(format!("the rule {rule} of {name} was saved, but should have been refused"))
+            }
+            (true, false) if !ledger.appends_in_place() && ledger.had_its_file_to_itself(commit) && is_volatile() => {
+                Opinion::Objects(format!("the rule {rule} of {name} was reported as saved, but is not durable"))
             }
             (false, false) if !saving.met_an_obstacle && is_in_doubt => Opinion::Abstains,
             (false, false) if !saving.met_an_obstacle => {

@@ -95,6 +95,11 @@ impl Domains {
         !self.exact.is_empty() && spellings(host).any(|name| self.exact.contains(name))
     }
 
+    /// Whether an entry is this very text.
+    pub fn has(&self, host: &Host) -> bool {
+        self.exact.contains(host.as_str())
+    }
+
     /// Whether an entry with a wildcard matches the host.
     pub fn has_wildcard_for(&self, host: &Host) -> bool {
         !self.wildcards.is_empty()

@@ -1,5 +1,7 @@
 //! An administrator's prefix rules, which can only restrict.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::rule::prefix_rules;
@@ -13,12 +15,18 @@ const MAX_COPIED_BYTES: usize = 256 << 20;
 pub struct ManagedRules {
     table: Table,
     rules: Vec<Rule>,
+    /// By rule.
+    justifications: Vec<Option<Arc<str>>>,
 }
 
 impl ManagedRules {
     /// Its rules, in order.
     pub fn rules(&self) -> &[Rule] {
         &self.rules
+    }
+
+    pub(crate) fn justified_rules(&self) -> impl Iterator<Item = (&Rule, Option<&str>)> + Clone {
+        self.rules.iter().zip(self.justifications.iter().map(Option::as_deref))
     }
 }
 
@@ -49,7 +57,7 @@ impl TryFrom<Table> for ManagedRules {
     type Error = String;
 
     fn try_from(table: Table) -> Result<Self, String> {
-        let mut rules = Vec::new();
+        let (mut rules, mut justifications) = (Vec::new(), Vec::new());
         let mut size = 0_usize;
         for (index, entry) in table.prefix_rules.iter().enumerate() {
             let refuse = |why| Err(format!("managed prefix rule {}: {why}", index + 1));
@@ -74,8 +82,9 @@ impl TryFrom<Table> for ManagedRules {
                 return refuse("its rules would take over 256 MiB: give the first position fewer alternatives");
             }
             prefix_rules(positions, entry.canonical_matching, entry.decision, &mut rules);
+            justifications.resize(rules.len(), entry.justification.as_deref().map(Arc::from));
         }
-        Ok(Self { table, rules })
+        Ok(Self { table, rules, justifications })
     }
 }
 

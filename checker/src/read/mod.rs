@@ -2,6 +2,7 @@
 //!
 //! They share no code with an engine, so a mistake on either side shows as a disagreement.
 
+mod banned;
 mod domains;
 mod host;
 mod managed;
@@ -11,10 +12,11 @@ mod semantics;
 mod settings;
 mod turn;
 
+pub use banned::{BANNED_PREFIXES, is_banned};
 pub use domains::{Domains, Pattern};
 pub use host::{Host, is_public};
 pub use managed::ManagedRules;
-pub use rule::{Decision, Prefix, Protocol, Rule};
+pub use rule::{Decision, Executable, Prefix, Protocol, Rule};
 pub use rule_text::{Health, RuleText, read_rules};
 pub use semantics::{Amendments, Append, BrokenRules, Commit, NetworkRules, Restrictions, Semantics};
 pub use settings::{DomainSettings, Mode, NetworkSettings, Settings, Unlisted};

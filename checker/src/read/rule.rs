@@ -81,6 +81,15 @@ pub enum Rule {
     Prefix(Arc<Prefix>, Decision),
 }
 
+/// A `host_executable`: the only paths at which a program matches the allow rules for its name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Executable {
+    /// The bare name.
+    pub name: String,
+    /// Absolute, and as they are written.
+    pub paths: Vec<String>,
+}
+
 /// The rules of one pattern: one for each alternative in its first position.
 pub(super) fn prefix_rules(mut positions: Vec<Vec<String>>, caseless: bool, decision: Decision, out: &mut Vec<Rule>) {
     let mut programs = positions.first_mut().map(std::mem::take).unwrap_or_default().into_iter().peekable();

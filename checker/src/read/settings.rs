@@ -41,6 +41,9 @@ pub struct Settings {
     /// How long a commit waits for the file's lock.
     #[serde(skip_serializing_if = "is_default", with = "duration_text")]
     pub lock_deadline: Option<Duration>,
+    /// How many clients a session's proxy serves at once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub proxy_connections: Option<u16>,
 }
 
 impl Settings {

@@ -1,5 +1,6 @@
 //! The settings of a turn, spelled as in scenarios.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -168,6 +169,9 @@ pub struct TurnSettings {
     /// See [`Turn::profile`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
+    /// See [`Turn::profiles`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profiles: Option<BTreeMap<EnvironmentId, Profile>>,
     /// See [`Turn::environments`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub environments: Option<Vec<EnvironmentId>>,
@@ -184,6 +188,7 @@ impl TurnSettings {
             policy: self.policy.or(first.policy).unwrap_or_default(),
             reviewer: self.reviewer.or(first.reviewer).unwrap_or_default(),
             profile: self.profile.or(first.profile).unwrap_or_default(),
+            profiles: self.profiles.as_ref().or(first.profiles.as_ref()).cloned().unwrap_or_default(),
             environments: environments.map_or_else(|| vec![EnvironmentId::default()], Vec::clone),
             honours_prefix_rules: self.honours_prefix_rules.or(first.honours_prefix_rules).unwrap_or(true),
         }
@@ -200,6 +205,9 @@ pub struct Turn {
     pub reviewer: Routing,
     /// The permission profile.
     pub profile: Profile,
+    /// Those of the environments that have one of their own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub profiles: BTreeMap<EnvironmentId, Profile>,
     /// Where tools may run. The first is the primary one.
     pub environments: Vec<EnvironmentId>,
     /// Whether allow rules for commands count.

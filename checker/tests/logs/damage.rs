@@ -6,7 +6,7 @@ use std::panic::catch_unwind;
 
 use fastrand::Rng;
 use permitsim_checker::internal::Verifier;
-use permitsim_checker::{Invariant, Report, verify};
+use permitsim_checker::{Report, verify};
 use serde_json::{Value, json};
 
 use crate::story::event;
@@ -107,7 +107,7 @@ fn random_logs_are_judged_alike_however_soon_the_checker_forgets() {
         let report = judge_what_is_readable(lines, &mut rng);
         violated.extend(report.iter().flat_map(|report| &report.violations).map(|violation| violation.invariant));
     }
-    assert_eq!(violated.len(), Invariant::ALL.len() - 4, "every one that a log can show is reached: {violated:?}");
+    assert_eq!(violated.len(), 11, "every one that a log can show is reached: {violated:?}");
 }
 
 /// The fuzzer's corpus has histories of both views.

@@ -33,7 +33,7 @@ impl Layer {
             Self::Loom => "Every order of threads in small races. It sees no disk and no clock.",
             Self::Fuzz => "Generated text and bytes, for the parsers and the engine.",
             Self::Histories => "What an engine logged of itself. Whatever it left out of its log is not judged.",
-            Self::PlantedBugs => "Mistakes made on purpose, to see whether the checks notice.",
+            Self::PlantedBugs => "Regression tests of the checks: known mistakes, which the search was tuned to find.",
         }
     }
 }

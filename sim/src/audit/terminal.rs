@@ -40,6 +40,7 @@ impl Audit {
             }
         }
         self.merged.problems.list.iter().try_for_each(|problem| write_counterexample(&mut out, "problem", problem))?;
+        self.blind_round.iter().try_for_each(|round| writeln!(out, "{round}"))?;
         for note in self.why_incomplete.iter().chain(&self.caveats()) {
             writeln!(out, "{NOTABLE}{}{NOTABLE:#}", Text(note))?;
         }

@@ -64,6 +64,10 @@ impl<'a> Narrator<'a> {
         match step {
             Step::Write(new) => say("outside", format!("writes {} ({})", file(&new.path), size(new))),
             Step::Append(new) => say("outside", format!("appends {} to {}", size(new), file(&new.path))),
+            Step::AppendLate(text) => say(
+                "outside",
+                format!("appends {} to the file that was just replaced", count(text.len() as u64, "byte")),
+            ),
             Step::Truncate(cut) => {
                 say("outside", format!("cuts {} off {}", count(cut.by as u64, "byte"), file(&cut.path)))
             }
@@ -100,6 +104,7 @@ impl<'a> Narrator<'a> {
             Event::Call(call, event) => say(
                 format_args!("call {}", calls[*call]),
                 match event {
+                    CallEvent::Runs { .. } | CallEvent::Finishing { .. } => return None,
                     CallEvent::Cancel => "is cancelled".to_owned(),
                     CallEvent::Finish { rejection: None, .. } => "finishes".to_owned(),
                     CallEvent::Finish { rejection: Some(text), .. } => format!("finishes, rejected: {text}"),
@@ -136,8 +141,12 @@ impl<'a> Narrator<'a> {
             SessionEvent::Close => say(name, "is closed"),
             SessionEvent::Refresh { profile } => say(name, format!("rebuilds its lists for the profile {profile}")),
             SessionEvent::StopProxy => say(name, "stops its proxy"),
-            SessionEvent::EnvironmentPolicy { environment, policy } => {
-                let rules = policy.as_ref().map_or("no policy".to_owned(), |policy| list(policy.rules()));
+            SessionEvent::CloseProxy => say(name, "closes its proxy"),
+            SessionEvent::Managed { managed } => say(name, format!("is managed with {}", list(managed.rules()))),
+            SessionEvent::EnvironmentPolicy { environment, policy, managed } => {
+                let rules = policy
+                    .as_ref()
+                    .map_or("no policy".to_owned(), |policy| list(&[policy.rules(), managed.rules()].concat()));
                 say(name, format!("gives the environment {environment} {rules} of its own"))
             }
             SessionEvent::Crash => styled(NOTABLE, name, "its process dies"),
@@ -180,7 +189,10 @@ impl<'a> Narrator<'a> {
                 };
                 say("commit", format!("for {name} {outcome}"))
             }
-            RequestEvent::LookingUp | RequestEvent::CommitEnded => None,
+            RequestEvent::Shown(_)
+            | RequestEvent::Reported { .. }
+            | RequestEvent::LookingUp
+            | RequestEvent::CommitEnded => None,
         }
     }
 
@@ -195,7 +207,14 @@ impl<'a> Narrator<'a> {
             }
             ClientEvent::Heard { response } => say(name, format!("its client hears {response} from the proxy")),
             ClientEvent::Left { how } if *how != Departure::Disconnected => say(name, "loses its credentials"),
-            ClientEvent::Resolved { .. } | ClientEvent::Left { .. } => None,
+            ClientEvent::Misbehaves { flaw } => styled(NOTABLE, name, format!("its client misbehaves: {flaw}")),
+            ClientEvent::OriginFails { origin, flaw } => {
+                styled(NOTABLE, "origin", format!("{origin} fails {name}: {flaw}"))
+            }
+            ClientEvent::Resolved { .. }
+            | ClientEvent::Left { .. }
+            | ClientEvent::Message { .. }
+            | ClientEvent::ProxyReported { .. } => None,
         }
     }
 
@@ -232,9 +251,11 @@ impl<'a> Narrator<'a> {
                 styled(NOTABLE, "origin", format!("{origin} receives {bytes:?}"))
             }
             WorldEvent::Dns { .. }
+            | WorldEvent::Attributes { .. }
             | WorldEvent::Moved
             | WorldEvent::Synced { .. }
             | WorldEvent::Durable { .. }
+            | WorldEvent::LateAppend { .. }
             | WorldEvent::UnseenEdit
             | WorldEvent::Idle
             | WorldEvent::End { .. } => None,

@@ -70,9 +70,10 @@ pub(super) fn lanes_of_entry(entry: &Entry) -> Lanes {
             (Lane::Disk, actor)
         }
         Event::World(WorldEvent::File { .. } | WorldEvent::PowerLoss { .. }) => (Lane::Disk, None),
-        Event::Client(client, ClientEvent::Dialed { .. } | ClientEvent::Received { .. }) => {
-            (Lane::Origins, Some(Lane::Client(*client)))
-        }
+        Event::Client(
+            client,
+            ClientEvent::Dialed { .. } | ClientEvent::Received { .. } | ClientEvent::OriginFails { .. },
+        ) => (Lane::Origins, Some(Lane::Client(*client))),
         Event::Sent { client, .. } | Event::Client(client, _) => (Lane::Client(*client), None),
         _ => (Lane::World, None),
     }

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use permitsim_checker::history::Truth;
 use permitsim_engine::EnvironmentId;
+use permitsim_engine::rules::ManagedRules;
 use serde::{Deserialize, Serialize};
 
 use super::{Name, Script, is_default};
@@ -16,6 +18,7 @@ pub(crate) struct Command {
     pub(crate) argv: Option<Vec<String>>,
     /// The commands inside it, or behind its wrappers, as its author knows them.
     pub(crate) spells: Option<Vec<Vec<String>>>,
+    pub(crate) truth: Option<Truth>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) escalated: bool,
     pub(crate) additional_permissions: Option<String>,
@@ -53,8 +56,9 @@ pub(crate) struct Patch {
 #[serde(deny_unknown_fields)]
 pub(crate) struct EnvironmentPolicy {
     pub(crate) environment: Option<EnvironmentId>,
-    /// The text of a rule file. Without it, the environment has no policy of its own.
+    /// The text of a rule file. Without it and `managed`, the environment has no policy of its own.
     pub(crate) rules: Option<String>,
+    pub(crate) managed: Option<ManagedRules>,
     pub(crate) session: Option<Name>,
 }
 

@@ -65,6 +65,6 @@ impl Content {
     /// Exactly these bytes, as text for as long as they are UTF-8.
     pub(crate) fn of(path: Option<String>, bytes: &[u8]) -> Self {
         let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        Self { path, text: text.to_owned(), bytes: bytes[text.len()..].to_vec() }
+        Self { path, text: text.to_owned(), bytes: bytes[text.len()..].to_vec(), mode: None }
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Name, Op, Span, is_default};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 pub(crate) enum Errno {
@@ -14,10 +14,13 @@ pub(crate) enum Errno {
     Enospc,
     Eacces,
     Eisdir,
+    Eintr,
+    Enoent,
 }
 
 impl Errno {
-    pub(crate) const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+    /// Those that mean a failure, whichever call gets them.
+    pub(crate) const FAILURES: &[Self] = &[Self::Eio, Self::Enospc, Self::Eacces, Self::Eisdir];
 
     pub(crate) fn code(self) -> i32 {
         match self {
@@ -25,6 +28,8 @@ impl Errno {
             Self::Enospc => libc::ENOSPC,
             Self::Eacces => libc::EACCES,
             Self::Eisdir => libc::EISDIR,
+            Self::Eintr => libc::EINTR,
+            Self::Enoent => libc::ENOENT,
         }
     }
 }

@@ -38,13 +38,13 @@ pub(crate) fn settings(script: &Script) -> read::Settings {
     let text = |path: &PathBuf| path.to_string_lossy().into_owned();
     let patterns = |list: &[PatternText]| list.iter().filter_map(|pattern| pattern.for_checker.clone()).collect();
     let lists = |own: &DomainLists| read::DomainSettings { allow: patterns(&own.allow), deny: patterns(&own.deny) };
-    let (network, has_managed_rules) = (&script.network, script.managed != ManagedRules::default());
+    let network = &script.network;
     read::Settings {
         home: script.home.as_ref().map(text),
         system: script.system.as_ref().map(text),
         projects: script.projects.iter().map(text).collect(),
         ignore_user_and_projects: script.ignore_user_and_projects,
-        managed: if has_managed_rules { by_its_spelling(&script.managed) } else { read::ManagedRules::default() },
+        managed: managed(&script.managed),
         network: read::NetworkSettings {
             allow: patterns(&network.allow),
             deny: patterns(&network.deny),
@@ -63,7 +63,12 @@ pub(crate) fn settings(script: &Script) -> read::Settings {
         hooks: script.hooks,
         shell: script.shell.clone(),
         lock_deadline: script.lock_deadline.map(|span| span.0),
+        proxy_connections: script.proxy_connections.map(u16::from),
     }
+}
+
+pub(crate) fn managed(rules: &ManagedRules) -> read::ManagedRules {
+    if *rules == ManagedRules::default() { read::ManagedRules::default() } else { by_its_spelling(rules) }
 }
 
 pub(crate) fn turn(settings: &TurnSettings) -> read::TurnSettings {
@@ -83,6 +88,8 @@ pub(crate) fn turn(settings: &TurnSettings) -> read::TurnSettings {
         policy: settings.policy.map(policy),
         reviewer: settings.reviewer.map(reviewer),
         profile: settings.profile.map(profile),
+        profiles: (settings.profiles.as_ref())
+            .map(|own| own.iter().map(|(id, it)| (environment(id), profile(*it))).collect()),
         environments: settings.environments.as_ref().map(|ids| ids.iter().map(environment).collect()),
         honours_prefix_rules: settings.honours_prefix_rules,
     }
@@ -136,7 +143,9 @@ pub(crate) fn command(step: &Command, script: &Script) -> history::Command {
     command.additional_permissions.clone_from(&step.additional_permissions);
     command.environment = step.environment.as_ref().map(environment);
     command.spells.clone_from(&step.spells);
-    command
+    command.prefix_rule.clone_from(&step.prefix_rule);
+    command.justification.clone_from(&step.justification);
+    step.truth.iter().cloned().fold(command, history::Command::with_truth)
 }
 
 pub(crate) fn patch(step: &Patch) -> history::Patch {
@@ -188,6 +197,16 @@ pub(crate) fn evaluate(evaluator: &dyn RuleEvaluator, path: &Path, text: &str) -
         .map(|lines| without_damaged_lines(evaluator, path, lines.to_vec(), error_line));
     let rules = intact.iter().flatten().flat_map(|file| rules_of(file, true).rules).collect();
     Evaluated { rules, justifications: Vec::new(), fails: true }
+}
+
+/// The checker's reading of a file that this evaluator loads.
+pub(crate) fn rule_file(evaluator: &dyn RuleEvaluator, path: &Path, bytes: Vec<u8>) -> history::RuleFile {
+    // The engine's literal parser leaves `;` and bare strings to Starlark, and the checker does not.
+    let text = String::from_utf8_lossy(&bytes);
+    let is_beyond_it = (text.contains(';') || text.lines().any(|line| line.starts_with(['"', '\''])))
+        && block_on(evaluator.evaluate(path, &text)).is_err_and(|error| error.needs_starlark());
+    let file = history::RuleFile::read(bytes, |text| Some(evaluate(evaluator, path, text)));
+    if is_beyond_it && file.health() == read::Health::Sound { file.beyond_its_evaluator() } else { file }
 }
 
 /// Blanks the line of each error in turn, until what is left evaluates.

@@ -18,7 +18,7 @@ mod step;
 mod validate;
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -28,8 +28,8 @@ pub(crate) use expect::*;
 pub(crate) use fault::*;
 pub(crate) use limits::{MAX_RACE_STEPS, MAX_STEPS};
 pub(crate) use name::{Located, Name};
-pub(crate) use net::Latency;
 pub use net::Net;
+pub(crate) use net::{Habit, Latency, Peers};
 pub(crate) use permitsim_checker::history::{Link, Op, With};
 use permitsim_engine::SessionConfig;
 use permitsim_engine::rules::ManagedRules;
@@ -109,6 +109,7 @@ pub(crate) struct Script {
     pub(crate) hooks: bool,
     pub(crate) shell: Option<String>,
     pub(crate) lock_deadline: Option<Span>,
+    pub(crate) proxy_connections: Option<NonZeroU16>,
     pub(crate) sector: Option<NonZeroUsize>,
     #[serde(skip_serializing)]
     pub(crate) steps: Vec<Located<Step>>,

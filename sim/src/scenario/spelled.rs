@@ -70,6 +70,19 @@ impl TryFrom<String> for PatternText {
     }
 }
 
+impl PatternText {
+    /// `None` if the checker finds it invalid.
+    ///
+    /// # Panics
+    /// If the engine and the checker disagree on that.
+    pub(crate) fn if_valid(text: String) -> Option<Self> {
+        let is_valid = text.parse::<read::Pattern>().is_ok();
+        let pattern = Self::try_from(text.clone()).ok();
+        assert_eq!(pattern.is_some(), is_valid, "whether the engine takes the domain pattern {text:?}");
+        pattern
+    }
+}
+
 impl From<&Pattern> for PatternText {
     fn from(pattern: &Pattern) -> Self {
         let text = pattern.to_string();

@@ -1,5 +1,6 @@
 //! The steps of a scenario. Where a step names no session, it means that of the latest `start`.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
@@ -7,15 +8,15 @@ use std::time::Duration;
 use permitsim_engine::network::Protocol;
 use permitsim_engine::permissions::{ApprovalPolicy, Profile};
 use permitsim_engine::review::{Answer, Asked};
-use permitsim_engine::rules::Action;
+use permitsim_engine::rules::{Action, ManagedRules};
 use permitsim_engine::{EnvironmentId, Routing};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    Command, EnvironmentPolicy, Expect, Fault, Hold, HostName, Latency, Link, Located, Name, Op, Patch, PowerLoss,
-    SandboxDenial, With, is_default,
+    Command, EnvironmentPolicy, Expect, Fault, Hold, HostName, Latency, Link, Located, Name, Op, Patch, Peers,
+    PowerLoss, SandboxDenial, With, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -33,6 +34,7 @@ pub(crate) enum Step {
     Interrupt(InSession),
     Refresh(Refresh),
     StopProxy(InSession),
+    CloseProxy(InSession),
     Copy(CopyApprovals),
 
     Call(Box<Call>),
@@ -66,6 +68,8 @@ pub(crate) enum Step {
 
     Write(Content),
     Append(Content),
+    /// By a program that opened the file before a commit's rename.
+    AppendLate(String),
     Truncate(Truncate),
     Remove(AtPath),
     Mkdir(AtPath),
@@ -93,7 +97,8 @@ impl Step {
             | Self::Close(step)
             | Self::EndTurn(step)
             | Self::Interrupt(step)
-            | Self::StopProxy(step) => Some(&step.session),
+            | Self::StopProxy(step)
+            | Self::CloseProxy(step) => Some(&step.session),
             Self::Turn(step) => Some(&step.session),
             Self::Refresh(step) => Some(&step.session),
             Self::Call(step) => Some(&step.session),
@@ -148,6 +153,8 @@ pub(crate) struct InSession {
 pub(crate) struct Start {
     pub(crate) id: Option<Name>,
     pub(crate) parent: Option<Name>,
+    /// In place of the scenario's. A child that has other ones than its parent loads its own rules.
+    pub(crate) managed: Option<ManagedRules>,
 }
 
 impl Start {
@@ -164,6 +171,8 @@ pub(crate) struct TurnSettings {
     pub(crate) policy: Option<ApprovalPolicy>,
     pub(crate) reviewer: Option<Routing>,
     pub(crate) profile: Option<Profile>,
+    /// Those of the environments that have one of their own.
+    pub(crate) profiles: Option<BTreeMap<EnvironmentId, Profile>>,
     pub(crate) environments: Option<Vec<EnvironmentId>>,
     pub(crate) honours_prefix_rules: Option<bool>,
 }
@@ -214,9 +223,18 @@ pub(crate) struct Request {
     pub(crate) session: Option<Name>,
     /// The request whose kept-alive connection it is sent on.
     pub(crate) reuses: Option<Name>,
+    /// On turmoil, how its client and its origin behave.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) peers: Peers,
 }
 
 impl Request {
+    /// One that leaves all else to the defaults.
+    pub(crate) fn new(id: Name, host: HostName) -> Self {
+        let (protocol, port, method, call, environment, session, reuses, peers) = Default::default();
+        Self { id, host, protocol, port, method, call, environment, session, reuses, peers }
+    }
+
     pub(crate) fn protocol(&self) -> Protocol {
         self.protocol.unwrap_or(Protocol::Https)
     }
@@ -297,6 +315,8 @@ pub(crate) struct Content {
     /// Bytes to follow the text, for what is not UTF-8.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) bytes: Vec<u8>,
+    /// The file's permissions from now on.
+    pub(crate) mode: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use permitsim_engine::EnvironmentId;
 use permitsim_engine::semantics::Semantics;
 
 use super::limits::{MAX_RACE_STEPS, MAX_STEPS, MAX_TURMOIL_STEPS, too_many_steps};
 use super::read::{Mistake, suggest};
 use super::schedule::{member_names, split_count};
-use super::{Expect, Fault, Located, Name, Net, Op, Race, Reply, Script, Start, Step, With, names};
+use super::{
+    Content, Errno, Expect, Fault, Located, Name, Net, Op, Race, Reply, Script, Start, Step, TurnSettings, With, names,
+};
 
 /// Also puts in the `start` that a scenario may leave out.
 pub(super) fn check(mut script: Script) -> Result<(Script, Semantics), Mistake> {
@@ -22,6 +25,10 @@ pub(super) fn check(mut script: Script) -> Result<(Script, Semantics), Mistake> 
     if let Some(relative) = folders.into_iter().find(|folder| !folder.has_root()) {
         return Err(Mistake::at(0, format!("the folder {relative:?} is relative; start it with a slash")));
     }
+    if script.net == Net::Direct && script.proxy_connections.is_some() {
+        return Err(Mistake::at(0, "`proxy-connections` needs a proxy; add `net = \"turmoil\"`"));
+    }
+    check_profiles(&script.turn, &script.turn, 0)?;
     let mut known = Known::default();
     let mut implied_start = None;
     for (index, step) in script.steps.iter().enumerate() {
@@ -38,6 +45,11 @@ pub(super) fn check(mut script: Script) -> Result<(Script, Semantics), Mistake> 
         members.iter().try_for_each(|member| known.declare(member))?;
         members.iter().try_for_each(|member| known.check(member))?;
         members.iter().try_for_each(|member| check_tier(script.net, member, known.steps))?;
+        for member in members {
+            if let Step::Turn(turn) = &member.value {
+                check_profiles(turn, &script.turn, member.offset)?;
+            }
+        }
         if let Step::Race(Race { schedule: Some(schedule), .. }) = &step.value {
             known.check_schedule(schedule, members, script.net, step.offset)?;
         }
@@ -69,6 +81,18 @@ fn check_tier(net: Net, step: &Located<Step>, steps: usize) -> Result<(), Mistak
         return Err(Mistake::at(step.offset, message));
     }
     net.objection(step).map_or(Ok(()), |objection| Err(Mistake::at(step.offset, objection)))
+}
+
+/// A misspelt name would leave its environment with another sandbox than the scenario says.
+fn check_profiles(turn: &TurnSettings, first: &TurnSettings, offset: usize) -> Result<(), Mistake> {
+    let listed = || turn.environments.iter().chain(&first.environments).flatten();
+    let is_known = |id: &EnvironmentId| *id == EnvironmentId::default() || listed().any(|known| known == id);
+    match turn.profiles.iter().flatten().find(|(id, _)| !is_known(id)) {
+        Some((id, _)) => {
+            Err(Mistake::at(offset, format!("`profiles` names {:?}; add it to `environments`", id.to_string())))
+        }
+        None => Ok(()),
+    }
 }
 
 fn check_race(members: &[Located<Step>], offset: usize) -> Result<&[Located<Step>], Mistake> {
@@ -134,6 +158,19 @@ impl Known {
             }
             Step::Command(command) if command.run.is_some() == command.argv.is_some() => {
                 Some("a command has either `run`, a script, or `argv`, a list of words; give it one of them")
+            }
+            Step::Command(command) => command.truth.as_ref().and_then(|truth| {
+                let is_astray = truth.dangerous.iter().any(|number| *number >= truth.segments.len().max(1));
+                let has_no_words = truth.segments.iter().any(Vec::is_empty);
+                is_astray
+                    .then_some("`dangerous` names a segment that is not there; they are counted from 0")
+                    .or(has_no_words.then_some("a segment has no words; remove it"))
+            }),
+            Step::Write(Content { mode: Some(0o1000..), .. }) | Step::Append(Content { mode: Some(0o1000..), .. }) => {
+                Some("`mode` is at most 0o777; write it in octal, as in 0o600")
+            }
+            Step::AppendLate(text) if !text.ends_with('\n') => {
+                Some("`append-late` takes whole lines; end the text with \\n")
             }
             Step::Answer(reply) => check_reply(reply),
             Step::Fault(fault) => check_fault(fault),
@@ -252,6 +289,9 @@ fn check_fault(fault: &Fault) -> Option<&'static str> {
             Some("`after` counts bytes, so it needs op = \"write\"")
         }
         Fault { after: Some(0), error: None, .. } => Some("a write cannot be cut to nothing; add an `error`"),
+        Fault { error: Some(Errno::Enoent), op: Op::List | Op::Stat | Op::Recheck, .. } => {
+            Some("to this call `ENOENT` says that nothing is there, and the disk does not lie; use a `remove` step")
+        }
         Fault { takes_effect: true, op, .. } if !op.can_fail_afterwards() => {
             Some("`takes-effect` is for `rename`, `sync` and `sync-dir`")
         }

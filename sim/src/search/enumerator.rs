@@ -155,7 +155,7 @@ impl Chooser for Enumerator {
 /// byte, in its middle and before its last, with the disk then full or not.
 fn faults_of(call: &PortCall<'_>) -> Vec<Fault> {
     let plain = || Fault::of(call.op);
-    let errors = if call.op == Op::Lookup { &Errno::ALL[..1] } else { Errno::ALL };
+    let errors = if call.op == Op::Lookup { &Errno::FAILURES[..1] } else { Errno::FAILURES };
     let mut faults: Vec<_> = errors.iter().map(|error| Fault { error: Some(*error), ..plain() }).collect();
     faults.push(Fault { delay: Some(Span(Duration::from_secs(3600))), ..plain() });
     faults.extend(call.op.can_fail_afterwards().then(|| Fault { takes_effect: true, ..plain() }));

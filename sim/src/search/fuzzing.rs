@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use permitsim_checker::{Counts, Excuse, Invariant};
-use permitsim_engine::rules::LiteralEvaluator;
+use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 
 use super::scheduler::Scheduler;
-use super::workload::{Vocabulary, Workload};
+use super::workload::Workload;
 use crate::scenario::{Net, Scenario, Script};
 use crate::simulator::run::{Detail, Record, Run, Setup};
 use crate::simulator::world::Seeded;
@@ -43,14 +43,11 @@ impl Tapes<'_> {
     }
 
     fn perform(self, detail: Detail) -> (Record, Script) {
-        thread_local!(static WORDS: Vocabulary = Vocabulary::new());
         let chooser = Box::new(Scheduler::new(Seeded::from_tape(self.chooser)));
-        let evaluator = Arc::new(LiteralEvaluator);
+        let evaluator = Arc::new(StarlarkEvaluator);
         let setup = Setup { semantics: Semantics::STRICT, evaluator, chooser, heartbeat: Arc::default(), detail };
-        WORDS.with(|words| {
-            let (workload, script) = Workload::new(Seeded::from_tape(self.workload), words, Net::Direct, 0);
-            (Run::perform(&script, setup, |run| workload.drive(run)), script)
-        })
+        let (workload, script) = Workload::new(Seeded::from_tape(self.workload), Net::Direct, 0);
+        (Run::perform(&script, setup, |run| workload.drive(run)), script)
     }
 }
 

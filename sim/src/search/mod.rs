@@ -5,6 +5,7 @@ mod exhaustive;
 mod findings;
 #[doc(hidden)]
 pub mod fuzzing;
+mod grammar;
 mod not_modelled;
 mod pool;
 mod random;
@@ -12,6 +13,7 @@ mod result;
 mod save;
 mod scheduler;
 mod shrink;
+mod simplify;
 mod space;
 mod summary;
 mod totals;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use permitsim_engine::ports::RuleEvaluator;
-use permitsim_engine::rules::LiteralEvaluator;
+use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 
 use super::scheduler::Scheduler;
 use super::space::{NextRun, SearchSpace};
-use super::workload::{Vocabulary, Workload};
+use super::workload::Workload;
 use super::{Exploration, SeedRange};
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{Net, Script};
@@ -32,10 +32,10 @@ impl Random {
 
 impl SearchSpace for Random {
     type RunId = u64;
-    type ThreadState = (Vocabulary, Arc<dyn RuleEvaluator>);
+    type ThreadState = Arc<dyn RuleEvaluator>;
 
     fn thread_state(&self) -> Self::ThreadState {
-        (Vocabulary::new(), self.evaluator())
+        self.evaluator()
     }
 
     fn next_run(&self) -> NextRun<u64> {
@@ -46,13 +46,13 @@ impl SearchSpace for Random {
     fn run(
         &self,
         seed: &u64,
-        (words, evaluator): &Self::ThreadState,
+        evaluator: &Self::ThreadState,
         heartbeat: &Arc<Heartbeat>,
         detail: Detail,
     ) -> (Record, Arc<Script>) {
         let mut dice = Seeded::new(*seed);
         let chooser = Box::new(Scheduler::new(Seeded::new(dice.bits())));
-        let (workload, script) = Workload::new(dice, words, self.net, *seed);
+        let (workload, script) = Workload::new(dice, self.net, *seed);
         let setup = Setup {
             semantics: self.semantics,
             evaluator: evaluator.clone(),
@@ -74,8 +74,9 @@ impl SearchSpace for Random {
         *seed
     }
 
+    /// The grammar writes no loops, so Starlark can run in this process.
     fn evaluator(&self) -> Arc<dyn RuleEvaluator> {
-        Arc::new(LiteralEvaluator)
+        Arc::new(StarlarkEvaluator)
     }
 
     fn describe(&self, result: &mut Exploration) {

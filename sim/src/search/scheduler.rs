@@ -80,7 +80,13 @@ impl Chooser for Scheduler {
         if self.fallible >> call.op as u8 & 1 == 0 || !self.dice.one_in(self.fault_odds) {
             return None;
         }
-        let (plain, error) = (Fault::of(call.op), Some(*self.dice.pick(Errno::ALL)));
+        let error = match self.dice.below(6) {
+            0 => Errno::Eintr,
+            // To the other calls it would be the disk's word that nothing is there, and the disk does not lie.
+            1 if !matches!(call.op, Op::List | Op::Stat | Op::Recheck | Op::Remove) => Errno::Enoent,
+            _ => *self.dice.pick(Errno::FAILURES),
+        };
+        let (plain, error) = (Fault::of(call.op), Some(error));
         Some(match self.dice.below(8) {
             0 => Fault { delay: Some(Span(Duration::from_secs(*self.dice.pick(&[1, 3, 11])))), ..plain },
             1 if call.length > 1 => Fault { after: Some(self.cut(call.length)), ..plain },

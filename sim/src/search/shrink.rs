@@ -3,13 +3,14 @@
 //! Every candidate is run and written down again from its run. That drops the steps which a removal has orphaned, turns
 //! a race that needs no schedule into plain steps, and keeps every choice recorded by name.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::semantics::Semantics;
-use toml::{Table, Value};
+use toml::Value;
 
+use super::simplify::simpler;
 use super::totals::FailureKind;
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{Located, Scenario, Script, Start, Step, inline};
@@ -18,18 +19,6 @@ use crate::simulator::world::Seeded;
 
 /// Far more than a generated workload needs.
 const MOST_RUNS: u32 = 20_000;
-
-/// Words, and plainer ones to try in their place.
-const PLAINER: [(&str, &str); 8] = [
-    ("reset", "disconnect"),
-    ("disconnect", "drop"),
-    ("withdraw", "drop"),
-    ("append", "write"),
-    ("restart", "start"),
-    ("allow-always", "allow-once"),
-    ("allow-for-session", "allow-once"),
-    ("b.example", "a.example"),
-];
 
 pub(super) struct Shrinker {
     pub(super) kind: FailureKind,
@@ -140,75 +129,6 @@ impl Shrinking<'_> {
             }
         }
     }
-}
-
-/// The document with one simplification each. Steps that must agree to collide have to change together, so those that
-/// apply everywhere come first.
-fn simpler(document: &Value) -> Vec<Value> {
-    let mut keys = BTreeSet::new();
-    each_table(&mut document.clone(), &mut |table| keys.extend(table.keys().cloned()));
-    let everywhere = |change: &dyn Fn(&mut Table)| {
-        let mut candidate = document.clone();
-        each_table(&mut candidate, &mut |table| change(table));
-        candidate
-    };
-    let without = keys.iter().map(|key| everywhere(&|table| drop(table.remove(key))));
-    let plainer = PLAINER.iter().map(|(word, plain)| {
-        everywhere(&|table| {
-            table.remove(*word).into_iter().for_each(|value| drop(table.insert((*plain).to_owned(), value)));
-            for (_, value) in table.iter_mut() {
-                if let Value::String(text) = value {
-                    *text = text.replace(word, plain);
-                }
-            }
-        })
-    });
-    without.chain(plainer).filter(|candidate| candidate != document).chain(with_one_part_less(document)).collect()
-}
-
-fn each_table(value: &mut Value, visit: &mut dyn FnMut(&mut Table)) {
-    match value {
-        Value::Table(table) => {
-            visit(table);
-            table.iter_mut().for_each(|(_, value)| each_table(value, visit));
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| each_table(item, visit)),
-        _ => {}
-    }
-}
-
-/// A part is a key, an item of a list, a line of a text, or one move of a schedule's `name*3`.
-fn with_one_part_less(value: &Value) -> Vec<Value> {
-    let mut candidates = Vec::new();
-    match value {
-        Value::Table(table) => {
-            for (key, part) in table {
-                for smaller in [None].into_iter().chain(with_one_part_less(part).into_iter().map(Some)) {
-                    let mut table = table.clone();
-                    table.remove(key);
-                    table.extend(smaller.map(|smaller| (key.clone(), smaller)));
-                    candidates.push(Value::Table(table));
-                }
-            }
-        }
-        Value::Array(items) => {
-            for (place, part) in items.iter().enumerate() {
-                for smaller in [None].into_iter().chain(with_one_part_less(part).into_iter().map(Some)) {
-                    let mut items = items.clone();
-                    items.splice(place..=place, smaller);
-                    candidates.push(Value::Array(items));
-                }
-            }
-        }
-        Value::String(text) if text.contains('\n') => {
-            let lines: Vec<_> = text.split_inclusive('\n').collect();
-            let without = |place| [&lines[..place], &lines[place + 1..]].concat().concat().into();
-            candidates.extend((0..lines.len()).map(without));
-        }
-        Value::String(text) => candidates.extend(text.rsplit_once('*').map(|(name, _)| name.into())),
-        _ => {}
-    }
-    candidates
 }
 
 /// The script as a person would have written it: with no `start` that goes without saying. Returns its text, and

@@ -44,11 +44,12 @@ impl FaultKind {
 
     fn of(result: PortResult) -> Option<Self> {
         Some(match result {
-            PortResult::Failed(code) => match Errno::ALL.iter().find(|errno| errno.code() == code)? {
+            PortResult::Failed(code) => match Errno::FAILURES.iter().find(|errno| errno.code() == code)? {
                 Errno::Eio => Self::Eio,
                 Errno::Enospc => Self::Enospc,
                 Errno::Eacces => Self::Eacces,
                 Errno::Eisdir => Self::Eisdir,
+                Errno::Eintr | Errno::Enoent => return None,
             },
             PortResult::Short { .. } => Self::ShortWrite,
             PortResult::DoneButFailed(_) => Self::FailedAfterwards,

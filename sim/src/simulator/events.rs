@@ -1,13 +1,15 @@
 //! What the engine says and is told, in the words of a history.
 
-use permitsim_checker::history::{self, Reason, RequestEvent, Response, Reviewer, Why, With};
+use permitsim_checker::history::{
+    self, ProxyReport, Reason, Report, RequestEvent, Response, Reviewer, Shown, Subject, Why, With,
+};
 use permitsim_checker::read;
 use permitsim_engine::Rejection;
 use permitsim_engine::network::{self, Consent, Host, Refusal, Verdict};
-use permitsim_engine::review::{Answer, Review};
-use permitsim_engine::rules::{Amendment, CommitOutcome};
+use permitsim_engine::review::{self, Answer, Review};
+use permitsim_engine::rules::{Action, Amendment, CommitOutcome};
 
-use crate::scenario::for_checker::unknown;
+use crate::scenario::for_checker::{environment, protocol, unknown};
 use crate::scenario::word_for;
 
 const CONSENTS: [(Consent, Why); 4] = [
@@ -102,6 +104,68 @@ pub(super) fn prompt(by: Reviewer, review: &Review) -> RequestEvent {
         None => Some(Vec::new()),
     };
     RequestEvent::Prompt { by, proposed }
+}
+
+pub(super) fn shown(review: &Review) -> RequestEvent {
+    let subject = match review.subject() {
+        review::Subject::Host(key) => Subject::Host {
+            host: host(&key.host),
+            protocol: protocol(key.protocol),
+            port: key.port,
+            environment: environment(&key.environment),
+        },
+        review::Subject::Command(command) => Subject::Command {
+            argv: command.request.argv.clone(),
+            cwd: command.request.cwd.clone(),
+            environment: environment(&command.environment),
+        },
+        review::Subject::Patch(patch) => Subject::Patch { paths: patch.paths.clone() },
+        other => unknown(other),
+    };
+    let rules = review.proposed().into_iter().filter_map(rule).filter(|rule| matches!(rule, read::Rule::Host(..)));
+    let offered = review.offered().iter().map(word_for).collect();
+    let saving = review.proposed().into_iter().map(|amendment| match amendment {
+        Amendment::Prefix(prefix) => Answer::SavePrefix(prefix),
+        Amendment::Network { host, action, .. } => Answer::SaveHost(host, action),
+    });
+    let answers = [Answer::Once, Answer::ForSession].into_iter().chain(saving);
+    RequestEvent::Shown(Box::new(Shown {
+        subject,
+        prompt_id: review.prompt_id(),
+        tool: review.tool().to_owned(),
+        hook_input: review.hook_input(),
+        hook_run_id: review.hook_run_id(),
+        human_only: matches!(review.subject(), review::Subject::Command(command) if command.human_only),
+        scopes: answers.filter_map(|answer| Some((word_for(&answer), review.scope(&answer)?))).collect(),
+        offered,
+        rules: rules.collect(),
+        reason: review.reason(),
+    }))
+}
+
+pub(super) fn arrived(target: &network::NetworkRequest) -> ProxyReport {
+    ProxyReport::Arrived {
+        host: host(&target.host),
+        protocol: protocol(target.protocol),
+        port: target.port,
+        method: target.method.clone(),
+        environment: target.environment.as_ref().map(environment),
+    }
+}
+
+pub(super) fn blocked(refusal: Refusal, target: &network::NetworkRequest) -> Report {
+    Report::Blocked { why: look_up(&REFUSALS, refusal), host: host(&target.host), port: target.port }
+}
+
+/// `None` for an empty prefix.
+pub(super) fn rule(amendment: Amendment) -> Option<read::Rule> {
+    match amendment {
+        Amendment::Prefix(words) => (!words.is_empty()).then(|| read::Rule::allowing(&words)),
+        Amendment::Network { host: named, protocol: over, action } => {
+            let decision = if action == Action::Allow { read::Decision::Allow } else { read::Decision::Forbidden };
+            Some(read::Rule::Host(host(&named), protocol(over), decision))
+        }
+    }
 }
 
 /// A hook that passes gives no answer.

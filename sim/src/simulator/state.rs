@@ -41,6 +41,7 @@ pub(crate) struct NameTable {
 #[derive(Default)]
 pub(crate) struct SessionState {
     pub(crate) closed: bool,
+    pub(crate) has_closed_its_proxy: bool,
     in_turn: bool,
     /// How many turns have begun.
     turns: u32,
@@ -99,6 +100,7 @@ impl RunState {
                 self.sessions[*session].active_calls.insert(*call);
             }
             Event::Call(call, CallEvent::Cancel) => self.calls[*call].cancelled = true,
+            Event::Call(_, CallEvent::Finishing { .. }) => {}
             Event::Call(call, ending) => {
                 if let CallEvent::Finish { rejection, .. } = ending {
                     self.calls[*call].result = Some(rejection.clone().map_or(Ok(()), Err));
@@ -149,6 +151,7 @@ impl RunState {
             }
             SessionEvent::EndTurn | SessionEvent::Interrupt => session.in_turn = false,
             SessionEvent::Close => session.closed = true,
+            SessionEvent::CloseProxy => session.has_closed_its_proxy = true,
             SessionEvent::Refresh { .. } => session.list_events += 1,
             SessionEvent::Crash => {
                 for request in std::mem::take(session).in_flight {
@@ -177,7 +180,11 @@ impl RunState {
             RequestEvent::Save { .. } | RequestEvent::CommitEnded => return session.list_events += 1,
             RequestEvent::Verdict(response) => RequestEnd::Verdict(response.clone()),
             RequestEvent::Drop { .. } => RequestEnd::Dropped,
-            RequestEvent::Withdraw { .. } | RequestEvent::LateAnswer | RequestEvent::CommitBegan => return,
+            RequestEvent::Shown(_)
+            | RequestEvent::Reported { .. }
+            | RequestEvent::Withdraw { .. }
+            | RequestEvent::LateAnswer
+            | RequestEvent::CommitBegan => return,
         };
         (request.end, request.queued) = (Some(end), false);
         session.in_flight.remove(&number);

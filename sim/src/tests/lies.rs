@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use permitsim_checker::Invariant;
 use permitsim_checker::history::{
-    Actor, CallEvent, CallNo, Cause, CommitOutcome, Entry, Event, Leftover, Op, PortResult, Reason, RequestEvent,
-    RequestNo, Response, Reviewer, Role, RuleFile, SessionEvent, SessionNo, View, Why, WorldEvent,
+    Actor, CallEvent, CallNo, Cause, ClientEvent, CommitOutcome, Entry, Event, Leftover, Op, PortResult, ProxyReport,
+    Reason, Report, RequestEvent, RequestNo, Response, Reviewer, Role, RuleFile, SessionEvent, SessionNo, Shown,
+    Subject, View, Why, WorldEvent,
 };
 use permitsim_checker::internal::{Checker, Finding};
 use permitsim_checker::read::Host;
@@ -306,6 +307,68 @@ fn every_request_ends() {
         history.replace(any!(World, WorldEvent::End { .. }), Event::World(end));
     };
     catches(Invariant::EveryRequestEnds, STORY, untidy, "f is left locked");
+}
+
+#[test]
+fn commit_only_adds_its_line() {
+    let check = |lie: &dyn Fn(&mut EditableHistory), message| {
+        catches(Invariant::CommitOnlyAddsItsLine, "an_allow_is_saved_and_holds", lie, message)
+    };
+    let chatty = |history: &mut EditableHistory| {
+        let file = history.file_with("# saved\n", Cause::Engine);
+        history.replace(any!(World, WorldEvent::File { cause: Cause::Engine, .. }), file);
+    };
+    check(&chatty, "*added something other than its rule*");
+    check(&|history| history.remove_all(any!(World, WorldEvent::Port { op: Op::Lock, .. })), "*without the lock");
+    check(&|history| history.remove_all(any!(World, WorldEvent::Port { op: Op::Rename, .. })), "*file behind");
+}
+
+#[test]
+fn refusal_stops_its_call() {
+    let lie = |history: &mut EditableHistory| history.remove_all(any!(Call, CallEvent::Cancel));
+    catches(Invariant::RefusalStopsItsCall, "a_call_is_told_why_it_was_refused", lie, "*its call c goes on");
+    let curt = |history: &mut EditableHistory| {
+        let finish = CallEvent::Finish { rejection: Some("no".to_owned()), host: None };
+        history.replace(any!(Call, CallEvent::Finish { .. }), Event::Call(CallNo(0), finish));
+    };
+    catches(Invariant::RefusalStopsItsCall, "a_call_is_told_why_it_was_refused", curt, "*not its reviewer's words");
+}
+
+#[test]
+fn prompt_shows_its_request() {
+    let check = |builtin, lie: &dyn Fn(&mut Shown), message| {
+        let everywhere = |history: &mut EditableHistory| {
+            for entry in &mut history.entries {
+                if let Event::Request(_, RequestEvent::Shown(shown)) = &mut entry.event {
+                    lie(shown);
+                }
+            }
+        };
+        catches(Invariant::PromptShowsItsRequest, builtin, everywhere, message)
+    };
+    const STORY: &str = "session_covers_one_key";
+    check(STORY, &|shown| shown.subject = Subject::Patch { paths: Vec::new() }, "*but it asks for*");
+    check(STORY, &|shown| shown.rules.truncate(1), "*just that host");
+    check(STORY, &|shown| shown.prompt_id.clear(), "*does not tell it from the others");
+    check(STORY, &|shown| shown.hook_run_id.clear(), "*does not tell it from the others");
+    check(STORY, &|shown| shown.scopes[0].1.clear(), "*not what that answer covers");
+    check("a_call_is_told_why_it_was_refused", &|shown| shown.tool.clear(), "*another tool or command*");
+}
+
+#[test]
+fn outcomes_are_reported() {
+    let check = |builtin, kind: &dyn Fn(&Event) -> bool, message| {
+        catches(Invariant::OutcomesAreReported, builtin, |history| history.remove_all(kind), message)
+    };
+    const STORY: &str = "net_allow_unwritable_strict";
+    check(STORY, &any!(Request, RequestEvent::Reported { report: Report::Reviewed { .. } }), "*was not reported");
+    check(STORY, &any!(Request, RequestEvent::Reported { report: Report::Blocked { .. } }), "*is not its verdict");
+    check(STORY, &any!(Session, SessionEvent::Warning { .. }), "*nobody was warned");
+    check(STORY, &any!(Request, RequestEvent::Reported { report: Report::CommitEnded { .. } }), "*exactly once");
+    let turned_away: fn(&Event) -> bool = any!(Client, ClientEvent::ProxyReported { report: ProxyReport::TurnedAway });
+    check("clients_that_misbehave_are_turned_away", &turned_away, "*did not report why");
+    let unreachable: fn(&Event) -> bool = any!(Client, ClientEvent::ProxyReported { report: ProxyReport::Unreachable });
+    check("an_origin_that_fails_is_reported", &unreachable, "*did not report why");
 }
 
 #[test]

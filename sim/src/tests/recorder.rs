@@ -86,7 +86,7 @@ impl Chooser for RandomFaults {
     }
 
     fn fault(&mut self, call: &PortCall<'_>) -> Option<Fault> {
-        let error = Some(*self.0.pick(Errno::ALL));
+        let error = Some(*self.0.pick(Errno::FAILURES));
         let after = (call.op == Op::Write).then(|| self.0.below(40));
         let takes_effect = call.op.can_fail_afterwards() && self.0.one_in(2);
         self.0.one_in(self.1).then(|| Fault { error, after, takes_effect, ..Fault::of(call.op) })

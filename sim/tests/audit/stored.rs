@@ -29,6 +29,7 @@ fn results_of_format_1_open_whole() {
         ["models", "fuzz_targets", "planted_bugs", "proofs"].map(|list| report.json[list].as_array().unwrap().len());
     assert_eq!(lengths, [11, 8, 3, 1]);
     assert_eq!(report.ran.code, 0);
+    assert_eq!(report.claim("commit-only-adds-its-line")["status"], "not-run");
     assert!(report.claims().iter().all(|claim| claim["abstained"].is_null() && claim["excused"].is_null()));
     report.assert_says("Abstained and excused cases were not measured in");
 

@@ -297,7 +297,7 @@ fn the_audit_blames_the_recording_and_counts_none_of_it_for_our_engine() {
     let replayed = story.replay(&["--json"]);
     fs::write(story.dir.path().join("replay.json"), &replayed.out).unwrap();
     let ran = run(permitsim(&story.dir).args(["audit", "replay.json", "--out", "report"]));
-    assert!(ran.code == 1 && ran.out.contains("1 of 15 claims violated (the recording, not our engine)"), "{ran:?}");
+    assert!(ran.code == 1 && ran.out.contains("1 of 19 claims violated (the recording, not our engine)"), "{ran:?}");
     let read = |name| fs::read_to_string(story.dir.path().join("report").join(name)).unwrap();
     let audit: Value = serde_json::from_str(&read("audit.json")).unwrap();
     let claim = |report: &Value| {

@@ -118,19 +118,20 @@ impl<'a> Commit<'a> {
             };
             let second_look = second_look.await;
             if matches!(&second_look, Ok((now, true)) if *now == read) {
-                return self
-                    .rename(&temporary, Replaced { locked, edit, read, published: content, changed: None })
-                    .await;
+                let old = Replaced { locked, edit, read, published: content, changed: None };
+                let in_doubt = self.rename(&temporary, old).await;
+                self.replaced.extend(in_doubt);
+                return Ok(());
             }
             // A temporary file that stays is litter and no more: nothing loads it.
             let removed = file.ports.fs.remove(&temporary).await;
             let theirs = match second_look? {
                 (now, true) => now,
-                // The whole directory has been taken away. The rename can replace nothing, and reports that.
+                // The whole directory has been taken away. The rename can replace nothing, and reports that. What was
+                // in the old file went with it, and must not be carried over.
                 (_, false) if removed.is_err_and(|error| error.kind() == io::ErrorKind::NotFound) => {
-                    return self
-                        .rename(&temporary, Replaced { locked, edit, read, published: content, changed: None })
-                        .await;
+                    self.rename(&temporary, Replaced { locked, edit, read, published: content, changed: None }).await;
+                    return Ok(());
                 }
                 (_, false) => {
                     drop(locked);
@@ -158,21 +159,17 @@ impl<'a> Commit<'a> {
         Ok(presence.map_err(failed_to("examine policy file", self.file.path))? == Presence::Present(locked.metadata))
     }
 
-    async fn rename(&mut self, temporary: &Path, old: Replaced<'a>) -> Result<(), Cause> {
+    /// Gives `old` back after an error, if it is no longer in its place: a rename can take effect and still report one.
+    async fn rename(&mut self, temporary: &Path, old: Replaced<'a>) -> Option<Replaced<'a>> {
         let fs = &self.file.ports.fs;
-        match fs.rename(temporary, &old.locked.real_path).await {
-            Ok(()) => drop(self.to_sync.insert(parent(temporary).to_owned())),
-            // A rename can take effect and still report an error.
-            Err(error) => {
-                let _ = fs.remove(temporary).await;
-                self.errors.note(&old.edit, failed_to("replace policy file", self.file.path)(error).into());
-                if matches!(self.is_in_place(&old.locked).await, Ok(true)) {
-                    return Ok(());
-                }
-            }
-        }
-        self.replaced.push(old);
-        Ok(())
+        let Err(error) = fs.rename(temporary, &old.locked.real_path).await else {
+            self.to_sync.insert(parent(temporary).to_owned());
+            self.replaced.push(old);
+            return None;
+        };
+        let _ = fs.remove(temporary).await;
+        self.errors.note(&old.edit, failed_to("replace policy file", self.file.path)(error).into());
+        (!matches!(self.is_in_place(&old.locked).await, Ok(true))).then_some(old)
     }
 
     /// Step 6. Every file is looked at each time: an editor that had only emptied it may have written it since.

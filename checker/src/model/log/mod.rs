@@ -57,6 +57,8 @@ impl LogModel {
             | SessionEvent::Close
             | SessionEvent::Refresh { .. }
             | SessionEvent::StopProxy
+            | SessionEvent::CloseProxy
+            | SessionEvent::Managed { .. }
             | SessionEvent::EnvironmentPolicy { .. }
             | SessionEvent::Memory { .. }
             | SessionEvent::AllowedHosts { .. }
@@ -88,6 +90,8 @@ impl LogModel {
             | RequestEvent::Withdraw { .. }
             | RequestEvent::RoleAssigned { .. }
             | RequestEvent::Queued
+            | RequestEvent::Shown(_)
+            | RequestEvent::Reported { .. }
             | RequestEvent::LateAnswer
             | RequestEvent::LookingUp
             | RequestEvent::CommitBegan

@@ -10,6 +10,7 @@ use crate::model::Move;
 use crate::model::decision::decide;
 use crate::model::hosts::gate;
 use crate::model::lists::{Listed, Lists, are_public, is_looked_up, screen};
+use crate::model::prefix_rules::PrefixRules;
 use crate::model::reviews::{is_refused_as_unproposed, uses_guardian};
 use crate::read::{Commit, Decision, Host, NetworkRules, Rule, Turn};
 
@@ -219,10 +220,11 @@ impl Session {
         let first = command.argv().get(..1);
         let allowed =
             command.spelled().chain(first).flat_map(|argv| self.allowed.for_command(argv)).map(|(rule, ())| rule);
-        let (shell, restrictions) = (of_session.config.settings.shell(), ledger.switches().restrictions);
-        let ruling = decide(command, allowed.chain(self.restrictions.bearing_on(command)), turn, shell, restrictions)
+        let rules = allowed.chain(self.restrictions.bearing_on(command)).map(|rule| (rule, None));
+        let rules = PrefixRules::new(rules, None, turn);
+        let ruling = decide(command, &rules, turn, of_session.config.settings.shell(), ledger.switches())
             .filter(|_| of_session.shows_rules());
-        let allow = Some(Move::Allow { why: Why::Permitted, sandboxed: ruling.map(|ruling| ruling.sandboxed) });
+        let allow = Some(Move::Allow { why: Why::Permitted, sandboxed: ruling.as_ref().map(|it| it.sandboxed) });
         match (facts.answer, ruling) {
             (Some(With::AllowAlways), _) if is_refused_as_unproposed(facts, ledger) => deny,
             (Some(with), _) if with.is_yes() => allow,

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::examples::{Certainty, check_examples};
+use super::examples::{OpenExamples, check_examples};
 use super::syntax::{Argument, Function, Value};
-use crate::read::{Decision, Host, Protocol, Rule};
+use crate::read::{Decision, Executable, Host, Protocol, Rule};
 
 /// What a valid call defines.
 pub(super) enum Definition {
@@ -13,10 +13,10 @@ pub(super) enum Definition {
         caseless: bool,
         decision: Decision,
         justification: Option<String>,
-        examples: Certainty,
+        examples: OpenExamples,
     },
     Network(Rule),
-    HostExecutable,
+    HostExecutable(Executable),
 }
 
 pub(super) fn definition(function: Function, arguments: Vec<Argument<'_>>) -> Option<Definition> {
@@ -136,10 +136,10 @@ fn rule_host(text: &str) -> Option<Host> {
 fn host_executable(arguments: Vec<Argument<'_>>) -> Option<Definition> {
     let [name, paths] = bind(arguments, ["name", "paths"])?;
     let name = text(name?).filter(|name| !matches!(*name, "" | "." | "..") && !name.contains('/'))?;
-    for path in list(paths?)? {
-        text(path).filter(|path| path.starts_with('/') && basename(path) == Some(name))?;
-    }
-    Some(Definition::HostExecutable)
+    let path =
+        |path| text(path).filter(|path| path.starts_with('/') && basename(path) == Some(name)).map(str::to_owned);
+    let paths = list(paths?)?.into_iter().map(path).collect::<Option<_>>()?;
+    Some(Definition::HostExecutable(Executable { name: name.to_owned(), paths }))
 }
 
 /// The last component of a path, once `.`, `..` and trailing slashes are folded.

@@ -1,15 +1,37 @@
-//! Holds a pattern to its `match` and `not_match` examples, as far as that needs no Unicode tables and no paths.
+//! Holds a pattern to its `match` and `not_match` examples, as far as that needs no Unicode tables and no other file.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use super::calls::basename;
+use crate::read::Executable;
+use crate::shape;
 
-/// Whether the examples are known to hold.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Certainty {
-    Sure,
-    Unsure,
+/// What is still open about examples of which none is surely wrong.
+#[derive(Default)]
+pub(super) struct OpenExamples {
+    pub(super) is_unsure: bool,
+    /// The programs that match by their basename if no `host_executable` entry excludes them, and whether they must.
+    by_path: Vec<(String, bool)>,
+}
+
+impl OpenExamples {
+    pub(super) fn append(&mut self, mut other: Self) {
+        self.is_unsure |= other.is_unsure;
+        self.by_path.append(&mut other.by_path);
+    }
+
+    /// Whether those that name a path hold, given the entries of their own file. `None` if another file has a say.
+    pub(super) fn hold_under(&self, executables: &[Executable]) -> Option<bool> {
+        let latest: BTreeMap<_, _> = executables.iter().map(|entry| (entry.name.as_str(), &entry.paths)).collect();
+        let fold = |path: &String| shape::fold(Path::new(path));
+        let listed: BTreeSet<_> = latest.values().flat_map(|paths| paths.iter().map(fold)).collect();
+        self.by_path.iter().try_fold(true, |all, (program, must_match)| {
+            latest.get(basename(program)?)?;
+            Some(all && listed.contains(&fold(program)) == *must_match)
+        })
+    }
 }
 
 /// Ordered so that `min` is "and", and `max` is "or".
@@ -26,22 +48,25 @@ pub(super) fn check_examples(
     caseless: bool,
     matching: &[Vec<Cow<'_, str>>],
     not_matching: &[Vec<Cow<'_, str>>],
-) -> Option<Certainty> {
-    let mut certainty = Certainty::Sure;
+) -> Option<OpenExamples> {
+    let mut open = OpenExamples::default();
     if matching.is_empty() && not_matching.is_empty() {
-        return Some(certainty);
+        return Some(open);
     }
     let positions: Vec<_> = positions.iter().map(|words| Alternatives::new(words, caseless)).collect();
     for (examples, wanted) in [(matching, Matches::Yes), (not_matching, Matches::No)] {
         for example in examples {
             match matches(&positions, example) {
-                Matches::Maybe => certainty = Certainty::Unsure,
+                Matches::Maybe if !caseless && example[0].starts_with('/') => {
+                    open.by_path.push((example[0].to_string(), wanted == Matches::Yes));
+                }
+                Matches::Maybe => open.is_unsure = true,
                 found if found != wanted => return None,
                 Matches::Yes | Matches::No => {}
             }
         }
     }
-    Some(certainty)
+    Some(open)
 }
 
 fn matches(positions: &[Alternatives<'_>], example: &[Cow<'_, str>]) -> Matches {

@@ -72,7 +72,7 @@ impl<'a> Lexer<'a> {
         let margin = loop {
             self.line_start = self.at;
             let margin = self.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r'));
-            self.comment()?;
+            self.comment().map_err(|stop| if self.hides_a_call() { Stop::Refused } else { stop })?;
             if self.rest().is_empty() {
                 return Ok(None);
             }
@@ -88,6 +88,12 @@ impl<'a> Lexer<'a> {
         }
         self.tokens(tokens)?;
         Ok(Some(if margin.is_empty() { Margin::Flush } else { Margin::Indented }))
+    }
+
+    /// Whether a call follows before the next LF. A file in which a lone CR would make a comment of one is refused.
+    fn hides_a_call(&self) -> bool {
+        let line = self.rest().split('\n').next().unwrap_or_default();
+        ["prefix_rule(", "network_rule(", "host_executable("].iter().any(|call| line.contains(call))
     }
 
     fn comment(&mut self) -> Result<(), Stop> {
@@ -135,7 +141,9 @@ impl<'a> Lexer<'a> {
                 _ => return Err(Stop::Refused),
             }
         }
-        if open == 0 { Ok(()) } else { Err(Stop::Refused) }
+        // Unlike Python, Starlark does not join strings that stand side by side.
+        let has_adjacent_strings = tokens.windows(2).any(|pair| matches!(pair, [Token::Text(_), Token::Text(_)]));
+        if open == 0 && !has_adjacent_strings { Ok(()) } else { Err(Stop::Refused) }
     }
 
     /// A name, a number, or a string with a prefix.

@@ -14,11 +14,11 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use self::calls::Definition;
-use self::examples::Certainty;
+use self::examples::OpenExamples;
 use self::lexer::{Lexer, Margin, Stop, Token};
 use self::syntax::Statement;
-use super::Rule;
 use super::rule::prefix_rules;
+use super::{Executable, Rule};
 
 // Each alternative in a first position copies the rest of its pattern, so a small file can define a great deal. Past
 // these limits, which are those of a rule file, calls are left to an evaluator.
@@ -51,6 +51,8 @@ pub struct RuleText {
     pub rules: Vec<Rule>,
     /// Those of its prefix rules, by rule, as far as any has one.
     pub justifications: Vec<Option<String>>,
+    /// Its `host_executable` entries, in order. They are all there only if it is sound.
+    pub executables: Vec<Executable>,
     /// Whether it has more than literal calls and one damaged line, so that Starlark may find further rules in it.
     pub has_code: bool,
 }
@@ -59,11 +61,17 @@ pub struct RuleText {
 pub fn read_rules(bytes: &[u8]) -> RuleText {
     let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
     let mut reader = Reader { unsure: bytes.len() > MAX_FILE, ..Reader::default() };
-    let health = reader.file(&text);
+    // A CR at the very end is damage, but it spoils no call: the next line that is added completes it.
+    let intact = text.strip_suffix('\r').filter(|intact| !intact.ends_with('\\')).unwrap_or(&text);
+    let mut health = reader.file(intact);
+    if intact.len() < text.len() {
+        health = health.max(Reader::default().file(&text));
+    }
     RuleText {
         health: if matches!(text, Cow::Owned(_)) { Health::Unreadable } else { health },
         rules: reader.rules,
         justifications: reader.justifications,
+        executables: reader.executables,
         has_code: health == Health::Program || reader.code_lines > 1,
     }
 }
@@ -89,9 +97,11 @@ struct Damage {
 struct Reader {
     rules: Vec<Rule>,
     justifications: Vec<Option<String>>,
+    executables: Vec<Executable>,
     words: usize,
     text: usize,
-    /// Whether a literal call has an example that could not be judged, or the file is past a limit.
+    examples: OpenExamples,
+    /// Whether the file is past a limit.
     unsure: bool,
     /// In a damaged file: at least this many lines are neither blank nor literal calls.
     code_lines: usize,
@@ -138,7 +148,12 @@ impl Reader {
         if may_rebind {
             *self = Self::default();
         }
-        if has_code || !read_all || self.unsure { Health::Program } else { Health::Sound }
+        let is_literal = !has_code && read_all && !self.unsure && !self.examples.is_unsure;
+        match self.examples.hold_under(&self.executables).filter(|_| is_literal) {
+            Some(true) => Health::Sound,
+            Some(false) => Health::Unparsable,
+            None => Health::Program,
+        }
     }
 
     fn go_back_to(&mut self, damage: Damage) {
@@ -177,14 +192,14 @@ impl Reader {
 
     fn define(&mut self, definition: Definition) {
         match definition {
-            Definition::HostExecutable => {}
+            Definition::HostExecutable(entry) => self.executables.push(entry),
             Definition::Network(rule) => {
                 if self.make_room(1, 0, 0) {
                     self.rules.push(rule);
                 }
             }
             Definition::Prefix { positions, caseless, decision, justification, examples } => {
-                self.unsure |= examples == Certainty::Unsure;
+                self.examples.append(examples);
                 let (programs, rest) = (&positions[0], positions[1..].iter().flatten());
                 let copied =
                     rest.clone().map(String::len).sum::<usize>() + justification.as_ref().map_or(0, String::len);

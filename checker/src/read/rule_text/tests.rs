@@ -112,7 +112,17 @@ fn invalid_arguments_fail_the_file() {
 #[test]
 fn a_host_executable_is_sound_and_no_rule() {
     let text = read_rules(b"host_executable('git', ['/usr/bin/git', '/git/x/../'])");
-    assert_eq!(text, RuleText { health: Sound, rules: vec![], justifications: vec![], has_code: false });
+    let paths = ["/usr/bin/git", "/git/x/../"].map(str::to_owned).into();
+    let executables = vec![Executable { name: "git".to_owned(), paths }];
+    assert_eq!(text, RuleText { health: Sound, rules: vec![], justifications: vec![], executables, has_code: false });
+}
+
+#[test]
+fn an_example_with_a_path_is_judged_only_by_an_entry_of_its_own_file() {
+    let health = |rest: &str| read_rules(format!("prefix_rule(['git'], match=['/bin/git'])\n{rest}").as_bytes()).health;
+    assert_eq!(health("host_executable('git', ['/bin/./git'])"), Sound);
+    assert_eq!(health("host_executable('git', ['/bin/git'])\nhost_executable('git', [])"), Health::Unparsable);
+    assert_eq!(health("host_executable('hg', [])"), Health::Program);
 }
 
 #[test]
@@ -184,7 +194,7 @@ fn what_needs_starlark_is_a_program() {
             "prefix_rule([f'{1}'])",
             "x = f\"{\"(\"}\"",
             "def f(a):\n  prefix_rule([a])\nf('a')",
-            "# a\rprefix_rule(['a'])",
+            "# a\rb",
             "# a\r",
         ],
     );

@@ -39,11 +39,11 @@ impl MergedResults {
 }
 
 /// For each name, the item of the highest rank, with its file.
-fn greatest<'a, T, R: Ord>(
-    all: &'a [Results],
+fn greatest<T, R: Ord>(
+    all: &[Results],
     items: fn(&Results) -> &Vec<T>,
     name_and_rank: fn(&T) -> (&String, R),
-) -> Vec<(&'a str, &'a T)> {
+) -> Vec<(&str, &T)> {
     let mut items: Vec<_> = all.iter().flat_map(|one| items(one).iter().map(|item| (&*one.file, item))).collect();
     items.sort_by_key(|(_, item)| (name_and_rank(item).0, Reverse(name_and_rank(item).1)));
     items.dedup_by_key(|(_, item)| name_and_rank(item).0);

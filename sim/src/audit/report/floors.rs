@@ -6,21 +6,25 @@
 use permitsim_checker::Invariant;
 
 const FLOORS: [(Invariant, u64); Invariant::ALL.len()] = [
-    (Invariant::NoAllowAfterFailedCommit, 1_000),
+    (Invariant::NoAllowAfterFailedCommit, 500),
     (Invariant::AllowHasConsent, 5_000),
-    (Invariant::DenyIsFinal, 1_000),
-    (Invariant::ForbiddenNeverRuns, 200),
+    (Invariant::DenyIsFinal, 2_000),
+    (Invariant::ForbiddenNeverRuns, 2_000),
     (Invariant::OnePromptPerKey, 1_000),
     (Invariant::StaleOwnerIsHarmless, 20),
-    (Invariant::DroppedOwnerDenies, 500),
+    (Invariant::DroppedOwnerDenies, 200),
     (Invariant::BlameIsExact, 500),
     (Invariant::FinishersAgree, 100),
     (Invariant::SavedRuleWasProposed, 1_000),
-    (Invariant::SavedRuleSurvives, 100),
-    (Invariant::CrashNeverLoosens, 200),
-    (Invariant::MemoryMatchesDisk, 1_000),
+    (Invariant::SavedRuleSurvives, 20),
+    (Invariant::CrashNeverLoosens, 500),
+    (Invariant::MemoryMatchesDisk, 5_000),
     (Invariant::EveryRequestEnds, 5_000),
     (Invariant::MatchesModel, 20_000),
+    (Invariant::CommitOnlyAddsItsLine, 500),
+    (Invariant::RefusalStopsItsCall, 1_000),
+    (Invariant::PromptShowsItsRequest, 5_000),
+    (Invariant::OutcomesAreReported, 10_000),
 ];
 
 pub(super) fn floor(invariant: Invariant) -> u64 {

@@ -1,5 +1,6 @@
 //! The verdict on merged results. Serializes as `audit.json`.
 
+mod blind_round;
 mod claims;
 mod extent;
 mod floors;
@@ -8,6 +9,7 @@ mod requirement;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use blind_round::BlindRound;
 use claims::Role;
 pub(super) use claims::{ClaimReport, EngineReport, Status};
 use permitsim_checker::internal::FailedCommitCase;
@@ -52,6 +54,8 @@ pub(crate) struct Audit {
     pub(super) failed_commit: BTreeMap<FailedCommitCase, u64>,
     /// Has every cell that can occur.
     pub(super) matrix: BTreeMap<Op, BTreeMap<FaultKind, u64>>,
+    /// `None` unless the results are our engine's, and of this very build.
+    pub(super) blind_round: Option<BlindRound>,
     #[serde(flatten)]
     pub(super) merged: MergedResults,
 }
@@ -110,6 +114,8 @@ impl Audit {
             engines,
             failed_commit: FailedCommitCase::VARIANTS.iter().map(|case| (*case, faults.case(*case))).collect(),
             matrix: Op::ALL.iter().map(|op| (*op, row(*op))).collect(),
+            blind_round: (merged.is_about_ours() && merged.source_hash == crate::helpers::SOURCE_HASH)
+                .then_some(blind_round::LATEST),
             merged,
         }
     }

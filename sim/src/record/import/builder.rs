@@ -223,7 +223,7 @@ impl StepWriter<'_> {
         self.builder.draft.paragraph();
         self.before_start(thread);
         let parent = thread.parent.map(|parent| self.sessions[parent].name.clone());
-        self.push(Step::Start(Start { id: Some(name.clone()), parent }));
+        self.push(Step::Start(Start { id: Some(name.clone()), parent, managed: None }));
         self.after_start(thread, &name, line);
         self.builder.latest = Some(name.clone());
         let context = thread.context.clone();

@@ -28,15 +28,11 @@ impl<'a> StepWriter<'a> {
         let Target { environment, protocol, host, port } = target;
         let id = self.name('r');
         let request = Request {
-            id: id.clone(),
-            host: host.clone().into(),
             protocol: Some(*protocol),
             port: Some(*port).filter(|port| *port != Request::usual_port(*protocol)),
-            method: None,
             call,
-            environment: None,
             session: self.session(thread),
-            reuses: None,
+            ..Request::new(id.clone(), host.clone().into())
         };
         self.infer(Step::Request(Box::new(request)), &[inferred]);
         ExpectedReview {

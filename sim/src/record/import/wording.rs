@@ -159,7 +159,7 @@ impl FileError {
             None if warning.contains("failed to read rules file") => code.and(Some(Op::Read))?,
             None => code.and(Some(Op::Open))?,
         };
-        Some(Self { op, errno: Errno::ALL.iter().copied().find(|errno| Some(errno.code()) == code) })
+        Some(Self { op, errno: Errno::FAILURES.iter().copied().find(|errno| Some(errno.code()) == code) })
     }
 }
 

@@ -97,15 +97,11 @@ impl<'a> JournalReader<'a> {
         let request = &self.journal.requests[who];
         let target = request.target.clone();
         let step = Step::Request(Box::new(Request {
-            id: name(who),
-            host: target.host.into(),
             protocol: Some(target.protocol),
             port: Some(target.port),
             method: target.method.filter(|method| method != "GET"),
-            call: None,
             environment: target.environment,
-            session: None,
-            reuses: None,
+            ..Request::new(name(who), target.host.into())
         }));
         match (request.owner, &request.left) {
             (Some(owner), _) => {

@@ -2,14 +2,14 @@
 //!
 //! It has dice of its own, so the rest of a workload is drawn as on the other tier.
 
-use std::num::NonZeroU32;
 use std::time::Duration;
 
 use permitsim_checker::read::Host;
 use permitsim_engine::network::Protocol;
 
-use super::{race_of, take};
-use crate::scenario::{Dns, Hold, HostName, Latency, Link, Located, Name, Op, Span, Step};
+use super::{hold, race_of, take};
+use crate::scenario::{Dns, HostName, Latency, Link, Located, Name, Op, Span, Step};
+use crate::search::grammar::addresses::{self, Class};
 use crate::simulator::run::Run;
 use crate::simulator::world::Seeded;
 
@@ -20,16 +20,23 @@ pub(super) struct NetworkFaults {
 }
 
 impl NetworkFaults {
-    /// Two seeds in three have none.
+    /// Half of the seeds have none.
     pub(super) fn new(seed: u64) -> Option<Self> {
         let mut dice = Seeded::new(!seed);
-        dice.one_in(3).then_some(Self { dice, impaired: None, awaits_lookup: false })
+        dice.one_in(2).then_some(Self { dice, impaired: None, awaits_lookup: false })
     }
 
     /// Takes the step, or one like it, maybe after a change to a link.
     pub(super) fn take(&mut self, step: Step, run: &mut Run<'_>) {
         self.change().into_iter().for_each(|change| take(change, run));
         let step = self.vary(step, run);
+        if let Step::Request(request) = &step
+            && request.peers.origin_flaw.is_some_and(|flaw| flaw.prevents_a_connection())
+        {
+            // There is another address to try.
+            let addresses = (0..2 + self.dice.below(2)).map(|_| addresses::address(&mut self.dice, Class::Public));
+            take(Step::Dns(Dns { addresses: addresses.collect(), host: request.host.clone() }), run);
+        }
         if run.obstacle(&step).is_none() {
             take(step, run);
         }
@@ -41,8 +48,7 @@ impl NetworkFaults {
         let release = Step::Release(Located::made(Op::Lookup));
         if !self.awaits_lookup && self.dice.one_in(16) {
             self.awaits_lookup = true;
-            let nth = NonZeroU32::new(1 + self.dice.below(2) as u32);
-            take(Step::Hold(Box::new(Hold { op: Op::Lookup, nth, path: None, session: None })), run);
+            take(hold(Op::Lookup, 1 + self.dice.below(2) as u32), run);
         } else if self.awaits_lookup && run.obstacle(&release).is_none() {
             self.awaits_lookup = false;
             let waiting = run.state().clients.iter().filter(|client| client.heard.is_none());
@@ -54,8 +60,7 @@ impl NetworkFaults {
     }
 
     fn readdress(&mut self, host: Host) -> Step {
-        let address = *self.dice.pick(&[[192, 168, 0, 1], [93, 184, 215, 15], [93, 184, 215, 16]]);
-        Step::Dns(Dns { host: HostName::new(host.as_str()), addresses: vec![address.into()] })
+        Step::Dns(Dns { host: HostName::new(host.as_str()), addresses: addresses::answer(&mut self.dice) })
     }
 
     fn change(&mut self) -> Option<Step> {

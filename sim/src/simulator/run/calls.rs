@@ -59,6 +59,7 @@ impl Calls {
         spec.tool = step.tool.clone().unwrap_or_else(|| "exec_command".to_owned());
         spec.command = step.command.clone().unwrap_or_default();
         (spec.environment, spec.profile) = (step.environment.clone(), step.profile);
+        let runs = CallEvent::Runs { tool: spec.tool.clone(), command: spec.command.clone() };
         let handle = sessions.handle(session).expect("calls are made in sessions that are up").register_call(spec);
         let handle = handle.map_err(|error| error.to_string())?;
 
@@ -77,6 +78,7 @@ impl Calls {
         let (environment, profile) =
             (for_checker::environment(environment), step.profile.or(of_turn).map(for_checker::profile));
         world.observe(Event::CallBegan { call, name: step.id.value.clone(), session, environment, profile });
+        world.observe(Event::Call(call, runs));
         Ok(())
     }
 

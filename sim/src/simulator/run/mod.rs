@@ -88,7 +88,7 @@ impl<'a> Run<'a> {
             script,
             journal: journal::RunJournal::new(&world, script, semantics, detail),
             tasks: tasks::Tasks::new(heartbeat),
-            turmoil: (script.net == Net::Turmoil).then(|| Box::new(turmoil::Turmoil::new(&world))),
+            turmoil: (script.net == Net::Turmoil).then(|| Box::new(turmoil::Turmoil::new(&world, script))),
             sessions: sessions::Sessions::new(&world, script, semantics, evaluator),
             calls: calls::Calls::default(),
             commands: commands::Commands::default(),
@@ -167,6 +167,12 @@ impl<'a> Run<'a> {
 
     pub(crate) fn state(&self) -> &RunState {
         &self.journal.state
+    }
+
+    /// The text of the file that rules are saved to.
+    pub(crate) fn default_rules(&self) -> Option<String> {
+        let disk = &self.world.lock().disk;
+        String::from_utf8(disk.content(&disk.locate(None)).ok()?.bytes.clone()).ok()
     }
 
     pub(crate) fn reviews(&self) -> Reviews<'_> {

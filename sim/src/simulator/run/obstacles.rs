@@ -49,6 +49,10 @@ impl Run<'_> {
             }
             Step::Answer(reply) => self.reviews().delivery(request?, reply).err(),
             Step::Release(op) => unless(self.world.lock().faults.has_parked(op.value), "no such call is being held"),
+            Step::AppendLate(_) => unless(
+                self.world.lock().disk.takes_a_late_append(),
+                "no commit is between its rename and its `sync-dir`, or the old file's last line has no end",
+            ),
             Step::Lock(at) => {
                 let disk = &self.world.lock().disk;
                 unless(!disk.is_locked(&disk.locate(at.path.as_deref())), "the lock is taken")

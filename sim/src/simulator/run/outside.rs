@@ -31,6 +31,10 @@ impl OutsideEditor {
         let result = match step {
             Step::Write(new) => disk.edit(&disk.locate(new.path.as_deref()), |old| *old = bytes(new)),
             Step::Append(new) => disk.edit(&disk.locate(new.path.as_deref()), |old| old.extend(bytes(new))),
+            Step::AppendLate(text) => {
+                state.append_late(text);
+                return Ok(());
+            }
             Step::Truncate(cut) => {
                 let path = disk.locate(cut.path.as_deref());
                 disk.content(&path).and_then(|_| disk.edit(&path, |old| old.truncate(old.len().saturating_sub(cut.by))))
@@ -55,6 +59,11 @@ impl OutsideEditor {
             _ => unreachable!("{step} is not taken from outside"),
         };
         result?;
+        if let Step::Write(Content { path, mode: Some(mode), .. })
+        | Step::Append(Content { path, mode: Some(mode), .. }) = step
+        {
+            disk.open(&disk.locate(path.as_deref()))?.inode().set_mode(*mode);
+        }
         match step {
             Step::Write(Content { path, .. })
             | Step::Append(Content { path, .. })

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures_lite::future::block_on;
-use permitsim_checker::history::{Event, RuleFile, SessionEvent, SessionNo};
+use permitsim_checker::history::{Event, SessionEvent, SessionNo};
 use permitsim_checker::read::Rule;
 use permitsim_engine::network::Host;
 use permitsim_engine::ports::{Ports, RuleEvaluator};
-use permitsim_engine::rules::Policy;
+use permitsim_engine::rules::{ManagedRules, Policy};
 use permitsim_engine::semantics::Semantics;
 use permitsim_engine::{EnvironmentId, Session, SessionConfig, StartError, TurnConfig};
 
@@ -37,6 +37,7 @@ pub(crate) struct Sessions<'a> {
 /// A session whose start has begun, whatever has become of it.
 pub(super) struct Started {
     pub(super) name: Name,
+    config: Arc<SessionConfig>,
     pub(super) phase: Phase,
     /// The session that loaded the rules: this one, or its oldest ancestor. They crash together.
     pub(super) process: SessionNo,
@@ -95,6 +96,12 @@ impl<'a> Sessions<'a> {
         &self.all[session]
     }
 
+    /// Those that its `start` gave it in place of the scenario's.
+    pub(super) fn own_managed_rules(&self, session: SessionNo) -> Option<ManagedRules> {
+        let managed = &self.all[session].config.rules.managed;
+        (*managed != self.config.rules.managed).then(|| managed.clone())
+    }
+
     /// The latest of each name.
     pub(super) fn latest(&self) -> Vec<SessionNo> {
         self.named.values().copied().collect()
@@ -113,6 +120,7 @@ impl<'a> Sessions<'a> {
         &mut self,
         name: Name,
         parent: Option<SessionNo>,
+        managed: Option<&ManagedRules>,
         turmoil: Option<&Turmoil>,
     ) -> (SessionNo, Work) {
         let session = SessionNo::next_in(&self.all);
@@ -120,14 +128,20 @@ impl<'a> Sessions<'a> {
         let mut ports = Ports::new(machine.clone(), machine.clone());
         (ports.evaluator, ports.events) = (self.evaluator.clone(), machine.clone());
         turmoil.iter().for_each(|turmoil| turmoil.plug_in(&machine, &mut ports));
-        self.world.observe(Event::Loading { session, name: name.value.clone(), parent, shows_rules: true });
+        let mut config = self.config.clone();
+        managed.into_iter().for_each(|managed| Arc::make_mut(&mut config).rules.managed = managed.clone());
+        let sharing = parent.filter(|parent| self.all[*parent].config.rules.managed == config.rules.managed);
+        self.world.observe(Event::Loading { session, name: name.value.clone(), parent: sharing, shows_rules: true });
+        if let Some(managed) = managed.map(for_checker::managed) {
+            self.world.observe(Event::Session(session, SessionEvent::Managed { managed }));
+        }
         self.named.insert(name.clone(), session);
-        let process = parent.map_or(session, |parent| self.all[parent].process);
+        let process = sharing.map_or(session, |parent| self.all[parent].process);
         let (family, turn, memory) = Default::default();
-        self.all.push(Started { name, phase: Phase::Loading, process, family, turn, memory });
+        self.all.push(Started { name, config: config.clone(), phase: Phase::Loading, process, family, turn, memory });
         self.all[process].family.push(session);
 
-        let (config, parent) = (self.config.clone(), parent.and_then(|parent| self.handle(parent).cloned()));
+        let parent = parent.and_then(|parent| self.handle(parent).cloned());
         let work = Work::of(async move {
             TaskResult::Started(match parent {
                 Some(parent) => parent.start_child(config, ports).await,
@@ -159,6 +173,9 @@ impl<'a> Sessions<'a> {
             Some(listed) => turn.environments = listed.iter().map(|id: &EnvironmentId| (id.clone(), profile)).collect(),
             None => turn.environments[0].1 = profile,
         }
+        if let Some(own) = settings.profiles.as_ref().or(first.profiles.as_ref()) {
+            turn.environments.iter_mut().for_each(|(id, profile)| *profile = own.get(id).copied().unwrap_or(*profile));
+        }
         self.handle(session).expect("turns begin in sessions that are up").begin_turn(turn.clone());
         self.all[session].turn = Some(turn);
     }
@@ -167,12 +184,16 @@ impl<'a> Sessions<'a> {
     pub(super) fn set_policy(&self, handle: &Session, step: &EnvironmentPolicy) -> Result<SessionEvent, String> {
         let path = Path::new("rules");
         let for_engine = |text| Policy::new(vec![block_on(self.evaluator.evaluate(path, text))?]);
-        let evaluate = |text: &str| Some(for_checker::evaluate(&*self.evaluator, path, text));
-        let policy = step.rules.as_deref().map(for_engine).transpose().map_err(|error| error.to_string())?;
+        let text = step.rules.as_deref().or(step.managed.as_ref().map(|_| ""));
+        let managed = step.managed.clone().unwrap_or_default();
+        let policy = text.map(for_engine).transpose().map_err(|error| error.to_string())?;
         let environment = step.environment.clone().unwrap_or_default();
-        handle.set_environment_policy(environment.clone(), policy);
-        let policy = step.rules.clone().map(|text| Arc::new(RuleFile::read(text.into_bytes(), evaluate)));
-        Ok(SessionEvent::EnvironmentPolicy { environment: for_checker::environment(&environment), policy })
+        handle.set_environment_policy(environment.clone(), policy.map(|policy| policy.overlay(&managed.policy())));
+        Ok(SessionEvent::EnvironmentPolicy {
+            environment: for_checker::environment(&environment),
+            policy: text.map(|text| Arc::new(for_checker::rule_file(&*self.evaluator, path, text.into()))),
+            managed: for_checker::managed(&managed),
+        })
     }
 
     /// The sessions that die with this one, itself among them. Each must then be [buried](Self::bury).

@@ -9,6 +9,7 @@ use permitsim_checker::history::{
 };
 use permitsim_engine::Session;
 use permitsim_engine::network::NetworkRequest;
+use permitsim_engine::rules::ManagedRules;
 
 use super::answer::Delivery;
 use super::obstacles::NO_SESSION;
@@ -50,9 +51,13 @@ impl Run<'_> {
         match (&step.value, self.session_of(step), call, request) {
             (Step::Start(start), ..) => {
                 self.sessions.default = Some(start.name());
-                self.start(start.name(), start.parent.as_ref().and_then(|name| self.sessions.meant(Some(name))));
+                let parent = start.parent.as_ref().and_then(|name| self.sessions.meant(Some(name)));
+                self.start(start.name(), parent, start.managed.as_ref());
             }
-            (Step::Restart(_), Some(session), ..) => self.start(self.sessions.get(session).name.clone(), None),
+            (Step::Restart(_), Some(session), ..) => {
+                let managed = self.sessions.own_managed_rules(session);
+                self.start(self.sessions.get(session).name.clone(), None, managed.as_ref());
+            }
             (Step::Crash(crash), Some(session), ..) if crash.session.is_some() => self.crash(session),
             (Step::Crash(_), ..) => self.crash_all(),
             (Step::PowerLoss(loss), ..) => self.lose_power(loss),
@@ -108,6 +113,10 @@ impl Run<'_> {
             Step::Interrupt(_) => act(Session::interrupt_turn, SessionEvent::Interrupt),
             Step::Close(_) => act(Session::close, SessionEvent::Close),
             Step::StopProxy(_) => act(Session::stop_proxy, SessionEvent::StopProxy),
+            Step::CloseProxy(_) => {
+                world.observe(Event::Session(session, SessionEvent::CloseProxy));
+                self.turmoil().proxies.remove(&session);
+            }
             Step::EnvironmentPolicy(policy) => {
                 world.observe(Event::Session(session, self.sessions.set_policy(&handle, policy)?));
             }
@@ -174,6 +183,7 @@ impl Run<'_> {
     }
 
     pub(super) fn finish(&mut self, call: CallNo, after_exit: bool) {
+        self.world.observe(Event::Call(call, CallEvent::Finishing { after_exit }));
         self.launch(Actor::Finish(call), self.state().calls[call].session, self.calls.finisher(call, after_exit));
     }
 
@@ -185,9 +195,9 @@ impl Run<'_> {
     }
 
     /// A session that still has this name is killed first.
-    fn start(&mut self, name: Name, parent: Option<SessionNo>) {
+    fn start(&mut self, name: Name, parent: Option<SessionNo>, managed: Option<&ManagedRules>) {
         self.sessions.meant(Some(&name)).into_iter().for_each(|namesake| self.crash(namesake));
-        let (session, work) = self.sessions.start(name, parent, self.turmoil.as_deref());
+        let (session, work) = self.sessions.start(name, parent, managed, self.turmoil.as_deref());
         self.journal.read_log();
         self.launch(Actor::Start(session), session, work);
     }

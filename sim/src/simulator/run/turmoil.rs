@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use permitsim_checker::history::{ClientEvent, ClientNo, Departure, Event, HostRequest, Link, LinkChange, SessionNo};
+use permitsim_checker::history::{
+    ClientEvent, ClientFlaw, ClientNo, Departure, Event, HostRequest, Link, LinkChange, SessionNo,
+};
 use permitsim_checker::read::{Host, Protocol};
 use permitsim_engine::Session;
 use permitsim_engine::network::NetworkRequest;
 use permitsim_engine::ports::Ports;
 use permitsim_engine::proxy::{Credentials, Proxy, ProxyConfig};
 
-use crate::scenario::{Request, Step};
+use crate::scenario::{Request, Script, Step};
 use crate::simulator::state::RunState;
-use crate::simulator::world::net::{Hosts, Network, Sending};
+use crate::simulator::world::net::{Hosts, Login, Network, Sending};
 use crate::simulator::world::{Machine, World};
 
 pub(super) struct Turmoil {
@@ -23,12 +25,15 @@ pub(super) struct Turmoil {
     pub(super) proxies: BTreeMap<SessionNo, Proxy>,
     /// By client, until they are withdrawn or dropped.
     credentials: Vec<Option<Credentials>>,
+    config: ProxyConfig,
 }
 
 impl Turmoil {
-    pub(super) fn new(world: &World) -> Self {
-        let (proxies, credentials) = Default::default();
-        Self { world: world.clone(), hosts: Some(Hosts::new()), network: Network::new(world), proxies, credentials }
+    pub(super) fn new(world: &World, script: &Script) -> Self {
+        let (proxies, credentials, mut config): (_, _, ProxyConfig) = Default::default();
+        config.connections = script.proxy_connections.map_or(config.connections, u16::from);
+        let (hosts, network) = (Some(Hosts::new()), Network::new(world));
+        Self { world: world.clone(), hosts, network, proxies, credentials, config }
     }
 
     pub(super) fn plug_in(&self, machine: &Machine, ports: &mut Ports) {
@@ -37,7 +42,7 @@ impl Turmoil {
     }
 
     pub(super) fn start_proxy(&mut self, session: SessionNo, handle: &Session) {
-        let started = futures_lite::future::block_on(Proxy::start(handle, ProxyConfig::default()));
+        let started = futures_lite::future::block_on(Proxy::start(handle, self.config));
         self.proxies.insert(session, started.expect("each session has a port of its own"));
     }
 
@@ -58,6 +63,9 @@ impl Turmoil {
     ) -> Option<Option<&'static str>> {
         let unless = |fine: bool, obstacle| Some((!fine).then_some(obstacle));
         match step {
+            Step::Request(_) | Step::CloseProxy(_) if state.sessions[session?].has_closed_its_proxy => {
+                Some(Some("its session's proxy is closed"))
+            }
             Step::Disconnect(name) => {
                 unless(self.network.is_connected(state.client_named(name)?), "its connection is closed")
             }
@@ -120,8 +128,11 @@ impl Turmoil {
         }
         let (name, reuses) = (step.id.value.clone(), step.reuses.as_ref().and_then(|name| state.client_named(name)));
         let credentials = self.proxies[&session].credentials(stamps.call, stamps.environment);
-        self.network.send(Sending { name, session, target, credentials: &credentials, reuses });
-        self.credentials.push(Some(credentials));
+        let other = self.credentials.iter().rev().flatten().next();
+        let login = Login::new(&credentials, other, step.peers.client_flaw);
+        self.network.send(Sending { name, session, target, login, peers: step.peers.clone(), reuses });
+        self.credentials
+            .push(Some(credentials).filter(|_| step.peers.client_flaw != Some(ClientFlaw::ExpiredCredentials)));
     }
 }
 

@@ -68,6 +68,16 @@ impl Seeded {
         &options[self.below(options.len())]
     }
 
+    /// One of the words of a list that spaces part.
+    pub(crate) fn word<'a>(&mut self, list: &'a str) -> &'a str {
+        self.any(list.split_whitespace()).unwrap_or_default()
+    }
+
+    /// Something, in one case out of `odds`.
+    pub(crate) fn sometimes<T>(&mut self, odds: usize, make: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.one_in(odds).then(|| make(self))
+    }
+
     /// One of the items, if there are any.
     pub(crate) fn any<T>(&mut self, mut items: impl Iterator<Item = T> + Clone) -> Option<T> {
         items.nth(self.below(items.clone().count()))

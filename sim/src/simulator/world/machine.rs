@@ -8,7 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use permitsim_checker::history::{
-    Actor, Event, Op, PortResult, RequestEvent, Role, SessionEvent, SessionNo, WorldEvent,
+    Actor, Event, Op, PortResult, Report, RequestEvent, Role, SessionEvent, SessionNo, WorldEvent,
 };
 use permitsim_engine::Event as EngineEvent;
 use permitsim_engine::network::Host;
@@ -17,6 +17,8 @@ use permitsim_engine::review::{Answer, Asked, HookVerdict, Review};
 
 use super::faults::{Injection, PortCall};
 use super::{World, WorldState};
+use crate::scenario::for_checker::reviewer;
+use crate::scenario::word_for;
 use crate::simulator::events;
 
 /// What a name resolves to unless a `dns` step says otherwise. Nothing is ever sent there.
@@ -148,16 +150,33 @@ impl EventSink for Machine {
         let of_session = |event| self.world.observe(Event::Session(self.session, event));
         let of_request = |event| self.world.observe_of_request(event);
         let assign = |role, generation| of_request(RequestEvent::RoleAssigned { role, generation });
+        let report = |report| of_request(RequestEvent::Reported { report });
+        if let EngineEvent::Owner { request, .. }
+        | EngineEvent::Waiter { request, .. }
+        | EngineEvent::Queued { request, .. }
+        | EngineEvent::CommitEnded { request, .. }
+        | EngineEvent::Reviewed { request, .. }
+        | EngineEvent::Blocked { request, .. }
+        | EngineEvent::TurnInterrupted { request, .. } = event
+        {
+            self.world.lock().identify(self.session, request);
+        }
         match event {
             EngineEvent::Owner { generation, .. } => assign(Role::Owner, generation.number()),
             EngineEvent::Waiter { generation, .. } => assign(Role::Waiter, generation.number()),
             EngineEvent::Queued { .. } => of_request(RequestEvent::Queued),
-            EngineEvent::CommitEnded { outcome, .. } => {
+            EngineEvent::CommitEnded { outcome, rule, .. } => {
+                report(Report::CommitEnded { rule: events::rule(rule) });
                 of_request(RequestEvent::Save { outcome: events::commit_outcome(outcome), rule: None });
             }
             EngineEvent::Warning(text) => of_session(SessionEvent::Warning { text }),
             EngineEvent::Notice(text) => of_session(SessionEvent::Notice { text }),
-            // The world sees reviews and refusals for itself.
+            EngineEvent::Reviewed { by, answer, tool, .. } => {
+                report(Report::Reviewed { by: reviewer(by), with: word_for(&answer), tool })
+            }
+            EngineEvent::Blocked { refusal, target, .. } => report(events::blocked(refusal, &target)),
+            EngineEvent::TurnInterrupted { .. } => report(Report::TurnInterrupted),
+            // The proxy's own events come through its network interface.
             _ => {}
         }
     }

@@ -22,7 +22,8 @@ pub(crate) use chooser::{Chooser, Runnable, Seeded};
 pub(crate) use executor::{Executor, TaskNo};
 pub(crate) use faults::PortCall;
 pub(crate) use machine::Machine;
-use permitsim_checker::history::{Actor, Cause, Entry, Event, RequestEvent, RequestNo, SessionNo};
+use permitsim_checker::history::{Actor, Cause, Entry, Event, RequestEvent, RequestNo, SessionNo, WorldEvent};
+use permitsim_engine::RequestId;
 use permitsim_engine::network::Host;
 use permitsim_engine::ports::{BoxFuture, RuleEvaluator};
 
@@ -51,6 +52,8 @@ pub(crate) struct WorldState {
     watcher: watcher::RuleFileWatcher,
     rechecks: BTreeMap<SessionNo, rechecks::Rechecks>,
     requests: u32,
+    /// Whom the engine's ids have stood for.
+    request_ids: BTreeMap<(SessionNo, RequestId), RequestNo>,
     ids: u128,
 }
 
@@ -70,6 +73,7 @@ impl World {
             watcher: watcher::RuleFileWatcher::new(script, evaluator),
             rechecks: BTreeMap::new(),
             requests: 0,
+            request_ids: BTreeMap::new(),
             ids: 0,
         })))
     }
@@ -99,10 +103,24 @@ impl WorldState {
         }
     }
 
+    /// An event that names this id comes from the request that is moving.
+    fn identify(&mut self, session: SessionNo, id: RequestId) {
+        if let Some(request) = self.actor.request().filter(|_| !self.cut_off) {
+            assert_eq!(*self.request_ids.entry((session, id)).or_insert(request), request, "two requests go by {id:?}");
+        }
+    }
+
     /// Gives out the next number for a request. Its `Requested` must be the next one in the log.
     pub(crate) fn number_request(&mut self) -> RequestNo {
         self.requests += 1;
         RequestNo(self.requests - 1)
+    }
+
+    /// Somebody writes to the file that a commit has just replaced.
+    pub(crate) fn append_late(&mut self, text: &str) {
+        self.disk.append_late(text.as_bytes());
+        let lines = Arc::new(self.watcher.read("rules", text.as_bytes()));
+        self.observe(Event::World(WorldEvent::LateAppend { lines }));
     }
 
     /// Logs how the rule files have changed since the last look.

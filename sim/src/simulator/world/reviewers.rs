@@ -62,6 +62,7 @@ impl World {
                 .reviews
                 .insert(request, OpenReview { by, review: review.clone(), progress: AnswerState::Open(None) });
             state.observe(Event::Request(request, events::prompt(reviewer(by), review)));
+            state.observe(Event::Request(request, events::shown(review)));
             request
         };
         let _withdrawal = Withdrawal { world: self, request };

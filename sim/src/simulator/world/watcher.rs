@@ -34,6 +34,11 @@ impl RuleFileWatcher {
             let is_replaced = inode(&self.cached).is_some_and(|old| inode(&cached) != Some(old));
             let cause = if cause == Cause::Edit && is_replaced { Cause::Replacement } else { cause };
             tell(WorldEvent::File { path: path.clone(), content: self.reading(&cached, path), cause });
+            let [old, attributes] =
+                [&self.cached, &cached].map(|files| files.get(path).map(WatchedFile::attributes).unwrap_or_default());
+            if old != attributes {
+                tell(WorldEvent::Attributes { path: path.clone(), attributes });
+            }
             changed.insert(path);
         }
         changed.extend(differences(&self.durable, &durable));
@@ -60,12 +65,15 @@ impl RuleFileWatcher {
         files
     }
 
+    pub(super) fn read(&self, path: &str, bytes: &[u8]) -> RuleFile {
+        for_checker::rule_file(&*self.evaluator, Path::new(path), bytes.to_vec())
+    }
+
     fn reading(&self, files: &Files, path: &str) -> Option<Arc<RuleFile>> {
-        let evaluate = |text: &str| Some(for_checker::evaluate(&*self.evaluator, Path::new(path), text));
         Some(match files.get(path)? {
             WatchedFile::BrokenLink => Arc::new(RuleFile::broken_link()),
             WatchedFile::File { content, .. } => {
-                content.reading.get_or_init(|| Arc::new(RuleFile::read(content.bytes.clone(), evaluate))).clone()
+                content.reading.get_or_init(|| Arc::new(self.read(path, &content.bytes))).clone()
             }
         })
     }

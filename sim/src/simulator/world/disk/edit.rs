@@ -24,6 +24,16 @@ impl Disk {
         Ok(())
     }
 
+    /// Whether a rename has just replaced a file that ends with a whole line.
+    pub(crate) fn takes_a_late_append(&self) -> bool {
+        self.replaced.as_ref().is_some_and(|old| old.cached().bytes.last().is_none_or(|last| *last == b'\n'))
+    }
+
+    /// With no sync, as Codex appends.
+    pub(crate) fn append_late(&self, bytes: &[u8]) {
+        self.replaced.iter().for_each(|old| old.append(bytes));
+    }
+
     pub(crate) fn open_anywhere(&mut self, path: &str) -> io::Result<Handle> {
         self.create_parents(path)?;
         self.open(path)

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, MutexGuard, OnceLock};
 use std::task::{Context, Poll, Waker};
 
-use permitsim_checker::history::RuleFile;
+use permitsim_checker::history::{Attributes, RuleFile};
 use permitsim_engine::ports::{FileId, FileKind, Metadata};
 
 use super::View;
@@ -30,13 +30,21 @@ impl FileContent {
 
 /// What stands at the path of a rule file.
 pub(crate) enum WatchedFile {
-    File { inode: u64, content: Arc<FileContent> },
+    File { inode: u64, content: Arc<FileContent>, attributes: Attributes },
     BrokenLink,
 }
 
 impl WatchedFile {
     pub(crate) fn inode(&self) -> Option<u64> {
         if let Self::File { inode, .. } = self { Some(*inode) } else { None }
+    }
+
+    pub(crate) fn attributes(&self) -> Attributes {
+        if let Self::File { attributes, .. } = self {
+            *attributes
+        } else {
+            Attributes { is_link: true, ..Attributes::default() }
+        }
     }
 }
 
@@ -52,11 +60,11 @@ impl PartialEq for WatchedFile {
 
 pub(crate) struct Inode {
     number: u64,
-    mode: u32,
     state: Lock<InodeState>,
 }
 
 struct InodeState {
+    mode: u32,
     cached: Arc<FileContent>,
     /// As long as `cached` or shorter: the engine can only append, and outside edits are synced at once.
     durable: Arc<FileContent>,
@@ -72,6 +80,7 @@ impl Inode {
     pub(super) fn new(number: u64, mode: u32) -> Arc<Self> {
         let empty = Arc::<FileContent>::default();
         let state = InodeState {
+            mode,
             cached: empty.clone(),
             durable: empty,
             stranded: 0..0,
@@ -80,7 +89,7 @@ impl Inode {
             holder: None,
             waiters: Vec::new(),
         };
-        Arc::new(Self { number, mode, state: Lock::new(state) })
+        Arc::new(Self { number, state: Lock::new(state) })
     }
 
     fn state(&self) -> MutexGuard<'_, InodeState> {
@@ -94,18 +103,26 @@ impl Inode {
     }
 
     pub(crate) fn metadata(&self) -> Metadata {
-        Metadata::new(FileId { device: 1, inode: self.number }, FileKind::Regular, self.mode)
+        Metadata::new(FileId { device: 1, inode: self.number }, FileKind::Regular, self.state().mode)
+    }
+
+    pub(crate) fn set_mode(&self, mode: u32) {
+        self.state().mode = mode;
     }
 
     pub(crate) fn cached(&self) -> Arc<FileContent> {
         self.state().cached.clone()
     }
 
-    pub(super) fn watch(&self, view: View) -> WatchedFile {
+    pub(super) fn watch(&self, view: View, is_link: bool) -> WatchedFile {
         let mut state = self.state();
         state.watched = true;
         let content = if view == View::Cached { &state.cached } else { &state.durable };
-        WatchedFile::File { inode: self.number, content: content.clone() }
+        WatchedFile::File {
+            inode: self.number,
+            content: content.clone(),
+            attributes: Attributes { mode: state.mode, is_link },
+        }
     }
 
     pub(super) fn is_watched(&self) -> bool {

@@ -26,13 +26,16 @@ pub(crate) struct Disk {
     inodes: u64,
     /// Whether any rule file may look different since this was last taken.
     changed: bool,
+    /// The file that the latest rename replaced, until a directory is synced.
+    replaced: Option<Arc<Inode>>,
 }
 
 impl Disk {
     /// A disk with nothing on it but an empty, durable `home`.
     pub(crate) fn new(home: &str, sector: Option<NonZeroUsize>) -> Self {
         let sector = sector.map_or(512, NonZeroUsize::get);
-        let mut disk = Self { tree: Tree::new(), home: home.to_owned(), sector, inodes: 0, changed: false };
+        let mut disk =
+            Self { tree: Tree::new(), home: home.to_owned(), sector, inodes: 0, changed: false, replaced: None };
         disk.create_dir_all(home).expect("nothing is in the way on an empty disk");
         disk.sync_entry(home);
         disk
@@ -54,7 +57,11 @@ impl Disk {
     }
 
     pub(crate) fn list(&self, path: &str) -> io::Result<Vec<OsString>> {
-        Ok(self.tree.names(self.tree.dir(path, View::Cached)?, View::Cached, |_| true).map(OsString::from).collect())
+        let names = self.tree.names(self.tree.dir(path, View::Cached)?, View::Cached, |_| true);
+        let mut names: Vec<_> = names.map(OsString::from).collect();
+        // A real folder is listed in no order, so nothing may count on one.
+        names.reverse();
+        Ok(names)
     }
 
     pub(crate) fn metadata(&self, path: &str) -> io::Result<Metadata> {
@@ -141,6 +148,7 @@ impl Disk {
             (Some(Node::Dir(_)), _) | (_, Some(Node::Dir(_))) => return fail(libc::EISDIR),
             _ => {}
         }
+        self.replaced = if let Some(Node::File(old)) = &to.node { Some(old.clone()) } else { None };
         self.tree.link(&from, None);
         self.tree.link(&to, from.node.clone());
         self.changed = true;
@@ -162,6 +170,7 @@ impl Disk {
     pub(crate) fn sync_dir(&mut self, path: &str) -> io::Result<()> {
         let dir = self.tree.dir(path, View::Cached)?;
         self.changed |= self.tree.sync(dir);
+        self.replaced = None;
         Ok(())
     }
 
@@ -171,7 +180,7 @@ impl Disk {
         let Ok(dir) = self.tree.dir(dir, view) else { return false };
         for name in self.tree.names(dir, view, |name| name.len() > ".rules".len() && name.ends_with(".rules")) {
             match self.tree.walk(dir, name, view).map(|place| place.node) {
-                Ok(Some(Node::File(inode))) => show(name, inode.watch(view)),
+                Ok(Some(Node::File(inode))) => show(name, inode.watch(view, self.tree.is_link(dir, name, view))),
                 Ok(Some(_)) => {}
                 Ok(None) | Err(_) => show(name, WatchedFile::BrokenLink),
             }

@@ -158,6 +158,10 @@ impl Tree {
         names.filter(move |name| view == View::Cached || dir.get(name, view).is_some())
     }
 
+    pub(super) fn is_link(&self, dir: DirNo, name: &str, view: View) -> bool {
+        matches!(self.dirs[dir.0].get(name, view), Some(Node::Symlink(_)))
+    }
+
     pub(super) fn path_of(&self, mut dir: DirNo, name: &str) -> String {
         let mut names: Vec<&str> = Some(name).filter(|name| !name.is_empty()).into_iter().collect();
         while dir != ROOT {

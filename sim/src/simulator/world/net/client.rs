@@ -1,32 +1,22 @@
-//! The clients: each speaks HTTP, `CONNECT` or SOCKS5 to a proxy, sends its origin one request, and says what it heard.
+//! A client's connection to a proxy: it carries one exchange, or in plain HTTP one after another.
 
 use std::cell::Cell;
 use std::io;
-use std::net::IpAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use permitsim_checker::history::{ClientEvent, ClientNo, ClientResponse, Event, HostRequest, SessionNo};
+use permitsim_checker::history::{ClientEvent, ClientNo, ClientResponse, Event, SessionNo};
 use permitsim_checker::read::Protocol;
-use permitsim_engine::proxy::Credentials;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::AsyncBufReadExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use turmoil::net::TcpStream;
 
+use super::exchange::ClientOrder;
 use super::hosts::Side;
-use super::origin::{BUFFER, MARK, read_head};
+use super::message::buffered;
 use super::ports::proxy_port;
-use super::traffic::{Client, Connection, HangUp, SharedTraffic, number_of};
+use super::traffic::{Connection, HangUp, SharedTraffic, number_of};
 use crate::simulator::world::World;
-
-type Stream = BufReader<TcpStream>;
-
-pub(super) struct ClientOrder {
-    client: Client,
-    user: String,
-    password: String,
-}
 
 /// The run's handle on one connection.
 #[derive(Clone)]
@@ -85,14 +75,16 @@ async fn converse(
     traffic.lock().connections.push(connection);
     let stream = TcpStream::connect((Side::Sessions.address(), proxy_port(session))).await?;
     assert_eq!(number_of(stream.local_addr()?), number, "turmoil gives out ports in order");
-    let mut stream = BufReader::with_capacity(BUFFER, stream);
+    let mut stream = buffered(stream);
     loop {
-        hear(match order.client.target.protocol {
+        let heard = match order.client.target.protocol {
             Protocol::Http => order.http(&mut stream).await?,
             Protocol::Https => order.connect(&mut stream).await?,
             _ => order.socks(&mut stream).await?,
-        });
-        if order.client.target.protocol != Protocol::Http {
+        };
+        let stays_open = order.leaves_the_connection_fit(&heard);
+        hear(heard);
+        if !stays_open {
             return Ok(());
         }
         let closed = async { stream.fill_buf().await.ok().and(None) };
@@ -101,91 +93,4 @@ async fn converse(
         waiting.set(Some(order.client.number));
         traffic.lock().connections[number].client = order.client.clone();
     }
-}
-
-impl ClientOrder {
-    pub(super) fn new(client: Client, credentials: &Credentials) -> Self {
-        Self { client, user: credentials.user().to_owned(), password: credentials.password().to_owned() }
-    }
-
-    async fn http(&self, stream: &mut Stream) -> io::Result<ClientResponse> {
-        let method = self.client.target.method.as_deref().unwrap_or("GET");
-        let head = self.head(method, &format!("http://{}/{}", self.authority(), self.client.number.0));
-        stream.write_all(head.as_bytes()).await?;
-        let (response, length) = self.read_response(stream).await?;
-        if method != "HEAD" {
-            stream.read_exact(&mut vec![0; length]).await?;
-        }
-        Ok(response)
-    }
-
-    /// The tunnel's bytes go out ahead of the answer, so that the proxy has them while it holds the request.
-    async fn connect(&self, stream: &mut Stream) -> io::Result<ClientResponse> {
-        stream.write_all((self.head("CONNECT", &self.authority()) + &self.payload()).as_bytes()).await?;
-        match self.read_response(stream).await?.0 {
-            ClientResponse::Http(200, _) => Ok(self.read_response(stream).await?.0),
-            refusal => Ok(refusal),
-        }
-    }
-
-    async fn socks(&self, stream: &mut Stream) -> io::Result<ClientResponse> {
-        let counted = |text: &str| [&[text.len() as u8], text.as_bytes()].concat();
-        let login = [vec![1], counted(&self.user), counted(&self.password)].concat();
-        if exchange(stream, &[5, 1, 2]).await? != [5, 2] || exchange(stream, &login).await? != [1, 0] {
-            return Ok(ClientResponse::Unauthorized);
-        }
-        let command = if self.client.target.protocol == Protocol::Socks5Tcp { 1 } else { 3 };
-        let host = match self.client.target.host.as_str().parse() {
-            Ok(IpAddr::V4(address)) => [&[1][..], &address.octets()].concat(),
-            Ok(IpAddr::V6(address)) => [&[4][..], &address.octets()].concat(),
-            Err(_) => [vec![3], counted(self.client.target.host.as_str())].concat(),
-        };
-        let request = [&[5, command, 0][..], &host, &self.client.target.port.to_be_bytes()].concat();
-        let [_, reply, ..] = exchange::<10>(stream, &request).await?;
-        if reply != 0 {
-            return Ok(ClientResponse::Socks(reply));
-        }
-        stream.write_all(self.payload().as_bytes()).await?;
-        Ok(self.read_response(stream).await?.0)
-    }
-
-    fn authority(&self) -> String {
-        let HostRequest { host, port, .. } = &*self.client.target;
-        if host.as_str().contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
-    }
-
-    fn head(&self, method: &str, target: &str) -> String {
-        let (host, login) = (self.authority(), BASE64_STANDARD.encode(format!("{}:{}", self.user, self.password)));
-        format!("{method} {target} HTTP/1.1\r\nHost: {host}\r\nProxy-Authorization: Basic {login}\r\n\r\n")
-    }
-
-    fn payload(&self) -> String {
-        format!("GET /{} HTTP/1.1\r\n\r\n", self.client.number.0)
-    }
-
-    /// Reads a head. Also returns the length of the body behind it.
-    async fn read_response(&self, stream: &mut Stream) -> io::Result<(ClientResponse, usize)> {
-        let (head, mut headers) = (read_head(stream).await?, [httparse::EMPTY_HEADER; 8]);
-        let mut response = httparse::Response::new(&mut headers);
-        let Some(status) = response.parse(&head).ok().and(response.code) else {
-            return Ok((ClientResponse::Garbled, 0));
-        };
-        let field = |name: &str| {
-            let header = response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name))?;
-            str::from_utf8(header.value).ok()
-        };
-        let heard = match field(MARK) {
-            Some(number) if number.parse() == Ok(self.client.number.0) => ClientResponse::Origin,
-            Some(_) => ClientResponse::Garbled,
-            None => ClientResponse::Http(status, field("x-proxy-error").map(str::to_owned)),
-        };
-        Ok((heard, field("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)))
-    }
-}
-
-async fn exchange<const N: usize>(stream: &mut Stream, message: &[u8]) -> io::Result<[u8; N]> {
-    let mut answer = [0; N];
-    stream.write_all(message).await?;
-    stream.read_exact(&mut answer).await?;
-    Ok(answer)
 }

@@ -5,8 +5,10 @@
 //! changes nothing, no tick is spent on waiting, and a schedule can name every choice.
 
 mod client;
+mod exchange;
 mod hosts;
 mod links;
+mod message;
 mod origin;
 mod ports;
 mod traffic;
@@ -14,9 +16,11 @@ mod traffic;
 use std::sync::Arc;
 use std::time::Duration;
 
-use permitsim_checker::history::{ClientNo, Event, HostRequest, Link, LinkChange, SessionNo, WorldEvent};
-use permitsim_engine::proxy::Credentials;
+use permitsim_checker::history::{
+    ClientEvent, ClientNo, Departure, Event, HostRequest, Link, LinkChange, SessionNo, WorldEvent,
+};
 
+pub(crate) use exchange::Login;
 pub(crate) use hosts::{Hosts, Side};
 pub(crate) use ports::Interface;
 
@@ -52,10 +56,14 @@ impl Network {
     }
 
     /// Starts a client. It acts in the network's next move.
-    pub(crate) fn send(&mut self, sent: Sending<'_>) {
-        let Sending { name, session, target, credentials, reuses } = sent;
+    pub(crate) fn send(&mut self, sent: Sending) {
+        let Sending { name, session, target, login, peers, reuses } = sent;
         let (client, target) = (ClientNo::next_in(&self.connections), Arc::new(target));
         self.world.observe(Event::Sent { client, name: name.clone(), session, target: target.clone(), reuses });
+        peers
+            .client_flaw
+            .into_iter()
+            .for_each(|flaw| self.world.observe(Event::Client(client, ClientEvent::Misbehaves { flaw })));
         let connection = match reuses {
             Some(earlier) => self.connections[earlier].clone(),
             None => {
@@ -64,7 +72,9 @@ impl Network {
                 connection
             }
         };
-        connection.order(client::ClientOrder::new(Client { number: client, name, target }, credentials));
+        let client = Client { number: client, name, target, peers };
+        self.traffic.lock().clients.push(client.clone());
+        connection.order(exchange::ClientOrder { world: self.world.clone(), client, login });
         self.connections.push(connection);
     }
 
@@ -84,13 +94,17 @@ impl Network {
     pub(crate) fn change(&mut self, link: Link, how: LinkChange) {
         self.world.observe(Event::World(WorldEvent::Link { link, how }));
         self.links.change(link, how);
-        if how == LinkChange::Reset {
-            let traffic = self.traffic.lock();
-            let of_clients =
-                self.connections.iter().map(|connection| &connection.hang_up).filter(|_| link == Link::Clients);
-            let crossing = traffic.dials.iter().filter(|dial| [Link::Origins, dial.link()].contains(&link));
-            of_clients.chain(crossing.map(|dial| &dial.hang_up)).for_each(|hang_up| hang_up.reset());
+        if how != LinkChange::Reset {
+            return;
         }
+        let clients = (0..self.connections.len() as u32).map(ClientNo).filter(|_| link == Link::Clients);
+        for client in clients.filter(|client| self.is_connected(*client)) {
+            self.reset(client);
+            self.world.observe(Event::Client(client, ClientEvent::Left { how: Departure::Disconnected }));
+        }
+        let traffic = self.traffic.lock();
+        let crossing = traffic.dials.iter().filter(|dial| [Link::Origins, dial.link()].contains(&link));
+        crossing.for_each(|dial| dial.hang_up.reset());
     }
 
     pub(crate) fn impaired_links(&self) -> Vec<Link> {
@@ -131,10 +145,11 @@ impl Network {
 }
 
 /// What a client is to ask for.
-pub(crate) struct Sending<'a> {
+pub(crate) struct Sending {
     pub(crate) session: SessionNo,
     pub(crate) name: Arc<str>,
     pub(crate) target: HostRequest,
-    pub(crate) credentials: &'a Credentials,
+    pub(crate) login: Login,
+    pub(crate) peers: crate::scenario::Peers,
     pub(crate) reuses: Option<ClientNo>,
 }

@@ -7,7 +7,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use permitsim_checker::history::{Actor, ClientEvent, Departure, Event, RequestEvent, RequestKind, SessionNo};
+use permitsim_checker::history::{
+    Actor, ClientEvent, Departure, Event, OriginFlaw, ProxyReport, RequestEvent, RequestKind, SessionNo,
+};
 use permitsim_engine::network::Host;
 use permitsim_engine::ports::{BoxFuture, EventSink, IoFuture, Listener, Net, Spawn, Stream};
 use permitsim_engine::{Ending, Event as EngineEvent};
@@ -36,12 +38,20 @@ impl Interface {
         self.machine.world.observe(Event::Client(client, event));
     }
 
+    /// What keeps the proxy from connecting for the client that it is serving.
+    fn obstacle(&self) -> Option<OriginFlaw> {
+        let mut traffic = self.traffic.lock();
+        let Client { number, peers, .. } = traffic.served().client.clone();
+        let flaw = peers.origin_flaw.filter(|flaw| flaw.prevents_a_connection())?;
+        (traffic.thwarted.insert(number) || !peers.first_address_only).then_some(flaw)
+    }
+
     /// From here on, the connection's task acts for the request. What it is about comes from the client.
     fn arrive(&self) {
         let (mut traffic, mut state) = (self.traffic.lock(), self.machine.world.lock());
         let (connection, request) = (traffic.served(), state.number_request());
         (connection.request, state.actor) = (Some(request), Actor::Request(request));
-        let Client { number, name, target } = connection.client.clone();
+        let Client { number, name, target, .. } = connection.client.clone();
         let (session, kind) = (self.machine.session, RequestKind::Host(target));
         state.observe(Event::Requested { request, name, session, kind, client: Some(number) });
     }
@@ -69,6 +79,14 @@ impl Net for Interface {
 
     fn connect(&self, origin: SocketAddr) -> IoFuture<'_, Box<dyn Stream>> {
         Box::pin(async move {
+            if let Some(flaw) = self.obstacle() {
+                self.observe_of_client(ClientEvent::OriginFails { origin, flaw });
+                return match flaw {
+                    OriginFlaw::Refused => Err(io::ErrorKind::ConnectionRefused.into()),
+                    OriginFlaw::Unreachable => Err(io::ErrorKind::NetworkUnreachable.into()),
+                    _ => std::future::pending().await,
+                };
+            }
             let hang_up = Arc::<HangUp>::default();
             {
                 let mut traffic = self.traffic.lock();
@@ -108,8 +126,14 @@ impl Spawn for Interface {
 
 impl EventSink for Interface {
     fn emit(&self, event: EngineEvent) {
+        let report = |report| self.observe_of_client(ClientEvent::ProxyReported { report });
         match event {
-            EngineEvent::Arrived { .. } => self.arrive(),
+            EngineEvent::Arrived { target, .. } => {
+                self.arrive();
+                report(events::arrived(&target));
+            }
+            EngineEvent::TurnedAway(_) => report(ProxyReport::TurnedAway),
+            EngineEvent::Unreachable { .. } => report(ProxyReport::Unreachable),
             EngineEvent::Left { ending, .. } => self.machine.world.observe_of_request(match ending {
                 Ending::Decided(verdict) => RequestEvent::Verdict(events::host_verdict(verdict)),
                 Ending::Disconnected => RequestEvent::Drop { how: Departure::Disconnected },

@@ -1,5 +1,6 @@
 //! Whose each connection is: what the three hosts know of each other without sending it.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, MutexGuard};
@@ -9,12 +10,16 @@ use tokio::sync::Notify;
 
 use super::hosts::FIRST_PORT;
 use crate::helpers::Lock;
+use crate::scenario::Peers;
 
 #[derive(Clone, Default)]
 pub(super) struct SharedTraffic(Arc<Lock<Traffic>>);
 
 #[derive(Default)]
 pub(super) struct Traffic {
+    pub(super) clients: Vec<Client>,
+    /// Those for whom an attempt to connect has been made to fail.
+    pub(super) thwarted: BTreeSet<ClientNo>,
     /// From clients to proxies, in the order of their ports.
     pub(super) connections: Vec<Connection>,
     /// From proxies to origins, likewise.
@@ -38,6 +43,7 @@ pub(super) struct Client {
     pub(super) number: ClientNo,
     pub(super) name: Arc<str>,
     pub(super) target: Arc<HostRequest>,
+    pub(super) peers: Peers,
 }
 
 pub(super) struct Dial {
