@@ -175,7 +175,7 @@ async fn a_change_in_place_is_kept_whenever_it_comes() {
             let home = Home::edited_before(moment, move |file| fs::write(file, &written));
             assert_eq!(home.add().await.0, CommitOutcome::Committed);
             assert_eq!((home.text(), home.count(Call::Rename)), (theirs + MAKE, renames));
-            assert!(home.fs.state.lock().unwrap().0.ends_with(&[Call::Rename, Call::SyncDir]));
+            assert!(home.fs.state.lock().unwrap().0.ends_with(&[Call::Rename, Call::SyncDir, Call::SyncDir]));
         }
     }
 }
@@ -231,7 +231,7 @@ async fn an_editor_that_empties_the_file_before_the_rename_and_fills_it_afterwar
             _ => Ok(()),
         });
         assert_eq!((home.add().await.0, home.text()), (CommitOutcome::Committed, [RM, PUSH, MAKE].concat()));
-        assert!(home.fs.state.lock().unwrap().0.ends_with(&[Call::Rename, Call::SyncDir]));
+        assert!(home.fs.state.lock().unwrap().0.ends_with(&[Call::Rename, Call::SyncDir, Call::SyncDir]));
     }
 }
 

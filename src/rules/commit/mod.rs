@@ -76,8 +76,18 @@ impl<'a> RulesFile<'a> {
     async fn add_atomically(&self, rule: &Amendment, line: &str) -> Result<(), Cause> {
         // Even if the directory was there: whoever made it may not have got this far.
         let home = parent(parent(self.path));
-        self.ports.fs.sync_dir(home).await.map_err(failed_to("sync directory", home))?;
-        atomic::commit(self, Edit::Add { rule, line }).await
+        let sync_home = || async { self.ports.fs.sync_dir(home).await.map_err(failed_to("sync directory", home)) };
+        sync_home().await?;
+        let edit = Edit::Add { rule, line };
+        let change = edit.name();
+        atomic::commit(self, edit).await?;
+        // Somebody may have made the directory anew since, without a sync. The first sync stays, because an error there
+        // leaves nothing in doubt.
+        sync_home().await.map_err(|cause| Cause::InDoubt {
+            cause: Box::new(cause.into()),
+            change,
+            at_risk: <_>::default(),
+        })
     }
 
     /// As Codex does it. A failure can leave part of the line behind, and success promises nothing about power loss.
