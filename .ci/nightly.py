@@ -22,6 +22,8 @@ from typing import Any, TypeVar
 ROOT: Path = Path(__file__).resolve().parent.parent
 # More than any night gets through, and small enough that every seed is exact as a JSON number.
 SEEDS_A_NIGHT: int = 10**11
+# Of the recorded scenarios. A release on which more are skipped has changed in some way.
+LEAST_LIVE_SCENARIOS: int = 50
 SEEDS_A_SCENARIO: int = 200
 # The share of cargo-mutants' mutants that the search catches, as docs/benchmarks.md has it.
 USUALLY_CAUGHT: float = 0.76
@@ -176,6 +178,32 @@ def sample(job: Job) -> None:
         job.problems.append(f"the search caught only {caught} of {tried} sampled mutants")
 
 
+def live(job: Job) -> None:
+    """Our engine must hold on its real ports. Codex has faults that we know of, so only news of it is a problem."""
+    seeds = ["--first-seed", str(job.night * SEEDS_A_NIGHT), "--seeds", str(SEEDS_A_NIGHT), "--shard", "{}/{}".format(*job.shard)]
+    explore_for(job.seconds / 5, job, "self", "--target", "self", *seeds)
+    for name, version in (("pinned", []), ("newest", ["latest"])):
+        installed = subprocess.run([ROOT / ".ci/codex", *version], stdout=subprocess.PIPE, text=True)
+        if installed.returncode != 0:
+            raise Broken(f"the {name} Codex could not be installed")
+        target, out = ["--target", installed.stdout.strip(), "--json"], job.reproducers / name
+        replayed = ask(job.permitsim, "replay", "builtin:recorded", *target)
+        found = ask(job.permitsim, "explore", *target, *seeds, "--time", f"{max(1, round(job.seconds * 2 / 5))}s", "--out", out)
+        (out / "scenarios.json").write_text(json.dumps(replayed))
+        ask(job.permitsim, "audit", "--json", "--out", out / "audit", out / "result.json", out / "scenarios.json")
+        job.evidence.setdefault("codex", {})[name] = {"target": found["target"], "runs": found["runs"], "audit": str(out / "audit")}
+        news = [f"{one['name']} failed" for one in replayed["scenarios"] if not one["ok"] and "skipped" not in one]
+        news += [f"seed {one['seed']}: {one['message']}" for one in found["model_differences"] if not one["listed_as"]]
+        passed = sum(one["ok"] for one in replayed["scenarios"])
+        news += [f"only {passed} recorded scenarios passed"] if passed < LEAST_LIVE_SCENARIOS else []
+        for one in (one for one in found["violations"] if one["reproduces"] and not one["in_model"]):
+            # A long story may meet a listed difference by chance. Once it is shrunk, it has only what it needs.
+            differences = ask(job.permitsim, "replay", one["scenario"], *target)["scenarios"][0]["model_differences"]
+            news += [] if any(it["listed_as"] for it in differences) else [f"{one['scenario']}: {one['message']}"]
+        news += [one["message"] for one in found["failures"]] + ([] if found["runs"] else ["nothing ran"])
+        job.problems += [f"on Codex {found['target']['version']}, {one}" for one in news]
+
+
 # Each with its share of the budget. Those that can finish early come first, and leave their time to the rest.
 PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
     "scenarios": (scenarios, 1),
@@ -184,6 +212,7 @@ PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
     "sample": (sample, 3),
     "exhaustive": (exhaustive, 2),
     "fuzz": (fuzz, 6),
+    "live": (live, 3),
     "turmoil": (lambda job: search(job, "--net", "turmoil"), 2),
     "search": (search, 4),
 }

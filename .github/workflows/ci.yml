@@ -8,10 +8,14 @@ permissions:
 jobs:
   run:
     runs-on: ubuntu-latest
-    container: rust:1.95-bookworm
+    container:
+      image: rust:1.95-bookworm
+      # Live runs need FUSE and user namespaces.
+      options: --privileged
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
+      - run: echo 0 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns || true
       - run: .ci/run
 
   # The container above has no way to get actionlint.

@@ -12,7 +12,10 @@ jobs:
   search:
     name: ${{ matrix.part }} ${{ matrix.shard }} of ${{ matrix.of }}
     runs-on: ubuntu-latest
-    container: rust:1.95-bookworm
+    container:
+      image: rust:1.95-bookworm
+      # Live runs need FUSE and user namespaces.
+      options: --privileged
     timeout-minutes: 120
     strategy:
       fail-fast: false
@@ -32,10 +35,12 @@ jobs:
           - { part: loom, shard: 1, of: 1 }
           - { part: mutants, shard: 1, of: 2 }
           - { part: mutants, shard: 2, of: 2 }
+          - { part: live, shard: 1, of: 1 }
           - { part: sample, shard: 1, of: 1 }
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: echo 0 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns || true
       # A cache cannot be overwritten, so each night saves its own and starts from the latest.
       - if: matrix.part == 'fuzz'
         uses: actions/cache/restore@v4

@@ -96,7 +96,7 @@ impl Checker {
     }
 
     /// Whether the history has the kinds of event that the invariant needs.
-    pub(crate) fn can_observe(&self, invariant: Invariant) -> bool {
+    pub fn can_observe(&self, invariant: Invariant) -> bool {
         match invariant {
             Invariant::NoAllowAfterFailedCommit
             | Invariant::AllowHasConsent

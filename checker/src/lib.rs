@@ -52,5 +52,6 @@ pub mod internal {
     pub use crate::checker::{Checker, CommitStatus, Finding};
     pub use crate::file::{HistoryWriter, Verifier};
     pub use crate::invariants::{FailedCommitCase, FailedCommitCounts};
+    pub use crate::ledger::ONLY_FILE;
     pub use crate::shape::{Shape, basename, shape};
 }

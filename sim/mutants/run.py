@@ -26,7 +26,7 @@ HERE: Path = Path(__file__).resolve().parent
 # Small batches first: most bugs fall at once, and this is a debug build.
 BATCH_ENDS: tuple[int, ...] = (200, 1_000, 3_000, 8_000)
 # A test that only falls short of its floor, or cannot run, has not seen the bug.
-NO_CATCH: tuple[str, ...] = ("cases were judged", "was never judged", "could not be confined")
+NO_CATCH: tuple[str, ...] = ("cases were judged", "was never judged", "could not be confined", "skipped: ")
 
 
 class Layer(StrEnum):
@@ -35,10 +35,11 @@ class Layer(StrEnum):
     LOOM = "loom"
     PROPERTIES = "properties"
     FUZZ = "fuzz"
+    LIVE = "live"
 
 
 SEARCH_FLAGS: dict[Layer, list[str]] = {Layer.SEARCH: [], Layer.TURMOIL: ["--net", "turmoil"]}
-TEST_FILES: dict[Layer, str] = {Layer.LOOM: "models", Layer.PROPERTIES: "properties", Layer.FUZZ: "corpus"}
+TEST_FILES: dict[Layer, str] = {Layer.LOOM: "models", Layer.PROPERTIES: "properties", Layer.FUZZ: "corpus", Layer.LIVE: "live"}
 
 
 @dataclass(frozen=True)

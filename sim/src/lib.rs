@@ -27,7 +27,9 @@ mod audit;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod codex;
 mod helpers;
+mod live;
 #[cfg(feature = "cli")]
 mod policy;
 pub mod record;

@@ -1,7 +1,7 @@
 //! From the lines of a history file to the checker's entries.
 //!
-//! A history whose first event is `simulator` is seen from inside, and may have every kind of event. Any other is an
-//! engine's own log, and has only those that any engine can write.
+//! A history whose first event is `simulator` is seen from inside, and one whose first is `live` from outside. Both may
+//! have every kind of event. Any other is an engine's own log, and has only those that any engine can write.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -46,6 +46,7 @@ pub(super) struct Reader<'a> {
     /// Not yet taken.
     pub(super) findings: Vec<Finding>,
     names: Names,
+    is_a_log: bool,
     evaluate: &'a dyn Fn(&str) -> Option<Evaluated>,
     /// Most starts show the same text as the one before.
     latest_rules: Option<(String, Arc<RuleFile>)>,
@@ -60,6 +61,7 @@ impl<'a> Reader<'a> {
             checker: Checker::new(View::Outside, semantics, Settings::default()),
             findings: Vec::new(),
             names: Names::default(),
+            is_a_log: true,
             evaluate,
             latest_rules: None,
             at: Duration::ZERO,
@@ -86,12 +88,13 @@ impl<'a> Reader<'a> {
             return Err("this event follows `end`; give each history a file".to_owned());
         } else if ledger.now >= u64::from(u32::MAX) {
             return Err(format!("this is past the limit of {} events; split the history", u32::MAX));
-        } else if kind == "simulator" && ledger.now == 0 {
-            self.checker =
-                Checker::new(View::Inside, ledger.semantics, optional(&line, "settings")?.unwrap_or_default());
+        } else if matches!(&*kind, "simulator" | "live") && ledger.now == 0 {
+            let view = if kind == "live" { View::Outside } else { View::Inside };
+            self.checker = Checker::new(view, ledger.semantics, optional(&line, "settings")?.unwrap_or_default());
+            self.is_a_log = false;
             return Ok(());
-        } else if ledger.view == View::Inside {
-            return self.read_from_inside(&kind, line);
+        } else if !self.is_a_log {
+            return self.read_any_event(&kind, line);
         }
         let Some((_, fields)) = LOG_EVENTS.iter().find(|(known, _)| *known == kind) else {
             let known: Vec<_> = LOG_EVENTS.iter().map(|(known, _)| *known).collect();
@@ -109,7 +112,7 @@ impl<'a> Reader<'a> {
         self.findings.extend(self.checker.observe(&Entry { at: self.at, actor: self.actor, event }));
     }
 
-    fn read_from_inside(&mut self, kind: &str, line: Line) -> Result<(), String> {
+    fn read_any_event(&mut self, kind: &str, line: Line) -> Result<(), String> {
         self.at = optional(&line, "at")?.unwrap_or_default();
         self.actor = match optional::<NamedActor>(&line, "actor")? {
             // A request that arrives on a connection acts before it has a number.

@@ -1,4 +1,4 @@
-//! From the simulator's entries to the lines of a history file.
+//! From the entries of a simulated or a live run to the lines of a history file.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::names::NamedActor;
 use super::{FORMAT, Header};
-use crate::history::{Actor, Command, Entry, Event, HostRequest, Patch, RequestKind, SessionEvent};
+use crate::history::{Actor, Command, Entry, Event, HostRequest, Patch, RequestKind, SessionEvent, View};
 use crate::read::{EnvironmentId, Profile, Semantics, Settings};
 
-/// Writes a history that is seen from inside.
+/// Writes a history that may have every kind of event.
 pub struct HistoryWriter<W> {
     out: W,
     /// Unless they are the defaults.
@@ -61,6 +61,7 @@ struct Written<'a, T> {
 #[serde(tag = "event", rename_all = "kebab-case")]
 enum Introduction<'a> {
     Simulator,
+    Live,
     Loading,
     Copy { from: &'a str, to: &'a str },
     Call { environment: &'a EnvironmentId, profile: Option<Profile> },
@@ -72,10 +73,17 @@ enum Introduction<'a> {
 
 impl<W: Write> HistoryWriter<W> {
     /// Writes the header.
-    pub fn new(mut out: W, engine: String, semantics: Semantics, settings: Settings) -> io::Result<Self> {
-        serde_json::to_writer(&mut out, &Header { format: FORMAT, engine, semantics: Some(semantics) })?;
+    pub fn new(
+        mut out: W,
+        engine: String,
+        view: View,
+        semantics: Option<Semantics>,
+        settings: Settings,
+    ) -> io::Result<Self> {
+        serde_json::to_writer(&mut out, &Header { format: FORMAT, engine, semantics })?;
         writeln!(out)?;
-        write_line(&mut out, Introduction::Simulator, Links { settings: Some(&settings), ..Links::default() })?;
+        let first = if view == View::Inside { Introduction::Simulator } else { Introduction::Live };
+        write_line(&mut out, first, Links { settings: Some(&settings), ..Links::default() })?;
         let (sessions, requests, calls, clients) = Default::default();
         let settings = Some(settings).filter(|settings| *settings != Settings::default());
         Ok(Self { out, settings, sessions, requests, calls, clients })

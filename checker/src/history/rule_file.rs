@@ -119,7 +119,7 @@ impl RuleFile {
         self.executables.as_deref()
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         self.bytes.as_deref().unwrap_or_default()
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Direction, Moment, RequestFacts, RuleChange};
 use crate::history::{CommitOutcome, Op, PortResult, RequestNo, RuleFile, SessionNo};
-use crate::read::{Append, Rule};
+use crate::read::{Append, Rule, read_rules};
 
 /// An attempt to save a rule. What rests on it holds it, so it outlives the request that asked for it.
 pub(crate) struct Attempt {
@@ -68,6 +68,8 @@ pub(crate) struct Commit {
     pub(super) second_edit: Option<Option<Arc<RuleFile>>>,
     /// The rules that others have appended while it ran, whether or not the file had them already.
     pub(super) appended: Vec<Rule>,
+    /// The bytes of the latest edit, if that only appended.
+    pub(super) last_appended: Vec<u8>,
     /// An edit has left its file damaged.
     pub(super) met_damage: bool,
     /// The path that it opened.
@@ -129,6 +131,7 @@ impl Commit {
             has_renamed: false,
             second_edit: None,
             appended: Vec::new(),
+            last_appended: Vec::new(),
             met_damage: false,
             file: None,
             interference: Interference::default(),
@@ -159,6 +162,16 @@ impl Commit {
         let is_as_they_left_it = theirs.as_ref().is_some_and(|file| file.has(&change.rule)) == is_added;
         (is_as_they_left_it || is_added && (self.met_damage || self.appended.contains(&change.rule)))
             && (!is_own || !is_added && self.interference.spoiled)
+    }
+
+    /// Whether a rule of the second edit is gone only because its bytes, which `file` has kept, now stand behind the damage
+    /// that the first did. In a damaged file, a call of several lines is no rule.
+    pub(super) fn hides_second_edit(&self, rule: &Rule, file: Option<&RuleFile>) -> bool {
+        let keeps_its_bytes = |file: &RuleFile| file.is_damaged() && file.bytes().ends_with(&self.last_appended);
+        self.second_edit.is_some()
+            && self.met_damage
+            && file.is_some_and(keeps_its_bytes)
+            && read_rules(&self.last_appended).rules.contains(rule)
     }
 
     /// Lines that are carried over behind damage may not read as the rules that they were.

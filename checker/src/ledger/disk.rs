@@ -15,7 +15,7 @@ use crate::history::{Actor, Cause, RequestNo, RuleFile, View};
 use crate::read::{Health, Rule, read_rules};
 
 /// Seen from outside, the rules are one file of this name.
-pub(crate) const ONLY_FILE: &str = "rules";
+pub const ONLY_FILE: &str = "rules";
 
 #[derive(Default)]
 pub(crate) struct Disk {
@@ -27,6 +27,8 @@ pub(crate) struct Disk {
     /// What a rename has undone, by file. Until that file is synced, a power loss can undo it again.
     at_risk: BTreeMap<Arc<str>, BTreeSet<Rule>>,
     power_was_lost: bool,
+    /// Whether the history has said what is durable. If one from outside does not, all that is on disk counts as that.
+    shows_syncs: bool,
     /// Whose commit made the latest rename.
     pub(super) renamer: Option<RequestNo>,
     /// A commit's file has been replaced under it. Until none is under way, the lock keeps no two apart.
@@ -182,7 +184,8 @@ impl Ledger {
             let is_odd = new.is_some_and(|file| file.health() != Health::Sound || file.is_on_trust());
             commit.interference.spoiled |= has_rule(old) && !has_rule(new) || is_odd;
             let appended = new.and_then(|new| new.bytes().strip_prefix(old.map_or(&[][..], RuleFile::bytes)));
-            let appended = read_rules(appended.unwrap_or_default()).rules;
+            commit.last_appended = appended.unwrap_or_default().to_vec();
+            let appended = read_rules(&commit.last_appended).rules;
             if commit.has_renamed && commit.interference.edits > 0 {
                 commit.second_edit = Some(content.cloned());
                 // A rule that the rename brought back is rightly there once somebody has appended it again.
@@ -229,7 +232,9 @@ impl Ledger {
                 change.author = Author::Window;
                 commit.overwritten.push(change.clone());
                 self.disk.at_risk.entry(change.file.clone()).or_default().insert(change.rule.clone());
-            } else if commit.restores_second_edit(&change) {
+            } else if commit.restores_second_edit(&change)
+                || commit.hides_second_edit(&change.rule, self.disk.files.get(&change.file).map(Arc::as_ref))
+            {
                 change.author = Author::Editor;
             }
             if change.author == Author::Editor {
@@ -280,7 +285,7 @@ impl Ledger {
         let presence = self.disk.rules.entry(rule.clone()).or_default();
         presence.files.push(file.clone());
         justifications.into_iter().for_each(|justification| push(&mut presence.justifications, justification));
-        if self.view == View::Outside && is_given && rule.restricts() {
+        if self.view == View::Outside && !self.disk.shows_syncs && is_given && rule.restricts() {
             self.consequences.push(Consequence::Durable { file: file.clone(), rule: rule.clone() });
         }
     }
@@ -311,7 +316,8 @@ impl Ledger {
         self.consequences.push(Consequence::RuleChanged(change));
         self.disk.expected.remove(rule);
         self.disk.accept(rule);
-        self.consequences.extend(rule.restricts().then(|| Consequence::Durable { file, rule: rule.clone() }));
+        let is_durable = rule.restricts() && !self.disk.shows_syncs;
+        self.consequences.extend(is_durable.then(|| Consequence::Durable { file, rule: rule.clone() }));
     }
 
     pub(super) fn lose_sight_of_disk(&mut self) {
@@ -331,6 +337,7 @@ impl Ledger {
     }
 
     pub(super) fn change_durable_file(&mut self, path: &Arc<str>, content: Option<Arc<RuleFile>>) {
+        self.disk.shows_syncs = true;
         let old = match &content {
             Some(content) => self.disk.durable.insert(path.clone(), content.clone()),
             None => self.disk.durable.remove(path),

@@ -15,6 +15,7 @@ pub(crate) enum Layer {
     Loom,
     Fuzz,
     Histories,
+    Live,
     /// They test the other layers, and count no cases of their own.
     #[strum(to_string = "planted bugs", serialize = "planted-bugs", serialize = "mutants")]
     PlantedBugs,
@@ -33,6 +34,9 @@ impl Layer {
             Self::Loom => "Every order of threads in small races. It sees no disk and no clock.",
             Self::Fuzz => "Generated text and bytes, for the parsers and the engine.",
             Self::Histories => "What an engine logged of itself. Whatever it left out of its log is not judged.",
+            Self::Live => {
+                "Scenarios and random stories on a real program, judged from outside. It samples, so it can miss."
+            }
             Self::PlantedBugs => "Regression tests of the checks: known mistakes, which the search was tuned to find.",
         }
     }

@@ -1,6 +1,7 @@
 //! What an audit runs when it is given no results. They pass through JSON, so that they are read like any others.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use permitsim_engine::ports::RuleEvaluator;
@@ -8,11 +9,14 @@ use permitsim_engine::semantics::Semantics;
 use serde::Serialize;
 
 use super::Results;
+use crate::helpers::parallel;
+use crate::live::Target;
 use crate::replay::{Replay, ReplayDocument};
 use crate::scenario::{Net, Scenario};
 use crate::search::{Bounds, Explore};
 
 const SEEDS: u64 = 20_000;
+const LIVE_SEEDS: u64 = 120;
 const SEEDS_ON_TURMOIL: u64 = 1_000;
 /// With a second preemption the exhaustive scenarios would take the whole minute.
 const BOUNDS: Bounds = Bounds { faults: 1, preemptions: 1 };
@@ -45,6 +49,25 @@ pub(crate) fn perform(
         all.push(read_back(&name, &explore.run_with_progress(|runs| progress(&name, runs)))?);
     }
     Ok(all)
+}
+
+/// The same on a real program: the built-in scenarios that were written for it, and then generated stories.
+pub(crate) fn perform_live(
+    target: &Target,
+    evaluator: &Arc<dyn RuleEvaluator>,
+    time: Duration,
+    progress: impl Fn(&str, u64) + Sync,
+) -> anyhow::Result<Vec<Results>> {
+    let (began, done) = (Instant::now(), AtomicU64::new(0));
+    let mut scenarios = Scenario::builtin();
+    scenarios.retain(|scenario| scenario.semantics() == target.semantics());
+    let outcomes = parallel::map(&scenarios, parallel::three_jobs_to_two_cores(), |scenario| {
+        progress("the built-in scenarios", done.fetch_add(1, Ordering::Relaxed));
+        Replay::new(scenario).target(target.clone()).evaluator(evaluator.clone()).run()
+    });
+    let explore = Explore::live(target, 0..LIVE_SEEDS).time(time.saturating_sub(began.elapsed()).max(LEAST_TIME));
+    let found = explore.run_with_progress(|runs| progress("the search", runs));
+    Ok(vec![read_back("the built-in scenarios", &ReplayDocument::of(&outcomes))?, read_back("the search", &found)?])
 }
 
 fn read_back(name: &str, result: &impl Serialize) -> anyhow::Result<Results> {

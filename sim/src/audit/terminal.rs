@@ -23,6 +23,9 @@ impl Audit {
             .iter()
             .try_for_each(|semantics| write!(out, "; semantics {}", Text(semantics)))?;
         writeln!(out)?;
+        for target in self.merged.live.iter().map(|runs| &runs.target) {
+            writeln!(out, "target {}, SHA-256 {}", Text(target), Text::brief(&target.sha256, 64))?;
+        }
         for (layer, extent) in self.shown_extents() {
             writeln!(out, "{layer:14}{}", extent.unwrap_or("not run"))?;
         }

@@ -8,20 +8,26 @@ use anyhow::Context;
 use indicatif::{HumanCount, ProgressBar};
 use permitsim_engine::semantics::Semantics;
 
+use super::live::TargetArgs;
 use super::semantics::SemanticsArgs;
 use super::{Status, output, searching};
 use crate::audit::pages::FILES;
 use crate::audit::{Audit, MergedResults, Requirement, Results, own_runs};
 use crate::helpers::files::{self, Readers};
 use crate::helpers::{Text, shell};
+use crate::live::Target;
 use crate::policy::evaluator;
 use crate::scenario::semantics::semantics_flags;
+
+const TIME: Duration = Duration::from_secs(50);
+const LIVE_TIME: Duration = Duration::from_secs(240);
 
 /// Report how hard each invariant was tested, and what breaks it
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   permitsim audit                                   run the checks, in under a minute
-  permitsim audit --semantics codex --out codex     what does Codex's behaviour break?
+  permitsim audit --target codex                    the same for the Codex that is installed, in under five
+  permitsim audit --semantics codex --out codex     what does our model of Codex break?
   permitsim audit shard-*.json                      merge the results of `explore --json`
   permitsim audit target/nightly/*.json             the nightly's, with loom, fuzzers and planted bugs
   permitsim audit verified.json                     the result of `verify --json`, for any engine
@@ -30,24 +36,27 @@ use crate::scenario::semantics::semantics_flags;
 It exits 1 if a claim was violated or never exercised. With too little evidence it says INCOMPLETE, and exits 0.")]
 pub(super) struct Args {
     /// Results of `explore`, `replay` or `verify` with `--json`, or of the nightly [default: run the scenarios and searches now]
-    #[arg(value_name = "RESULT.json")]
+    #[arg(value_name = "RESULT.json", conflicts_with = "target")]
     results: Vec<PathBuf>,
 
     /// Where index.html, audit.json and junit.xml go
     #[arg(long, value_name = "DIR", default_value = "permitsim-audit")]
     out: PathBuf,
 
-    /// Cut its own searches short after about this long
-    #[arg(long, value_name = "DURATION", value_parser = searching::duration, default_value = "50s", conflicts_with = "results")]
-    time: Duration,
+    /// Cut its own searches short after about this long [default: 50s, or 4m with --target]
+    #[arg(long, value_name = "DURATION", value_parser = searching::duration, conflicts_with = "results")]
+    time: Option<Duration>,
 
     /// Exit 1 unless the audit is `complete`, or unless this layer was run: scenarios, search, turmoil, exhaustive, loom,
-    /// fuzz, histories or planted-bugs. May be repeated
+    /// fuzz, histories, live or planted-bugs. May be repeated
     #[arg(long, value_name = "complete|LAYER", value_delimiter = ',')]
     require: Vec<Requirement>,
 
     #[command(flatten)]
     semantics: SemanticsArgs,
+
+    #[command(flatten)]
+    target: TargetArgs,
 
     /// Print audit.json
     #[arg(long)]
@@ -61,12 +70,13 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     // A bad result leaves no folder behind, and a bad folder is found before the long runs.
     let given: Vec<_> = args.results.iter().map(|path| Results::read(path)).collect::<Result<_, _>>()?;
     let given = (!given.is_empty()).then(|| merge(given)).transpose()?;
+    let target = args.target.find()?;
     output::prepare_folder(&args.out, &FILES).with_context(cannot_write)?;
     let merged = match given {
         Some(merged) => merged,
-        None => merge(run_checks(semantics, args.time)?)?,
+        None => merge(run_checks(semantics, target.as_ref(), args.time)?)?,
     };
-    let audit = Audit::of(merged, &args.require.iter().copied().collect(), command(args, semantics));
+    let audit = Audit::of(merged, &args.require.iter().copied().collect(), command(args, semantics, target.as_ref()));
 
     for (name, content) in FILES.iter().zip(audit.files()?) {
         files::write(&args.out.join(name), content.as_bytes(), Readers::Anybody).with_context(cannot_write)?;
@@ -81,18 +91,22 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     Ok(if audit.ok { Status::Held } else { Status::Failed })
 }
 
-fn run_checks(semantics: Semantics, time: Duration) -> anyhow::Result<Vec<Results>> {
+fn run_checks(semantics: Semantics, target: Option<&Target>, time: Option<Duration>) -> anyhow::Result<Vec<Results>> {
     searching::print_only_the_first_panic();
     let bar = ProgressBar::new_spinner();
     let progress = |name: &str, runs| bar.set_message(format!("{name}: {} runs", HumanCount(runs)));
-    let results = own_runs::perform(semantics, &evaluator::evaluator(), time, progress);
+    let results = match target {
+        Some(target) => own_runs::perform_live(target, &evaluator::evaluator(), time.unwrap_or(LIVE_TIME), progress),
+        None => own_runs::perform(semantics, &evaluator::evaluator(), time.unwrap_or(TIME), progress),
+    };
     bar.finish_and_clear();
     results
 }
 
 /// The one that makes this report again.
-fn command(args: &Args, semantics: Semantics) -> String {
+fn command(args: &Args, semantics: Semantics, target: Option<&Target>) -> String {
     let mut command = "permitsim audit".to_owned();
+    command.extend(target.map(|target| target.id.flag()));
     if semantics != Semantics::STRICT {
         command += &semantics_flags(semantics);
     }

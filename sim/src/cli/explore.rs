@@ -13,6 +13,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use permitsim_engine::semantics::Semantics;
 use signal_hook::consts::SIGINT;
 
+use super::live::TargetArgs;
 use super::searching::{duration, print_only_the_first_panic};
 use super::semantics::SemanticsArgs;
 use super::{Status, output};
@@ -21,6 +22,7 @@ use crate::scenario::{Net, Scenario};
 use crate::search::{Bounds, Explore, SeedRange, Shard};
 
 const DEFAULT_SEEDS: u64 = 10_000;
+const DEFAULT_LIVE_SEEDS: u64 = 200;
 /// More than any `--time` gets through, and exact as a JSON number.
 const ENDLESS_SEEDS: u64 = 1_000_000_000_000;
 const MOST_JOBS: usize = 1024;
@@ -32,9 +34,10 @@ const MOST_JOBS: usize = 1024;
   permitsim explore --set commit=live-first             what does that switch break?
   permitsim explore --net turmoil                       the same workloads, through the real proxy
   permitsim explore --time 10m --shard 2/8 --json       one machine's part of a nightly search
+  permitsim explore --target codex --time 5m            generated stories on the Codex that is installed
   permitsim explore --exhaustive builtin:allow_amendment_with_waiters")]
 pub(super) struct Args {
-    /// How many seeds to run [default: 10000, or with --time as many as fit]
+    /// How many seeds to run [default: 10000, 200 with --target, or with --time as many as fit]
     #[arg(long, value_name = "N")]
     seeds: Option<NonZeroU64>,
 
@@ -47,11 +50,11 @@ pub(super) struct Args {
     shard: Option<(u64, u64)>,
 
     /// How requests reach the engine: direct, or turmoil for the real proxy with clients and origins [default: direct]
-    #[arg(long, value_name = "TIER", value_parser = net, conflicts_with = "exhaustive")]
+    #[arg(long, value_name = "TIER", value_parser = net, conflicts_with_all = ["exhaustive", "target"])]
     net: Option<Net>,
 
     /// Visit every schedule, fault, cancellation and crash of this scenario, within the bounds
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["seeds", "first_seed", "shard"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["seeds", "first_seed", "shard", "target"])]
     exhaustive: Option<PathBuf>,
 
     /// The most faults in one run; a cancel or crash counts as one [default: 1]
@@ -66,7 +69,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     time: Option<Duration>,
 
-    /// How many threads [default: one for each core]
+    /// How many threads [default: one for each core, and half as many again with --target]
     #[arg(long, value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
 
@@ -76,6 +79,9 @@ pub(super) struct Args {
 
     #[command(flatten)]
     semantics: SemanticsArgs,
+
+    #[command(flatten)]
+    target: TargetArgs,
 
     /// Print one JSON document
     #[arg(long)]
@@ -102,7 +108,10 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         None => {
             let seeds = seeds(args)?;
             let planned = Some(seeds.end - seeds.start).filter(|_| args.time.is_none());
-            (Explore::seeds(seeds).semantics(args.semantics.over(Semantics::STRICT)), planned)
+            match args.target.find()? {
+                Some(target) => (Explore::live(&target, seeds), planned),
+                None => (Explore::seeds(seeds).semantics(args.semantics.over(Semantics::STRICT)), planned),
+            }
         }
     };
     explore = args.net.into_iter().fold(explore, Explore::net);
@@ -139,7 +148,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
 }
 
 fn seed_count(args: &Args) -> u64 {
-    args.seeds.map_or(if args.time.is_some() { ENDLESS_SEEDS } else { DEFAULT_SEEDS }, NonZeroU64::get)
+    let usual = if args.target.is_given() { DEFAULT_LIVE_SEEDS } else { DEFAULT_SEEDS };
+    args.seeds.map_or(if args.time.is_some() { ENDLESS_SEEDS } else { usual }, NonZeroU64::get)
 }
 
 fn seeds(args: &Args) -> anyhow::Result<Range<u64>> {

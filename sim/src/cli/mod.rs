@@ -8,6 +8,7 @@ mod evaluate;
 mod explain;
 mod explore;
 mod import;
+mod live;
 mod output;
 mod replay;
 mod rules;
@@ -23,6 +24,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+#[cfg(target_os = "linux")]
+use crate::live::rig;
 use crate::policy::evaluator;
 
 /// Replays and checks an AI agent's approval engine on a simulated clock and disk.
@@ -33,6 +36,7 @@ use crate::policy::evaluator;
     after_help = "Examples:
   permitsim replay builtin:net_allow_unwritable    one recorded session, event by event
   permitsim audit                                  check every invariant, and write a report
+  permitsim audit --target codex                   the same for the Codex that is installed
   permitsim explain -- bash -lc 'make test'        will this prompt, and why?
   permitsim help replay                            a command's flags and examples
 
@@ -58,6 +62,9 @@ enum Command {
     Completions(completions::Args),
     #[command(name = evaluator::SUBCOMMAND, hide = true)]
     Evaluate(evaluate::Args),
+    #[cfg(target_os = "linux")]
+    #[command(name = crate::live::SUBCOMMAND, hide = true, subcommand)]
+    Rig(rig::Role),
 }
 
 /// How a subcommand that could do its work ended. One that could not returns an error, and exits 2.
@@ -71,9 +78,17 @@ enum Status {
     OfChild(u8),
 }
 
+fn command() -> Command {
+    #[cfg(target_os = "linux")]
+    if rig::is_called_as_a_shell() {
+        return Command::Rig(rig::Role::StandIn);
+    }
+    Cli::parse().command
+}
+
 /// The whole of the binary. It is public only for that, and no part of the library's API.
 pub fn main() -> ExitCode {
-    let result: anyhow::Result<Status> = match Cli::parse().command {
+    let result: anyhow::Result<Status> = match command() {
         Command::Replay(args) => replay::run(&args),
         Command::Explore(args) => explore::run(&args),
         Command::Verify(args) => verify::run(&args),
@@ -86,6 +101,8 @@ pub fn main() -> ExitCode {
         Command::Import(args) => import::run(&args),
         Command::Completions(args) => completions::run(&args),
         Command::Evaluate(args) => evaluate::run(args),
+        #[cfg(target_os = "linux")]
+        Command::Rig(role) => rig::play(&role).map(Status::OfChild),
     };
     match result {
         Ok(Status::Held) => ExitCode::SUCCESS,

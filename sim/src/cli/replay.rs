@@ -1,21 +1,22 @@
 //! `permitsim replay`: runs scenarios, and shows one as a timeline or many as a list.
 
 use std::io::{self, Write};
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anstyle::AnsiColor;
 use anyhow::{Context, ensure};
 use askama::Template;
-use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
+use indicatif::{ProgressBar, ProgressFinish};
 
+use super::live::TargetArgs;
 use super::semantics::SemanticsArgs;
 use super::{Status, output};
-use crate::helpers::Text;
 use crate::helpers::files::{self, Readers};
+use crate::helpers::{Text, parallel};
 use crate::policy::evaluator;
 use crate::replay::markup::ReplayPage;
-use crate::replay::{Outcome, Replay, ReplayDocument};
+use crate::replay::{Outcome, Replay, ReplayDocument, all_held};
 use crate::scenario::Scenario;
 
 /// Replay scenarios on a simulated clock and disk, checking every invariant after every event
@@ -26,7 +27,8 @@ use crate::scenario::Scenario;
   permitsim replay story.toml --semantics strict    what would have happened?
   permitsim replay story.toml --html story.html     as a picture, with a lane for each request
   permitsim replay story.toml --history run.jsonl   as a history, which can be verified later
-  permitsim replay scenarios/ --seeds 100           100 interleavings of each race")]
+  permitsim replay scenarios/ --seeds 100           100 interleavings of each race
+  permitsim replay builtin:recorded --target codex  on the Codex that is installed")]
 pub(super) struct Args {
     /// Scenario files, directories of them, or builtin:NAME [default: all the built-in scenarios]
     #[arg(value_name = "FILE|DIR")]
@@ -42,6 +44,9 @@ pub(super) struct Args {
 
     #[command(flatten)]
     semantics: SemanticsArgs,
+
+    #[command(flatten)]
+    target: TargetArgs,
 
     /// Also draw each run as a picture, in this HTML file
     #[arg(long, value_name = "FILE")]
@@ -77,24 +82,27 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         "a history is that of one run, but there are {} scenarios; name one",
         scenarios.len()
     );
-    let evaluator = evaluator::evaluator();
+    let (evaluator, target) = (evaluator::evaluator(), args.target.find()?);
     let progress = ProgressBar::new(scenarios.len() as u64).with_finish(ProgressFinish::AndClear);
-    let outcomes: Vec<_> = (scenarios.iter().progress_with(progress))
-        .map(|scenario| {
-            let replay = Replay::new(scenario).semantics(args.semantics.over(scenario.semantics()));
-            replay.seed(args.seed).seeds(args.seeds).evaluator(evaluator.clone()).run()
-        })
-        .collect();
+    let jobs = if target.is_some() { parallel::three_jobs_to_two_cores() } else { NonZeroUsize::MIN };
+    let outcomes = parallel::map(&scenarios, jobs, |scenario| {
+        let replay = Replay::new(scenario).semantics(args.semantics.over(scenario.semantics()));
+        let replay = target.iter().cloned().fold(replay, Replay::target);
+        let outcome = replay.seed(args.seed).seeds(args.seeds).evaluator(evaluator.clone()).run();
+        progress.inc(1);
+        outcome
+    });
+    drop(progress);
 
     if let Some(page) = &args.html {
         files::write(page, ReplayPage::of(&outcomes).render()?.as_bytes(), Readers::Anybody)
             .with_context(|| cannot_write("--html", page))?;
     }
     if let (Some(path), [only]) = (&args.history, &outcomes[..]) {
-        let history = only.replay.history().context("the run has no history")?;
+        let history = only.history().context("the run has no history")?;
         files::write(path, &history, Readers::Anybody).with_context(|| cannot_write("--history", path))?;
     }
-    let ok = outcomes.iter().all(Outcome::ok);
+    let ok = all_held(&outcomes);
     if args.json {
         output::json(&ReplayDocument::of(&outcomes))?;
     } else {
@@ -111,12 +119,21 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
 fn list(out: &mut impl Write, outcomes: &[Outcome]) -> io::Result<()> {
     let width = outcomes.iter().map(|outcome| outcome.name.chars().count()).max().unwrap_or(0).min(64);
     for outcome in outcomes {
-        let (colour, verdict) = if outcome.ok() { (AnsiColor::Green, "ok") } else { (AnsiColor::Red, "FAILED") };
+        let (colour, verdict) = match (outcome.ok(), outcome.skipped()) {
+            (true, _) => (AnsiColor::Green, "ok"),
+            (false, Some(_)) => (AnsiColor::Yellow, "skip"),
+            (false, None) => (AnsiColor::Red, "FAILED"),
+        };
         let (style, name, summary) = (colour.on_default(), Text(&outcome.name), Text(outcome.summary()));
         writeln!(out, "{style}{verdict:6}{style:#}  {name:width$}  {:016x}  {summary}", outcome.trace_hash)?;
     }
-    let failed: Vec<_> = outcomes.iter().filter(|outcome| !outcome.ok()).collect();
-    writeln!(out, "\n{} passed, {} failed", outcomes.len() - failed.len(), failed.len())?;
+    let (skipped, failed): (Vec<_>, Vec<_>) =
+        outcomes.iter().filter(|it| !it.ok()).partition(|it| it.skipped().is_some());
+    write!(out, "\n{} passed, {} failed", outcomes.len() - skipped.len() - failed.len(), failed.len())?;
+    match outcomes.iter().find_map(|outcome| outcome.live.as_ref()) {
+        Some(live) => writeln!(out, ", {} skipped; live on {}", skipped.len(), Text(&live.target))?,
+        None => writeln!(out)?,
+    }
     let worth_a_look = outcomes.iter().filter(|outcome| !outcome.violations.is_empty()).chain(outcomes).take(1);
     let shown = if failed.is_empty() { worth_a_look.collect() } else { failed };
     shown.iter().try_for_each(|outcome| writeln!(out, "see a timeline with: {}", Text(&outcome.repeat)))

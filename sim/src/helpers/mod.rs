@@ -2,6 +2,7 @@
 
 pub(crate) mod files;
 mod lock;
+pub(crate) mod parallel;
 pub(crate) mod shell;
 pub(crate) mod style;
 mod text;

@@ -12,10 +12,15 @@ use crate::simulator::run::Record;
 
 impl Outcome {
     pub(crate) fn judge(replay: Replay, record: Record) -> Self {
+        Self::judge_against(replay, record, |_| true)
+    }
+
+    /// A violation that the scenario foresees is missed only if the run `could_show` it.
+    pub(super) fn judge_against(replay: Replay, record: Record, could_show: impl Fn(Invariant) -> bool) -> Self {
         let (scenario, what_if) = (&replay.scenario, replay.is_what_if());
         let line = |offset| scenario.source.line(offset);
         let foreseen = &scenario.script.violations;
-        let is_imported = !scenario.script.transcripts.is_empty();
+        let is_imported = !scenario.script.transcripts.is_empty() && replay.target.is_none();
         // What would have happened is not what was recorded.
         let diverged = record.mismatches.iter().map(|(offset, _)| *offset).min();
         let agreed_until = if what_if { 0 } else { diverged.unwrap_or(usize::MAX) };
@@ -24,8 +29,8 @@ impl Outcome {
         let recorded =
             if is_imported && !what_if { recorded::violations(&scenario.script, evaluator) } else { Vec::new() };
         let is_recorded = |invariant: &&Invariant| recorded.iter().any(|found| found.invariant == **invariant);
-        let missing =
-            record.missing_violations(&foreseen.iter().filter(|it| !is_recorded(it)).copied().collect::<Vec<_>>());
+        let due: Vec<_> = foreseen.iter().filter(|it| !is_recorded(it) && could_show(**it)).copied().collect();
+        let missing = record.missing_violations(&due);
         let mut replayed: BTreeMap<_, _> = (record.violations.iter().enumerate())
             .filter_map(|(place, (invariant, offset, _))| {
                 Some(((*invariant, evidence::request_at(&scenario.script, (*offset)?)?.clone()), place))
@@ -103,6 +108,7 @@ impl Outcome {
             evaluated_on_trust: record.evaluated_on_trust,
             fault_coverage: record.fault_coverage,
             repeat: repeat_command(&replay),
+            live: None,
             replay,
         }
     }
@@ -112,7 +118,9 @@ fn repeat_command(replay: &Replay) -> String {
     let location = replay.scenario.location();
     let path = if location.starts_with('-') { format!("./{location}") } else { location.to_owned() };
     let mut command = format!("permitsim replay {}", shell::quote(&path));
-    if replay.is_what_if() {
+    if let Some(target) = &replay.target {
+        command += &target.id.flag();
+    } else if replay.is_what_if() {
         command += &crate::scenario::semantics::semantics_flags(replay.semantics);
     }
     command + &format!(" --seed {}", replay.seed)

@@ -4,6 +4,7 @@ mod document;
 mod evidence;
 mod excuses;
 mod judge;
+pub(crate) mod live;
 #[cfg(feature = "cli")]
 pub(crate) mod markup;
 mod narrative;
@@ -18,7 +19,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use document::ReplayDocument;
+pub(crate) use document::{ReplayDocument, all_held};
 pub use evidence::Evidence;
 pub(crate) use excuses::ExcuseCounter;
 pub use excuses::ExcuseGroup;
@@ -28,6 +29,7 @@ use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 
 use crate::helpers::watchdog::{self, Heartbeat, Stuck};
+use crate::live::Target;
 use crate::scenario::{Located, Name, Reply, Scenario, Step, With};
 use crate::simulator::run::{Detail, Record, Run, Setup};
 use crate::simulator::world::Seeded;
@@ -78,6 +80,7 @@ pub struct Replay {
     seeds: NonZeroU64,
     evaluator: Arc<dyn RuleEvaluator>,
     patience: Duration,
+    target: Option<Target>,
 }
 
 impl Replay {
@@ -90,6 +93,7 @@ impl Replay {
             seeds: NonZeroU64::MIN,
             evaluator: Arc::new(StarlarkEvaluator),
             patience: watchdog::PATIENCE,
+            target: None,
         }
     }
 
@@ -114,6 +118,11 @@ impl Replay {
         Self { evaluator, ..self }
     }
 
+    /// Runs the steps on this program, under whose semantics a scenario that was written for others is a "what if?".
+    pub(crate) fn target(self, target: Target) -> Self {
+        Self { semantics: target.semantics(), target: Some(target), ..self }
+    }
+
     /// Runs it. A panic in the engine or a stuck task is the outcome's failure.
     pub fn run(self) -> Outcome {
         let replay = self.clone();
@@ -126,14 +135,12 @@ impl Replay {
     }
 
     fn try_seeds(self, heartbeat: &Arc<Heartbeat>) -> Outcome {
-        let first = self.perform(heartbeat, Detail::Findings);
+        let (mut outcome, choices) = self.clone().try_seed(heartbeat);
         // A run that never consulted its seed is the same under every other.
-        let others = if first.choices == 0 { 0 } else { self.seeds.get() - 1 };
-        let mut outcome = Outcome::judge(self.clone(), first);
+        let others = if choices == 0 { 0 } else { self.seeds.get() - 1 };
         let (mut tried, mut other_excuses) = (1, ExcuseCounter::default());
         while tried <= others && outcome.ok() {
-            let next = self.clone().seed(self.seed.wrapping_add(tried));
-            let mut other = Outcome::judge(next.clone(), next.perform(heartbeat, Detail::Findings));
+            let (mut other, _) = self.clone().seed(self.seed.wrapping_add(tried)).try_seed(heartbeat);
             if !other.ok() {
                 std::mem::swap(&mut outcome, &mut other);
             }
@@ -141,6 +148,26 @@ impl Replay {
             tried += 1;
         }
         Outcome { seeds_tried: tried, excuses_under_other_seeds: other_excuses.groups(|seed| *seed), ..outcome }
+    }
+
+    /// Returns also how often the seed had a say.
+    fn try_seed(self, heartbeat: &Arc<Heartbeat>) -> (Outcome, u64) {
+        let Some(target) = self.target.clone() else {
+            let record = self.perform(heartbeat, Detail::Findings);
+            let choices = record.choices;
+            return (Outcome::judge(self, record), choices);
+        };
+        let unforeseen = self.is_what_if().then(|| {
+            let as_written =
+                Self::new(&self.scenario).evaluator(self.evaluator.clone()).perform(heartbeat, Detail::Findings);
+            let unasked =
+                as_written.names.requests.into_iter().zip(as_written.reviews).filter(|(_, reviews)| *reviews == 0);
+            unasked.map(|(name, _)| name.to_string()).collect()
+        });
+        let setup = live::LiveSetup { target, evaluator: self.evaluator.clone(), heartbeat: heartbeat.clone() };
+        let run = setup.run_and_compare(&self.scenario.script, self.seed, unforeseen);
+        let choices = run.record.choices;
+        (Outcome::judge_live(self, setup.target.id, run), choices)
     }
 
     pub(crate) fn is_what_if(&self) -> bool {
@@ -151,20 +178,6 @@ impl Replay {
     pub(crate) fn narrate(&self) -> Option<Record> {
         let replay = self.clone();
         watchdog::supervise(self.patience, move |heartbeat| replay.perform(&heartbeat, Detail::Story)).ok()
-    }
-
-    /// The same run again, as a history file.
-    #[cfg(any(feature = "cli", test))]
-    pub(crate) fn history(&self) -> std::io::Result<Vec<u8>> {
-        use crate::scenario::for_checker;
-
-        let record = self.narrate().ok_or_else(|| std::io::Error::other(watchdog::stuck(self.patience)))?;
-        let (mut history, engine) = (Vec::new(), concat!("permitsim ", env!("CARGO_PKG_VERSION")).to_owned());
-        let (semantics, settings) =
-            (for_checker::semantics(self.semantics), for_checker::settings(&self.scenario.script));
-        let mut writer = permitsim_checker::internal::HistoryWriter::new(&mut history, engine, semantics, settings)?;
-        record.events_seen().try_for_each(|entry| writer.write(entry))?;
-        Ok(history)
     }
 
     fn perform(&self, heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {

@@ -8,7 +8,7 @@ use anstyle::Style;
 use permitsim_checker::history::{
     Actor, Answer, CallEvent, Cause, ClientEvent, ClientNo, ClientResponse, CommitOutcome, Departure, Entry, Event,
     LinkChange, PortResult, RequestEvent, RequestKind, RequestNo, Reviewer, Role, RuleFile, SessionEvent, SessionNo,
-    WorldEvent,
+    View, WorldEvent,
 };
 use permitsim_checker::read::{Health, Rule, TurnSettings};
 
@@ -37,6 +37,7 @@ pub(super) struct Narrator<'a> {
     /// With a final slash.
     home: String,
     first_turn: TurnSettings,
+    view: View,
     /// Each approval's owner, by its request's session and its generation.
     owners: BTreeMap<(SessionNo, u64), RequestNo>,
     sessions_of_requests: Vec<SessionNo>,
@@ -45,11 +46,12 @@ pub(super) struct Narrator<'a> {
 }
 
 impl<'a> Narrator<'a> {
-    pub(super) fn new(names: &'a NameTable, script: &Script) -> Self {
+    pub(super) fn new(names: &'a NameTable, script: &Script, view: View) -> Self {
         Self {
             names,
             home: format!("{}/", script.home().display()),
             first_turn: for_checker::turn(&script.turn),
+            view,
             owners: BTreeMap::new(),
             sessions_of_requests: Vec::new(),
             several_sessions: names.sessions.iter().any(|name| *name != names.sessions[0]),
@@ -132,6 +134,7 @@ impl<'a> Narrator<'a> {
             SessionEvent::Memory { rules } if matches!(actor, Actor::Start(_)) => {
                 say(name, format!("session starts with {}", list(rules)))
             }
+            SessionEvent::Start { refused: false, .. } if self.view == View::Outside => say(name, "session starts"),
             SessionEvent::Start { refused: true, error } => styled(NOTABLE, name, format!("does not start: {error}")),
             SessionEvent::Turn(turn) => {
                 say(name, format!("begins a turn, with approval policy {}", turn.over(&self.first_turn).policy))
@@ -262,24 +265,24 @@ impl<'a> Narrator<'a> {
         }
     }
 
-    /// What an edit adds is told by its step.
+    /// What an edit adds is told by its step, and what a later look finds added by its save.
     fn file_change(&mut self, path: &Arc<str>, new: Option<&Arc<RuleFile>>, cause: Cause) -> Option<Sentence> {
         let old = match new {
             Some(new) => self.files.insert(path.clone(), new.clone()),
             None => self.files.remove(path),
         };
         let (old, new) = (old.as_deref(), new.map(Arc::as_ref));
-        let is_edit = matches!(cause, Cause::Edit | Cause::Replacement);
+        let is_told = matches!(cause, Cause::Edit | Cause::Replacement | Cause::Unexplained);
         let lacking = |lead: &str, this, other| {
             RuleFile::only_in(this, other).next().map(|_| format!("{lead} {}", list(RuleFile::only_in(this, other))))
         };
-        let damage = new.and_then(|file| match file.health() {
+        let damage = new.filter(|_| old != new).and_then(|file| match file.health() {
             _ if file.is_broken_link() => Some("now is a link to nowhere"),
             Health::Unparsable => Some("now does not parse"),
             Health::Unreadable => Some("now cannot be read as text"),
             Health::Sound | Health::Program => None,
         });
-        let gained = lacking("now has", new, old).filter(|_| !is_edit);
+        let gained = lacking("now has", new, old).filter(|_| !is_told);
         let news: Vec<_> =
             [lacking("no longer has", old, new), gained, damage.map(str::to_owned)].into_iter().flatten().collect();
         let style = if damage.is_some() { NOTABLE } else { Style::new() };
@@ -358,6 +361,7 @@ fn describe_fault(fault: &Fault) -> String {
         }
         (Some(room), _) => format!("armed: a write{on} will be cut short after {room} bytes"),
         (_, Some(delay)) => format!("armed: {which}{on} will take {}", String::from(delay)),
+        _ if fault.on_close => format!("armed: closing the file after {which}{on} will report {error}"),
         _ if fault.takes_effect => format!("armed: {which}{on} will take effect and report {error}"),
         _ => format!("armed: {which}{on} will fail with {error}"),
     }

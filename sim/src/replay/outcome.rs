@@ -1,11 +1,13 @@
 //! What a replay found.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use permitsim_checker::{Excuse, Invariant};
 use permitsim_engine::semantics::Semantics;
 use serde::{Serialize, Serializer};
 
+use crate::replay::live::LiveOutcome;
 use crate::replay::picture::Picture;
 use crate::replay::{Evidence, ExcuseGroup, Replay, timeline};
 use crate::simulator::coverage::FaultCoverage;
@@ -57,6 +59,8 @@ pub struct Outcome {
     pub(super) fault_coverage: FaultCoverage,
     /// The command that shows this run again.
     pub repeat: String,
+    #[serde(flatten)]
+    pub(crate) live: Option<LiveOutcome>,
     #[serde(skip)]
     pub(crate) replay: Replay,
 }
@@ -143,9 +147,38 @@ impl Outcome {
     }
 
     /// The run again, with its lines. One that got stuck would only do so again.
-    fn story(&self) -> Record {
+    fn story(&self) -> Arc<Record> {
+        if let Some(live) = &self.live {
+            return live.story.clone();
+        }
         let is_stuck =
             self.failure.is_some() && self.exercised.values().all(|count| *count == 0) && self.trace_hash == 0;
-        if is_stuck { None } else { self.replay.narrate() }.unwrap_or_default()
+        if is_stuck { None } else { self.replay.narrate() }.unwrap_or_default().into()
+    }
+
+    /// The run as a history file.
+    #[cfg(any(feature = "cli", test))]
+    pub(crate) fn history(&self) -> std::io::Result<Vec<u8>> {
+        use permitsim_checker::history::View;
+
+        use crate::scenario::for_checker;
+
+        let (record, mut history) = (self.story(), Vec::new());
+        if let (true, Some(failure)) = (record.story.is_empty(), &self.failure) {
+            return Err(std::io::Error::other(failure.clone()));
+        }
+        let (engine, view, semantics) = match &self.live {
+            Some(live) => (format!("{}, live", live.target), View::Outside, None),
+            None => {
+                let engine = concat!("permitsim ", env!("CARGO_PKG_VERSION")).to_owned();
+                (engine, View::Inside, Some(for_checker::semantics(self.semantics)))
+            }
+        };
+        let settings = for_checker::settings(&self.replay.scenario.script);
+        let mut writer =
+            permitsim_checker::internal::HistoryWriter::new(&mut history, engine, view, semantics, settings)?;
+        let mut entries = record.events_seen().filter(|entry| view == View::Inside || super::live::is_judged(entry));
+        entries.try_for_each(|entry| writer.write(entry))?;
+        Ok(history)
     }
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::time::Duration;
 
+use permitsim_checker::history::View;
+
 use super::narrative::{Narrator, Sentence};
 use super::picture::{Lane, Lanes, lanes_of_entry, lanes_of_step};
 use crate::helpers::Text;
@@ -41,11 +43,20 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
     let scenario = &outcome.replay.scenario;
     write!(out, "{}", Text(&outcome.name))?;
     scenario.title().iter().try_for_each(|title| write!(out, ": {}", Text(title)))?;
-    write!(out, "\nsemantics {}", describe_semantics(outcome.semantics))?;
+    match &outcome.live {
+        Some(live) => write!(out, "\nlive on {}", Text(&live.target))?,
+        None => write!(out, "\nsemantics {}", describe_semantics(outcome.semantics))?,
+    }
     if outcome.replay.is_what_if() {
         write!(out, " (written for {}; this is what would have happened)", describe_semantics(scenario.semantics()))?;
     }
     writeln!(out, ", seed {}\n", outcome.seed)?;
+    if let Some(why) = outcome.skipped() {
+        writeln!(out, "{NOTABLE}skipped{NOTABLE:#}: {}", Text(why))?;
+        if outcome.violations.is_empty() {
+            return Ok(());
+        }
+    }
 
     let rows = rows(outcome, record);
     let widths =
@@ -85,6 +96,13 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
         let text = format!("{}{}", first.message, Citation("recorded at", &first.seen));
         writeln!(out, "{BAD}first divergence{place}{BAD:#}: {}", Text(text))?;
     }
+    for unseen in outcome.live.iter().flat_map(|live| &live.not_checked) {
+        let place = unseen.line.map_or(String::new(), |line| format!(" at line {line}"));
+        writeln!(out, "{NOTABLE}not checked{place}{NOTABLE:#}: {}", Text(&unseen.message))?;
+    }
+    for difference in outcome.live.iter().flat_map(|live| &live.model_differences) {
+        writeln!(out, "{NOTABLE}unlike our model{NOTABLE:#}: {}", Text(difference))?;
+    }
     let (style, verdict) = if outcome.ok() { (GOOD, "ok") } else { (BAD, "FAILED") };
     writeln!(out, "{style}{verdict}{style:#}: {}; trace {:016x}", Text(outcome.summary()), outcome.trace_hash)?;
     writeln!(out, "repeat with: {}", Text(&outcome.repeat))
@@ -92,7 +110,8 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
 
 pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
     let scenario = &outcome.replay.scenario;
-    let mut narrator = Narrator::new(&record.names, &scenario.script);
+    let view = if outcome.live.is_some() { View::Outside } else { View::Inside };
+    let mut narrator = Narrator::new(&record.names, &scenario.script, view);
     let (unmet_style, unmet, unmet_word) = if outcome.replay.is_what_if() {
         (NOTABLE, &outcome.differences, "DIFFERS")
     } else {
@@ -128,6 +147,7 @@ pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
                 line = Some(scenario.source.line(*offset));
                 aside("race", "begins: its steps and the engine's tasks take turns".to_owned())
             }
+            StoryItem::RaceOver { .. } if view == View::Outside => aside("race", "is over".to_owned()),
             StoryItem::RaceOver { schedule } => aside("race", format!("is over; schedule = {}", inline(schedule))),
             StoryItem::WindDown => {
                 (line, wind_down) =
@@ -185,6 +205,9 @@ fn violation_row(found: &Violation) -> Row {
 impl Outcome {
     /// What was found, in one line.
     pub fn summary(&self) -> String {
+        if let Some(why) = self.skipped() {
+            return why.to_owned();
+        }
         let mut parts = vec![count(self.prompts as u64, "prompt")];
         if self.seeds_tried > 1 {
             parts.push(count(self.seeds_tried, "seed"));
@@ -209,6 +232,10 @@ impl Outcome {
             (self.warnings.len() as u64, "warning", ""),
         ] {
             parts.extend((number > 0).then(|| count(number, noun) + suffix));
+        }
+        if let Some(live) = &self.live {
+            parts.extend((!live.not_checked.is_empty()).then(|| format!("{} not checked", live.not_checked.len())));
+            parts.extend((!live.model_differences.is_empty()).then(|| "unlike our model".to_owned()));
         }
         parts.extend(self.failure.clone());
         parts.join("; ")

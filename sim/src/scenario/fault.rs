@@ -49,12 +49,16 @@ pub(crate) struct Fault {
     /// The call does its work, and reports the error all the same.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) takes_effect: bool,
+    /// The write does its work, and the error comes when its file is closed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) on_close: bool,
 }
 
 impl Fault {
     /// The next such call fails with EIO.
     pub(crate) fn of(op: Op) -> Self {
-        Self { op, nth: None, path: None, session: None, error: None, after: None, delay: None, takes_effect: false }
+        let (nth, path, session, error, after, delay, takes_effect, on_close) = Default::default();
+        Self { op, nth, path, session, error, after, delay, takes_effect, on_close }
     }
 }
 

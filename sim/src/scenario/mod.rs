@@ -15,6 +15,7 @@ pub(crate) mod schedule;
 pub(crate) mod semantics;
 mod spelled;
 mod step;
+mod unmet;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -39,6 +40,7 @@ pub use read::ScenarioError;
 use serde::{Deserialize, Serialize};
 pub(crate) use spelled::{DomainLists, HostName, NetworkSettings, PatternText};
 pub(crate) use step::*;
+pub(crate) use unmet::Unmet;
 
 use permitsim_checker::Invariant;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
 use permitsim_engine::network::Protocol;
@@ -297,6 +297,11 @@ pub(crate) fn word_for(answer: &Answer) -> With {
 pub(crate) struct Dns {
     pub(crate) host: HostName,
     pub(crate) addresses: Vec<IpAddr>,
+}
+
+impl Dns {
+    /// What a name resolves to until a step says otherwise. Nothing is ever sent to the real one.
+    pub(crate) const USUAL_ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::new(93, 184, 215, 14));
 }
 
 /// A path is relative to the home folder. Where a step names none, it means `rules/default.rules`.

@@ -295,6 +295,9 @@ fn check_fault(fault: &Fault) -> Option<&'static str> {
         Fault { takes_effect: true, op, .. } if !op.can_fail_afterwards() => {
             Some("`takes-effect` is for `rename`, `sync` and `sync-dir`")
         }
+        Fault { on_close: true, op, after, delay, .. } if *op != Op::Write || after.is_some() || delay.is_some() => {
+            Some("`on-close` is for a `write` that takes all its bytes at once; remove it, or the `after` or `delay`")
+        }
         Fault { delay: Some(_), error, after, takes_effect, .. }
             if error.is_some() || after.is_some() || *takes_effect =>
         {

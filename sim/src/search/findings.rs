@@ -14,7 +14,7 @@ use crate::simulator::run::Detail;
 /// A scenario this short is not worth trying to beat.
 const SHORT_ENOUGH: usize = 4;
 /// Begins the comment on a scenario's first line.
-const HEADING: &str = "# Found by `permitsim explore`:";
+pub(super) const HEADING: &str = "# Found by `permitsim explore`:";
 
 /// A failed run, shrunk, and then replayed from its text as `replay` would.
 struct Shrunk {
@@ -35,29 +35,59 @@ impl Exploration {
         failed: &FailedRuns<S::RunId>,
     ) {
         let as_seen = failed.least.iter().map(|(id, message)| Failure {
-            message: message.clone(),
-            runs: failed.count,
-            first_seed: S::seed(id),
-            seed: S::seed(id),
-            steps: 0,
-            reproduces: false,
-            scenario: None,
-            text: None,
-            picture: None,
             hung: kind == FailureKind::Hung,
+            ..Failure::as_seen(message.clone(), failed.count, S::seed(id))
         });
         let with_scenario = |first: Failure| match shortest(explore, space, kind, failed) {
             Some(shrunk) => shrunk.complete(first),
             None => first,
         };
         match kind {
-            FailureKind::Violation(invariant) => {
-                let evidence = as_seen.take(1).map(with_scenario);
-                self.violations.extend(evidence.map(|evidence| Finding { invariant, evidence }));
-            }
-            FailureKind::Aborted | FailureKind::Mismatch => self.failures.extend(as_seen.take(1).map(with_scenario)),
             FailureKind::NotDeterministic => self.failures.extend(as_seen.take(1)),
             FailureKind::Hung => self.failures.extend(as_seen),
+            _ => as_seen.take(1).for_each(|first| self.add_failure(kind, with_scenario(first))),
+        }
+    }
+
+    pub(super) fn add_failure(&mut self, kind: FailureKind, evidence: Failure) {
+        self.ok = false;
+        match kind {
+            FailureKind::Violation(invariant) => self.violations.push(Finding { invariant, evidence }),
+            _ => self.failures.push(evidence),
+        }
+    }
+}
+
+impl Failure {
+    /// With no scenario yet.
+    pub(super) fn as_seen(message: String, runs: u64, seed: u64) -> Self {
+        let (steps, reproduces, confirmed, in_model, scenario, text, picture, hung) = Default::default();
+        Self {
+            message,
+            runs,
+            first_seed: seed,
+            seed,
+            steps,
+            reproduces,
+            confirmed,
+            in_model,
+            scenario,
+            text,
+            picture,
+            hung,
+        }
+    }
+}
+
+impl FailureKind {
+    /// What a replay said, if it failed in this way.
+    pub(super) fn shown_by(self, replayed: &Outcome) -> Option<String> {
+        match self {
+            Self::Violation(invariant) => {
+                replayed.violations.iter().find(|found| found.invariant == invariant).map(|found| found.message.clone())
+            }
+            Self::Mismatch => replayed.mismatches.first().map(|mismatch| mismatch.message.clone()),
+            Self::Aborted | Self::Hung | Self::NotDeterministic => replayed.failure.clone(),
         }
     }
 }
@@ -96,13 +126,7 @@ impl Shrunk {
         // With the heading, so that the replay's line numbers are those of the file.
         let scenario = Scenario::parse("", &format!("{HEADING}\n{text}")).ok()?;
         let replayed = Replay::new(&scenario).evaluator(explore.evaluator.clone()).run();
-        let message = match kind {
-            FailureKind::Violation(invariant) => {
-                replayed.violations.iter().find(|found| found.invariant == invariant).map(|found| found.message.clone())
-            }
-            FailureKind::Mismatch => replayed.mismatches.first().map(|mismatch| mismatch.message.clone()),
-            FailureKind::Aborted | FailureKind::Hung | FailureKind::NotDeterministic => replayed.failure.clone(),
-        };
+        let message = kind.shown_by(&replayed);
         Some(Self { seed, text, steps, replayed, message })
     }
 

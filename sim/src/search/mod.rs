@@ -6,6 +6,7 @@ mod findings;
 #[doc(hidden)]
 pub mod fuzzing;
 mod grammar;
+mod live;
 mod not_modelled;
 mod pool;
 mod random;
@@ -30,9 +31,11 @@ pub(crate) use not_modelled::{HELD_IN_THE_MODEL, not_modelled};
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
+pub(crate) use result::{Confirmed, ScenarioId, Shard};
 pub use result::{Coverage, Exploration, Failure, Finding, SeedRange};
-pub(crate) use result::{ScenarioId, Shard};
 
+use crate::helpers::parallel;
+use crate::live::Target;
 use crate::scenario::{Net, Scenario};
 
 /// A search.
@@ -60,6 +63,7 @@ pub struct Explore {
 enum SearchKind {
     Random(Range<u64>),
     Exhaustive(Scenario, Bounds),
+    Live(Target, Range<u64>),
 }
 
 impl Explore {
@@ -73,13 +77,17 @@ impl Explore {
         Self::new(SearchKind::Exhaustive(scenario.clone(), bounds), scenario.semantics())
     }
 
+    /// One generated story for each seed, on a real program.
+    pub(crate) fn live(target: &Target, seeds: Range<u64>) -> Self {
+        Self::new(SearchKind::Live(target.clone(), seeds), target.semantics()).jobs(parallel::three_jobs_to_two_cores())
+    }
+
     fn new(kind: SearchKind, semantics: Semantics) -> Self {
-        let jobs = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         Self {
             kind,
             semantics,
             net: Net::Direct,
-            jobs,
+            jobs: parallel::one_job_a_core(),
             time: None,
             interrupt: Arc::default(),
             evaluator: Arc::new(StarlarkEvaluator),
@@ -130,6 +138,7 @@ impl Explore {
             SearchKind::Exhaustive(scenario, bounds) => {
                 self.search(exhaustive::Exhaustive::new(scenario, *bounds, &self), progress)
             }
+            SearchKind::Live(target, seeds) => live::search(&self, target, seeds.clone(), progress),
         }
     }
 

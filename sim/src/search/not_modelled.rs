@@ -25,9 +25,6 @@ pub(crate) fn not_modelled(invariant: Invariant, semantics: Semantics) -> Option
         Invariant::FinishersAgree => {
             "In Codex 0.177.3 two finishers of a call are believed to be able to disagree (not recorded)."
         }
-        Invariant::SavedRuleWasProposed => {
-            "Codex 0.177.3 is believed to save the rule of an answer to a closed prompt (not recorded)."
-        }
         _ => return None,
     };
     (nearest_preset(semantics).0 == "codex").then_some(how)

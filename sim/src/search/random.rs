@@ -18,15 +18,14 @@ use crate::simulator::run::{Detail, Record, Run, Setup};
 use crate::simulator::world::Seeded;
 
 pub(super) struct Random {
-    seeds: Range<u64>,
-    next: AtomicU64,
+    seeds: Seeds,
     semantics: Semantics,
     net: Net,
 }
 
 impl Random {
     pub(super) fn new(seeds: Range<u64>, semantics: Semantics, net: Net) -> Self {
-        Self { next: AtomicU64::new(seeds.start), seeds, semantics, net }
+        Self { seeds: Seeds::new(seeds), semantics, net }
     }
 }
 
@@ -39,8 +38,7 @@ impl SearchSpace for Random {
     }
 
     fn next_run(&self) -> NextRun<u64> {
-        let next = |seed| (seed < self.seeds.end).then(|| seed + 1);
-        self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next).map_or(NextRun::Done, NextRun::Run)
+        self.seeds.next()
     }
 
     fn run(
@@ -80,14 +78,35 @@ impl SearchSpace for Random {
     }
 
     fn describe(&self, result: &mut Exploration) {
+        self.seeds.describe(result);
+    }
+}
+
+/// The seeds of a search, as its threads take them.
+pub(super) struct Seeds {
+    all: Range<u64>,
+    next: AtomicU64,
+}
+
+impl Seeds {
+    pub(super) fn new(all: Range<u64>) -> Self {
+        Self { next: AtomicU64::new(all.start), all }
+    }
+
+    pub(super) fn next(&self) -> NextRun<u64> {
+        let next = |seed| (seed < self.all.end).then(|| seed + 1);
+        self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next).map_or(NextRun::Done, NextRun::Run)
+    }
+
+    pub(super) fn describe(&self, result: &mut Exploration) {
         // Seeds are handed out in order and each is finished, unless its run hangs.
-        let (first, end) = (self.seeds.start, self.next.load(Ordering::Relaxed));
+        let (first, end) = (self.all.start, self.next.load(Ordering::Relaxed));
         let mut hung: Vec<_> =
             result.failures.iter().filter(|failure| failure.hung).map(|failure| failure.seed).collect();
         hung.sort_unstable();
         let starts = [first].into_iter().chain(hung.iter().map(|seed| seed + 1));
         let ranges = starts.zip(hung.iter().chain([&end])).filter(|(start, end)| start < *end);
         result.seeds = ranges.map(|(first, end)| SeedRange { first, last: end - 1 }).collect();
-        result.complete = end >= self.seeds.end && hung.is_empty();
+        result.complete = end >= self.all.end && hung.is_empty();
     }
 }

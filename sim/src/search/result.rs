@@ -9,6 +9,7 @@ use permitsim_checker::{Counts, Invariant};
 use permitsim_engine::semantics::Semantics;
 use serde::{Deserialize, Serialize};
 
+use super::live::LiveExploration;
 use super::space::SearchSpace;
 use super::totals::Totals;
 use super::{Bounds, Explore, not_modelled};
@@ -23,7 +24,7 @@ use crate::simulator::coverage::FaultCoverage;
 #[non_exhaustive]
 pub struct Exploration {
     format: u32,
-    ok: bool,
+    pub(super) ok: bool,
     /// SHA-256 of the source of the engine, the checker and the simulator that ran.
     pub source_hash: String,
     /// The switches that it ran under.
@@ -72,6 +73,8 @@ pub struct Exploration {
     pub failures: Vec<Failure>,
     /// What a scenario expected and did not get under semantics other than its own. These fail nothing.
     pub differences: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) live: Option<LiveExploration>,
 }
 
 /// Which scenario was searched. Two may have one name, and one may be in two places.
@@ -144,6 +147,11 @@ pub struct Failure {
     pub steps: usize,
     /// Whether a replay of the scenario has shown it again.
     pub reproduces: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) confirmed: Option<Confirmed>,
+    /// Of a live one: whether the same steps fail in the same way in the simulator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) in_model: Option<bool>,
     /// Where [`Exploration::save`] put the scenario.
     pub scenario: Option<PathBuf>,
     /// The scenario, if a run could be written down.
@@ -151,6 +159,13 @@ pub struct Failure {
     pub(super) picture: Option<Picture>,
     #[serde(skip)]
     pub(super) hung: bool,
+}
+
+/// In how many live runs of its scenario a failure was seen again.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Confirmed {
+    pub(crate) seen: u64,
+    pub(crate) of: u64,
 }
 
 impl Exploration {
@@ -186,6 +201,7 @@ impl Exploration {
             violations: Vec::new(),
             failures: Vec::new(),
             differences: totals.differences.into_iter().collect(),
+            live: None,
         };
         totals.failed.iter().for_each(|(kind, failed)| result.add_failed_runs(explore, space, *kind, failed));
         space.describe(&mut result);

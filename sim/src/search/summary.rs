@@ -2,11 +2,12 @@
 
 use std::fmt::{self, Write};
 
-use crate::helpers::style::{BAD, GOOD, NOTABLE, count};
+use crate::helpers::style::{BAD, FAINT, GOOD, NOTABLE, count};
 use crate::helpers::{Text, shell};
 use crate::scenario::Net;
 use crate::scenario::semantics::describe_semantics;
-use crate::search::{Coverage, Exploration, Failure, HELD_IN_THE_MODEL};
+use crate::search::live::LiveExploration;
+use crate::search::{Confirmed, Coverage, Exploration, Failure, HELD_IN_THE_MODEL};
 
 impl Exploration {
     /// What was searched, how often each invariant was exercised, and what was found. It holds ANSI styles.
@@ -31,10 +32,20 @@ impl Exploration {
         if self.net != Net::Direct {
             write!(out, "; on {}", self.net)?;
         }
-        writeln!(out, "; semantics {}", describe_semantics(self.semantics))?;
+        match &self.live {
+            Some(live) => writeln!(out, "; live on {}", Text(&live.target))?,
+            None => writeln!(out, "; semantics {}", describe_semantics(self.semantics))?,
+        }
         let [runs, steps, events] =
             [(self.runs, "run"), (self.steps, "step"), (self.events, "event")].map(|(n, noun)| count(n, noun));
-        writeln!(out, "{runs} ({} run twice), {steps}, {events}; digest {:016x}\n", self.rechecked, self.digest)?;
+        match &self.live {
+            Some(live) => writeln!(out, "{runs} ({} cut short), {steps}, {events}\n", live.stories_cut_short)?,
+            None => writeln!(
+                out,
+                "{runs} ({} run twice), {steps}, {events}; digest {:016x}\n",
+                self.rechecked, self.digest
+            )?,
+        }
 
         self.write_claims(out)?;
         for found in &self.violations {
@@ -44,6 +55,7 @@ impl Exploration {
         for difference in &self.differences {
             writeln!(out, "\n{NOTABLE}difference{NOTABLE:#}: {}", Text(difference))?;
         }
+        self.live.iter().try_for_each(|live| write_model_differences(out, live))?;
 
         let stopped = if self.interrupted { "interrupted" } else { "stopped" };
         let reach = match self.unvisited {
@@ -62,9 +74,13 @@ impl Exploration {
         let mut notes = Vec::new();
         writeln!(out, "{:30}{:>10}{:>10}{:>12}", "invariant", "abstained", "excused", "exercised")?;
         for Coverage { name, exercised, abstained, excused } in &self.invariants {
-            let violation = self.violations.iter().find(|found| found.invariant == *name);
+            let violations = self.violations.iter().filter(|found| found.invariant == *name);
+            let violation = violations.map(|found| found.evidence.runs).reduce(u64::saturating_add);
             let (style, status) = match (violation, self.not_modelled.get(name)) {
-                (Some(found), _) => (BAD, format!("VIOLATED in {}", count(found.evidence.runs, "run"))),
+                (Some(runs), _) => (BAD, format!("VIOLATED in {}", count(runs, "run"))),
+                _ if self.live.as_ref().is_some_and(|live| live.not_observable.contains(name)) => {
+                    (FAINT, "not observable".to_owned())
+                }
                 _ if *exercised == 0 => (NOTABLE, "NEVER EXERCISED".to_owned()),
                 (None, Some(how)) => {
                     notes.push(("not modelled", format!("{name}: {how}")));
@@ -91,11 +107,27 @@ impl Exploration {
     fn write_failure(&self, out: &mut String, what: &str, failure: &Failure) -> fmt::Result {
         writeln!(out, "\n{BAD}{what}{BAD:#}: {}", Text(&failure.message))?;
         if self.bounds.is_none() {
-            writeln!(out, "  from seed {}", failure.seed)?;
+            let novelty = if failure.in_model == Some(false) { "; our model does not have this fault" } else { "" };
+            writeln!(out, "  from seed {}{novelty}", failure.seed)?;
         }
         let Some(path) = &failure.scenario else { return writeln!(out, "  no scenario was written") };
         let (path, steps) = (path.to_string_lossy(), count(failure.steps as u64, "step"));
-        let caveat = if failure.reproduces { "" } else { " (which did NOT show it again)" };
-        writeln!(out, "  in {steps}{caveat}: permitsim replay {}", Text(shell::quote(&path)))
+        let caveat = match (failure.reproduces, failure.confirmed) {
+            (false, _) => " (which did NOT show it again)".to_owned(),
+            (true, Some(Confirmed { seen, of })) => format!(" (seen again in {seen} of {of} runs)"),
+            (true, None) => String::new(),
+        };
+        let target = self.live.as_ref().map(|live| live.target.flag()).unwrap_or_default();
+        writeln!(out, "  in {steps}{caveat}: permitsim replay {}{}", Text(shell::quote(&path)), Text(target))
     }
+}
+
+fn write_model_differences(out: &mut String, live: &LiveExploration) -> fmt::Result {
+    const MOST_SHOWN: usize = 5;
+    let (listed, others) = (live.stories_with_listed_differences, live.stories_with_other_differences);
+    writeln!(out, "\nruns that our model ends otherwise: {listed} for a known cause, and {others} for none")?;
+    for story in live.model_differences.iter().filter(|story| story.difference.listed_as.is_none()).take(MOST_SHOWN) {
+        writeln!(out, "  seed {}: {}", story.seed, Text::brief(&story.difference.message, 300))?;
+    }
+    Ok(())
 }

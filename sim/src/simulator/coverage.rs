@@ -120,7 +120,7 @@ impl From<NamedCounts> for FaultCoverage {
 
 /// Counts the faults of one run.
 #[derive(Default)]
-pub(super) struct FaultCounter {
+pub(crate) struct FaultCounter {
     coverage: FaultCoverage,
     /// The latest call of each commit and load that is under way.
     under_way: Vec<(Actor, Op)>,
@@ -129,7 +129,7 @@ pub(super) struct FaultCounter {
 }
 
 impl FaultCounter {
-    pub(super) fn observe(&mut self, entry: &Entry, state: &RunState) {
+    pub(crate) fn observe(&mut self, entry: &Entry, state: &RunState) {
         match entry.event {
             Event::World(WorldEvent::Port { op, result, .. }) => {
                 *self.coverage.cell(op, FaultKind::Made) += 1;
@@ -169,7 +169,7 @@ impl FaultCounter {
         self.under_way.retain(|(other, _)| *other != actor);
     }
 
-    pub(super) fn finish(self, cases: FailedCommitCounts) -> FaultCoverage {
+    pub(crate) fn finish(self, cases: FailedCommitCounts) -> FaultCoverage {
         FaultCoverage { cases, ..self.coverage }
     }
 }

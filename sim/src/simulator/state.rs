@@ -58,7 +58,7 @@ pub(crate) struct RequestState {
     turn: u32,
     pub(super) role: Option<Role>,
     pub(super) queued: bool,
-    pub(super) reviews: u32,
+    pub(crate) reviews: u32,
     pub(super) end: Option<RequestEnd>,
 }
 
@@ -70,7 +70,7 @@ pub(super) enum RequestEnd {
 
 pub(crate) struct CallState {
     pub(super) session: SessionNo,
-    pub(super) cancelled: bool,
+    pub(crate) cancelled: bool,
     /// What its latest finisher was told.
     pub(super) result: Option<Result<(), String>>,
 }
@@ -86,7 +86,7 @@ pub(crate) struct ClientState {
 }
 
 impl RunState {
-    pub(super) fn record(&mut self, event: &Event) {
+    pub(crate) fn record(&mut self, event: &Event) {
         match event {
             Event::Loading { name, .. } => {
                 self.names.sessions.push(name.clone());
@@ -100,8 +100,8 @@ impl RunState {
                 self.sessions[*session].active_calls.insert(*call);
             }
             Event::Call(call, CallEvent::Cancel) => self.calls[*call].cancelled = true,
-            Event::Call(_, CallEvent::Finishing { .. }) => {}
-            Event::Call(call, ending) => {
+            Event::Call(_, CallEvent::Runs { .. } | CallEvent::Finishing { .. }) => {}
+            Event::Call(call, ending @ (CallEvent::Finish { .. } | CallEvent::Discard)) => {
                 if let CallEvent::Finish { rejection, .. } = ending {
                     self.calls[*call].result = Some(rejection.clone().map_or(Ok(()), Err));
                 }

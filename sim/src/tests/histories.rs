@@ -6,7 +6,7 @@ use crate::{Replay, Scenario};
 
 #[track_caller]
 fn assert_verify_agrees(replay: Replay) {
-    let (history, record) = (replay.history().unwrap(), replay.narrate().unwrap());
+    let (history, record) = (replay.clone().run().history().unwrap(), replay.narrate().unwrap());
     let name = replay.scenario.name();
     for forgets_after in [0, usize::MAX] {
         let report = Verifier { forgets_after, ..Verifier::default() }.verify(&history[..]).expect(name);

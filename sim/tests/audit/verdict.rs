@@ -89,7 +89,7 @@ fn a_required_layer_must_have_run() {
     }
     assert_eq!(folder.run(report.json["command"].as_str().unwrap().strip_prefix("permitsim ").unwrap()).code, 1);
     let ran = folder.run("audit ample.json --require lom");
-    assert!(ran.code == 2 && ran.err.contains("loom, fuzz, histories, planted-bugs"), "{ran:?}");
+    assert!(ran.code == 2 && ran.err.contains("loom, fuzz, histories, live, planted-bugs"), "{ran:?}");
 }
 
 #[test]

@@ -16,15 +16,19 @@ pub(crate) fn permitsim(dir: impl AsRef<Path>) -> Command {
     command
 }
 
-/// Whether a program that the test needs is on `PATH`. If not, the test says that it was skipped; under `.ci/run`, which
-/// installs them all, it fails.
+/// Whether a program that the test needs is on `PATH`.
 pub(crate) fn has(program: &str) -> bool {
     let is_there = env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(program).is_file());
-    assert!(is_there || env::var_os("PERMITSIM_SKIP_NOTHING").is_none(), "{program} is not installed");
+    is_at_hand(is_there, program)
+}
+
+/// If what the test needs is not there, it says that it was skipped; under `.ci/run`, which installs it all, it fails.
+pub(crate) fn is_at_hand(is_there: bool, what: &str) -> bool {
+    assert!(is_there || env::var_os("PERMITSIM_SKIP_NOTHING").is_none(), "this needs {what}");
     if !is_there {
         // Not `eprintln!`, which the harness hides when a test passes.
         let test = thread::current().name().unwrap_or_default().to_owned();
-        let _ = writeln!(io::stderr(), "skipped: {test} needs {program}");
+        let _ = writeln!(io::stderr(), "skipped: the {} test {test} needs {what}", env!("CARGO_CRATE_NAME"));
     }
     is_there
 }

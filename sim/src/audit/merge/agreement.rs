@@ -20,7 +20,7 @@ pub(super) fn one_build(all: &[Results]) -> anyhow::Result<String> {
 }
 
 /// The semantics of our engine's runs. Loom, the fuzzers and the planted bugs run under `strict`. A file of scenarios
-/// may well hold several semantics, and then has no say; nor has a history, which is reported apart if it differs.
+/// may well hold several semantics, and then has no say; nor has a history or a live run, which are reported apart.
 pub(super) fn one_semantics(all: &[Results], asked: impl Fn(Semantics) -> Semantics) -> anyhow::Result<Switches> {
     let strict = Switches::from(Semantics::STRICT);
     let mut had = Vec::new();
@@ -28,7 +28,12 @@ pub(super) fn one_semantics(all: &[Results], asked: impl Fn(Semantics) -> Semant
         let is_strict = !(results.models.is_empty() && results.targets.is_empty() && results.mutants.is_empty());
         let scenarios = of_scenarios(results);
         let of_scenarios = scenarios.clone().next().filter(|first| scenarios.clone().all(|other| other == *first));
-        let own = results.searches.iter().map(|search| &search.semantics).chain(of_scenarios);
+        let own = results
+            .searches
+            .iter()
+            .filter(|search| search.target.is_none())
+            .map(|search| &search.semantics)
+            .chain(of_scenarios);
         had.extend(own.chain(is_strict.then_some(&strict)).map(|semantics| (&results.file, semantics)));
     }
     // The one that names the most switches can disagree with the most others.
@@ -49,5 +54,5 @@ pub(super) fn one_semantics(all: &[Results], asked: impl Fn(Semantics) -> Semant
 
 /// A scenario that is written to break a claim picks its semantics to that end.
 fn of_scenarios(results: &Results) -> impl Iterator<Item = &Switches> + Clone {
-    results.scenarios.iter().filter(|run| run.expected().is_empty()).map(|run| &run.semantics)
+    results.scenarios.iter().filter(|run| run.expected().is_empty() && run.target.is_none()).map(|run| &run.semantics)
 }

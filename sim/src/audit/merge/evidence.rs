@@ -9,7 +9,9 @@ use serde::Serialize;
 use crate::audit::layer::Layer;
 use crate::audit::results::{CaseCounts, Excuse, InvariantRow, Name, Switches};
 use crate::helpers::style::count;
+use crate::live::TargetId;
 use crate::replay::picture::Picture;
+use crate::search::Confirmed;
 
 /// As the simulator's histories name the engine.
 pub(super) const OUR_ENGINE: &str = concat!("permitsim ", env!("CARGO_PKG_VERSION"));
@@ -27,15 +29,22 @@ pub(crate) struct Engine {
     /// A history's header may give any name, so the name does not say.
     #[serde(skip)]
     pub(crate) is_recording: bool,
+    /// If it is a real program that was run live.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) target: Option<TargetId>,
 }
 
 impl Engine {
     pub(super) fn recording() -> Self {
-        Self { name: RECORDING.to_owned(), semantics: None, is_recording: true }
+        Self { name: RECORDING.to_owned(), semantics: None, is_recording: true, target: None }
+    }
+
+    pub(super) fn live(target: &TargetId) -> Self {
+        Self { name: target.to_string(), semantics: None, is_recording: false, target: Some(target.clone()) }
     }
 
     pub(crate) fn is_ours(&self) -> bool {
-        self.name == OUR_ENGINE
+        self.name == OUR_ENGINE && self.target.is_none()
     }
 }
 
@@ -43,6 +52,8 @@ impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_recording {
             return f.write_str("the recording, not our engine");
+        } else if let Some(target) = &self.target {
+            return write!(f, "{target}, run live");
         }
         if self.is_ours() { f.write_str("the permitsim engine") } else { write!(f, "the engine `{}`", self.name) }?;
         self.semantics.iter().try_for_each(|semantics| write!(f, " under {semantics} semantics"))
@@ -60,6 +71,8 @@ pub(crate) struct Counterexample {
     pub(crate) text: Option<String>,
     #[serde(skip)]
     pub(crate) picture: Option<Picture>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) confirmed: Option<Confirmed>,
     #[serde(flatten)]
     pub(crate) in_history: Option<HistoryLine>,
 }

@@ -69,5 +69,5 @@ impl MergedResults {
 }
 
 fn engine_of(history: &History) -> Engine {
-    Engine { name: history.engine.clone(), semantics: history.semantics.clone(), is_recording: false }
+    Engine { name: history.engine.clone(), semantics: history.semantics.clone(), is_recording: false, target: None }
 }

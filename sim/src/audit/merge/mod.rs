@@ -3,6 +3,7 @@
 mod agreement;
 mod evidence;
 mod histories;
+mod live;
 mod nightly;
 mod scenarios;
 mod searches;
@@ -29,7 +30,7 @@ pub(crate) struct MergedResults {
     /// Those of [`Self::ours`].
     #[serde(skip)]
     semantics: Switches,
-    /// About our engine. `None` if there are only histories, and none is of it under these semantics.
+    /// About our engine. `None` if there are only live runs and histories, and none is of it under these semantics.
     #[serde(skip)]
     ours: Option<Evidence>,
     #[serde(skip)]
@@ -47,6 +48,7 @@ pub(crate) struct MergedResults {
     #[serde(rename = "proofs")]
     pub(super) expected_violations: Vec<ExpectedViolation>,
     pub(super) histories: Vec<History>,
+    pub(super) live: Vec<live::LiveRuns>,
     pub(super) models: Vec<LoomModel>,
     pub(super) fuzz_targets: Vec<FuzzTarget>,
     pub(super) planted_bugs: Vec<PlantedBug>,
@@ -61,7 +63,7 @@ impl MergedResults {
             source_hash: agreement::one_build(&all)?,
             commits: all.iter().filter_map(|results| results.commit.clone()).collect(),
             semantics: agreement::one_semantics(&all, asked)?,
-            ours: all.iter().any(|results| results.verified.histories.is_empty()).then(Evidence::default),
+            ours: all.iter().any(Results::is_about_ours).then(Evidence::default),
             missing_shards: shards::missing(&all),
             unknown_names: all.iter().flat_map(Results::unknown_names).collect(),
             ..Self::default()
@@ -71,6 +73,7 @@ impl MergedResults {
         merged.add_scenarios(&all);
         merged.add_nightly_layers(&all);
         merged.add_histories(&all);
+        merged.add_live_scenarios(&all);
         Ok(merged)
     }
 
@@ -86,7 +89,12 @@ impl MergedResults {
     }
 
     fn our_engine(&self) -> Engine {
-        Engine { name: OUR_ENGINE.to_owned(), semantics: Some(self.semantics.clone()), is_recording: false }
+        Engine {
+            name: OUR_ENGINE.to_owned(),
+            semantics: Some(self.semantics.clone()),
+            is_recording: false,
+            target: None,
+        }
     }
 
     fn ours(&mut self) -> &mut Evidence {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use permitsim_checker::Invariant;
 use serde::Serialize;
 
-use super::{Counterexample, Engine, MergedResults};
+use super::{Counterexample, Engine, Evidence, MergedResults};
 use crate::audit::layer::Layer;
 use crate::audit::results::{Name, Results, ScenarioResult};
 
@@ -19,10 +19,15 @@ pub(crate) struct ExpectedViolation {
     pub(crate) counterexample: Counterexample,
 }
 
+/// With the result that it is in.
+pub(super) fn each_scenario(all: &[Results]) -> impl Iterator<Item = (&String, &ScenarioResult)> {
+    all.iter().flat_map(|results| results.scenarios.iter().map(|run| (&results.file, run)))
+}
+
 impl MergedResults {
     pub(super) fn add_scenarios(&mut self, all: &[Results]) {
         let (mut runs, mut scenarios) = (BTreeSet::new(), BTreeSet::new());
-        for (file, run) in all.iter().flat_map(|results| results.scenarios.iter().map(|run| (&results.file, run))) {
+        for (file, run) in each_scenario(all).filter(|(_, run)| run.target.is_none()) {
             self.add_what_went_wrong(file, run);
             // Another seed may well make another run of the same scenario.
             let scenario = (&run.name, run.semantics.to_string());
@@ -67,14 +72,19 @@ impl MergedResults {
 
     fn count_run(&mut self, file: &str, run: &ScenarioResult) {
         self.fault_coverage += &run.faults.known;
-        let evidence = self.ours();
-        evidence.add_counts(Layer::Scenarios, file, &run.rows(), run.evaluated_on_trust);
+        self.ours().add_scenario(Layer::Scenarios, file, run);
+    }
+}
+
+impl Evidence {
+    pub(super) fn add_scenario(&mut self, layer: Layer, file: &str, run: &ScenarioResult) {
+        self.add_counts(layer, file, &run.rows(), run.evaluated_on_trust);
         for excuse in run.excuses.iter().chain(&run.excuses_under_other_seeds) {
             let command = match (excuse.seed, run.repeat.rsplit_once(" --seed ")) {
                 (Some(seed), Some((command, _))) => format!("{command} --seed {seed}"),
                 _ => run.repeat.clone(),
             };
-            evidence.add_excuse(excuse, file, Some(command));
+            self.add_excuse(excuse, file, Some(command));
         }
     }
 }
@@ -91,13 +101,13 @@ impl ExpectedViolation {
     }
 }
 
-fn counterexample(file: &str, run: &ScenarioResult, message: &str) -> Counterexample {
+pub(super) fn counterexample(file: &str, run: &ScenarioResult, message: &str) -> Counterexample {
     Counterexample {
         message: message.to_owned(),
         source: file.to_owned(),
         command: Some(run.repeat.clone()),
         text: run.text.clone(),
         picture: run.picture.clone(),
-        in_history: None,
+        ..Counterexample::default()
     }
 }

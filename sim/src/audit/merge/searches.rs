@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Counterexample, MergedResults};
+use super::{Counterexample, Engine, MergedResults};
 use crate::audit::layer::Layer;
 use crate::audit::results::{Finding, Results, SearchResult};
 use crate::scenario::Net;
@@ -39,19 +39,22 @@ impl MergedResults {
         let (mut seeds, mut scenarios) = (BTreeMap::new(), BTreeSet::new());
         for (file, search) in searches {
             let layer = match (&search.scenario, search.net) {
+                _ if search.target.is_some() => Layer::Live,
                 (Some(_), _) => Layer::Exhaustive,
                 (None, Net::Direct) => Layer::Search,
                 (None, Net::Turmoil) => Layer::Turmoil,
             };
+            let work = (layer, search.target.as_ref().map(|target| &target.sha256));
             let is_new = |range: &SeedRange| {
-                seeds.range((layer, 0)..=(layer, range.last)).next_back().is_none_or(|(_, last)| *last < range.first)
+                seeds.range((work, 0)..=(work, range.last)).next_back().is_none_or(|(_, last)| *last < range.first)
             };
             let counted =
                 search.seeds.iter().all(is_new) && search.origin.iter().all(|origin| scenarios.insert(&origin.hash));
             if counted && search.runs > 0 {
-                seeds.extend(search.seeds.iter().map(|range| ((layer, range.first), range.last)));
+                seeds.extend(search.seeds.iter().map(|range| ((work, range.first), range.last)));
                 self.count_search(layer, file, search);
             }
+            search.target.iter().for_each(|target| self.count_live_stories(target, search, counted));
             search.violations.iter().chain(&search.failures).for_each(|found| self.add_finding(file, search, found));
             let used_its_time = search.open_ended && !search.interrupted;
             self.searches.push(SearchSummary {
@@ -74,10 +77,16 @@ impl MergedResults {
         });
     }
 
+    fn engine_of(&self, search: &SearchResult) -> Engine {
+        search.target.as_ref().map_or_else(|| self.our_engine(), Engine::live)
+    }
+
     fn count_search(&mut self, layer: Layer, file: &str, search: &SearchResult) {
-        self.fault_coverage += &search.faults.known;
-        let evidence = self.ours();
-        evidence.add_counts(layer, file, &search.invariants, search.evaluated_on_trust);
+        if search.target.is_none() {
+            self.fault_coverage += &search.faults.known;
+        }
+        let evidence = self.evidence_of(&self.engine_of(search));
+        evidence.add_counts(layer, file, &search.rows(), search.evaluated_on_trust);
         search.excuses.iter().for_each(|excuse| evidence.add_excuse(excuse, file, search.command_for(excuse.seed)));
     }
 
@@ -88,10 +97,11 @@ impl MergedResults {
             command: search.command_for(finding.seed),
             text: finding.text.clone(),
             picture: finding.picture.clone(),
+            confirmed: finding.confirmed,
             in_history: None,
         };
         match &finding.invariant {
-            Some(invariant) => self.add_violation(&self.our_engine(), invariant, found),
+            Some(invariant) => self.add_violation(&self.engine_of(search), invariant, found),
             None => self.problems.add(found),
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use permitsim_checker::Invariant;
 use serde::Serialize;
 
-use super::floors::floor;
+use super::floors::{LIVE_FLOOR, floor};
 use crate::audit::layer::Layer;
 use crate::audit::merge::{Counterexample, Engine, Evidence, Excuses, Reach};
 use crate::audit::results::CaseCounts;
@@ -18,7 +18,7 @@ pub(crate) enum Status {
     Held,
     Violated,
     NotExercised,
-    /// The histories lack the kinds of event that it needs.
+    /// The histories or live runs lack the kinds of event that it needs.
     NotObservable,
     /// No result lists it.
     NotRun,
@@ -68,8 +68,18 @@ impl ClaimReport {
             premise: name.premise(),
             status,
             counts,
-            floor: if engine.is_recording { 0 } else { floor(name) },
-            engine_account: name.engine_account(),
+            floor: match (&engine.target, status) {
+                (Some(_), Status::NotObservable) => 0,
+                (Some(_), _) => LIVE_FLOOR,
+                (None, _) => {
+                    if engine.is_recording {
+                        0
+                    } else {
+                        floor(name)
+                    }
+                }
+            },
+            engine_account: name.engine_account().filter(|_| engine.target.is_none()),
             not_modelled: our_semantics.and_then(|semantics| not_modelled(name, semantics.known)),
             layers: layers.iter().map(|layer| (*layer, exercised_in(layer))).collect(),
             violations,

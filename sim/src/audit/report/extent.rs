@@ -54,6 +54,13 @@ pub(super) fn extent(layer: Layer, merged: &MergedResults) -> Option<String> {
             let events = HumanCount(total(merged.histories.iter().map(|history| history.events)));
             format!("{events} events in {}", count(merged.histories.len() as u64, "file"))
         }
+        Layer::Live => {
+            let each = merged.live.iter().map(|runs| {
+                let scenarios = count(runs.scenarios.len() as u64, "scenario");
+                format!("{scenarios} and {} of generated stories on {}", count(runs.stories, "run"), runs.target)
+            });
+            each.collect::<Vec<_>>().join("; ")
+        }
         Layer::PlantedBugs => return extent_of_planted_bugs(merged),
     })
 }

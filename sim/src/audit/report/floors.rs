@@ -27,6 +27,9 @@ const FLOORS: [(Invariant, u64); Invariant::ALL.len()] = [
     (Invariant::OutcomesAreReported, 10_000),
 ];
 
+/// For each claim about a real program. A live run costs as much as a thousand simulated ones.
+pub(super) const LIVE_FLOOR: u64 = 5;
+
 pub(super) fn floor(invariant: Invariant) -> u64 {
     FLOORS.iter().find(|(name, _)| *name == invariant).expect("each invariant has a floor").1
 }

@@ -21,6 +21,7 @@ use super::layer::Layer;
 use super::merge::{Counterexample, Excuses, MergedResults};
 use super::results::Switches;
 use crate::helpers::style::count;
+use crate::live::TargetId;
 use crate::scenario::Op;
 use crate::simulator::coverage::FaultKind;
 
@@ -41,6 +42,9 @@ pub(crate) struct Audit {
     pub(super) command: String,
     /// Those of the first engine.
     semantics: Option<Switches>,
+    /// The first engine, if it was run live.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<TargetId>,
     /// What each layer ran. `None` if it was not run.
     #[serde(skip)]
     pub(super) extents: BTreeMap<Layer, Option<String>>,
@@ -65,8 +69,8 @@ impl Audit {
     pub(crate) fn of(mut merged: MergedResults, required: &BTreeSet<Requirement>, command: String) -> Self {
         let mut extents: BTreeMap<_, _> =
             Layer::VARIANTS.iter().map(|layer| (*layer, extent::extent(*layer, &merged))).collect();
-        // Histories are not among our own checks, so nobody should miss them.
-        extents.retain(|layer, extent| *layer != Layer::Histories || extent.is_some());
+        // These are not among the checks of our engine in the simulator, so nobody should miss them.
+        extents.retain(|layer, extent| !matches!(layer, Layer::Histories | Layer::Live) || extent.is_some());
         let counting: Vec<_> = extents.keys().copied().filter(|layer| *layer != Layer::PlantedBugs).collect();
         let role = |place| if place > 0 && merged.is_about_ours() { Role::Beside } else { Role::Audited };
         let engines: Vec<_> = (merged.engines().enumerate())
@@ -103,6 +107,7 @@ impl Audit {
             why_incomplete,
             command,
             semantics: engines[0].engine.semantics.clone(),
+            target: engines[0].engine.target.clone(),
             not_run: extents
                 .iter()
                 .filter(|(_, extent)| extent.is_none())

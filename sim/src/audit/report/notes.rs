@@ -31,6 +31,8 @@ pub(super) fn unfinished_work(merged: &MergedResults) -> Vec<String> {
     let exhaustive = cut_short.filter(|search| !merged.searches.iter().any(|other| covers(other, search)));
     let scenarios: BTreeSet<_> = exhaustive.filter_map(|search| search.scenario.as_ref()).collect();
     notes.extend(listed("Exhaustive searches that did not finish", scenarios));
+    let mostly_cut_short = merged.live.iter().filter(|runs| runs.stories_cut_short > runs.stories / 2);
+    notes.extend(listed("Most stories ended at a step that could not be done", mostly_cut_short.map(|it| &it.target)));
     let untried = merged.untried_bugs.len() as u64;
     notes.extend((untried > 0).then(|| format!("Not tried: {}.", count(untried, "planted bug"))));
     let histories = merged.histories.iter().filter(|history| !history.ended);
@@ -71,6 +73,28 @@ impl Audit {
         notes.extend(listed("Abstained and excused cases were not measured in", unmeasured));
         notes.extend(listed("Not known to this build, which has no row for them", &merged.unknown_names));
         notes.extend(listed("Scenarios with warnings, which `replay` shows", &merged.scenarios_with_warnings));
+        for runs in &merged.live {
+            let target = &runs.target;
+            notes.extend(listed(
+                &format!("Skipped on {target}, since a step cannot be done live"),
+                &runs.scenarios_skipped,
+            ));
+            notes.extend(listed(
+                &format!("Scenarios that go otherwise on {target} than in our model"),
+                &runs.scenarios_that_differ,
+            ));
+            let cut_short = Some(runs.stories_cut_short).filter(|stories| *stories > 0);
+            notes.extend(
+                cut_short.map(|it| {
+                    format!("On {target}, {} ended at a step that could not be done live.", count(it, "run"))
+                }),
+            );
+            let differing = Some(runs.stories_that_differ).filter(|stories| *stories > 0);
+            notes.extend(
+                differing
+                    .map(|it| format!("For no known cause, {target} differs from our model in {}.", count(it, "run"))),
+            );
+        }
         for report in &self.engines {
             if report.evaluated_on_trust > 0 {
                 let times = count(report.evaluated_on_trust, "time");

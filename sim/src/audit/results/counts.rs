@@ -31,7 +31,7 @@ impl AddAssign for CaseCounts {
 #[derive(Clone, Deserialize)]
 pub(crate) struct InvariantRow {
     pub(crate) name: Name<Invariant>,
-    /// Only `verify` gives one.
+    /// Only `verify` writes one.
     pub(crate) status: Option<Status>,
     #[serde(flatten)]
     pub(crate) counts: CaseCounts,

@@ -12,14 +12,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) use counts::{CaseCounts, Excuse, Faults, InvariantRow};
 pub(super) use name::Name;
-use permitsim_checker::Invariant;
+use permitsim_checker::{Invariant, Status};
 use serde::{Deserialize, Serialize};
 pub(super) use switches::Switches;
 
 use crate::helpers::shell;
+use crate::live::TargetId;
+use crate::replay::live::ModelDifference;
 use crate::replay::picture::Picture;
 use crate::scenario::Net;
-use crate::search::{Bounds, ScenarioId, SeedRange, Shard};
+use crate::search::{Bounds, Confirmed, ScenarioId, SeedRange, Shard};
 
 /// What one file holds. A part of the nightly has this very shape.
 #[derive(Default, Deserialize)]
@@ -77,12 +79,26 @@ pub(crate) struct SearchResult {
     pub(crate) faults: Faults,
     pub(crate) violations: Vec<Finding>,
     pub(crate) failures: Vec<Finding>,
+    pub(crate) target: Option<TargetId>,
+    #[serde(default)]
+    not_observable: Vec<Name<Invariant>>,
+    #[serde(default)]
+    pub(crate) stories_cut_short: u64,
+    #[serde(default)]
+    pub(crate) stories_with_other_differences: u64,
 }
 
 impl SearchResult {
+    /// Its counts, with what a live run cannot show.
+    pub(crate) fn rows(&self) -> Vec<InvariantRow> {
+        let row =
+            |row: &InvariantRow| InvariantRow { status: status_of(&row.name, &self.not_observable), ..row.clone() };
+        self.invariants.iter().map(row).collect()
+    }
+
     /// What runs it again, on these seeds if it has any.
     pub(crate) fn commands(&self, seeds: &[SeedRange]) -> Vec<String> {
-        let semantics = self.semantics.flags();
+        let semantics = self.target.as_ref().map_or_else(|| self.semantics.flags(), TargetId::flag);
         if let (Some(ScenarioId { location, .. }), Some(Bounds { faults, preemptions })) = (&self.origin, self.bounds) {
             let place = shell::quote(location);
             return vec![format!(
@@ -102,6 +118,10 @@ impl SearchResult {
     }
 }
 
+fn status_of(invariant: &Name<Invariant>, not_observable: &[Name<Invariant>]) -> Option<Status> {
+    not_observable.contains(invariant).then_some(Status::NotObservable)
+}
+
 /// A violation, or with no invariant another failure.
 #[derive(Deserialize)]
 pub(crate) struct Finding {
@@ -109,6 +129,7 @@ pub(crate) struct Finding {
     #[serde(default)]
     pub(crate) message: String,
     pub(crate) seed: Option<u64>,
+    pub(crate) confirmed: Option<Confirmed>,
     pub(crate) text: Option<String>,
     pub(crate) picture: Option<Picture>,
 }
@@ -140,6 +161,12 @@ pub(crate) struct ScenarioResult {
     pub(crate) repeat: String,
     pub(crate) text: Option<String>,
     pub(crate) picture: Option<Picture>,
+    pub(crate) target: Option<TargetId>,
+    pub(crate) skipped: Option<String>,
+    #[serde(default)]
+    not_observable: Vec<Name<Invariant>>,
+    #[serde(default)]
+    pub(crate) model_differences: Vec<ModelDifference>,
 }
 
 impl ScenarioResult {
@@ -156,7 +183,7 @@ impl ScenarioResult {
             for excuse in self.excuses_under_other_seeds.iter().filter(|excuse| excuse.invariant == *name) {
                 counts += CaseCounts { excused: excuse.count, ..CaseCounts::default() };
             }
-            InvariantRow { name: name.clone(), status: None, counts }
+            InvariantRow { name: name.clone(), status: status_of(name, &self.not_observable), counts }
         };
         self.exercised.iter().map(row).collect()
     }
@@ -254,6 +281,13 @@ pub(crate) struct HistoryViolation {
 }
 
 impl Results {
+    /// Whether it has anything of our engine in the simulator, as opposed to histories and live runs.
+    pub(crate) fn is_about_ours(&self) -> bool {
+        let searches = self.searches.iter().map(|search| search.target.is_some());
+        let mut is_live = searches.chain(self.scenarios.iter().map(|run| run.target.is_some())).peekable();
+        self.verified.histories.is_empty() && (is_live.peek().is_none() || is_live.any(|is_live| !is_live))
+    }
+
     /// What it names that this build does not know, each as in `the invariant x`.
     pub(crate) fn unknown_names(&self) -> BTreeSet<String> {
         let (searches, scenarios, histories) =

@@ -12,8 +12,8 @@ use super::files::RuleFileState;
 use super::gather::warning_of;
 use super::log::{CallNo, Context, Event, Log, PromptNo, PromptSubject, ThreadNo};
 use super::owner::{self, Ownership};
-use super::protocol::Decision;
-use super::wording::UNREADABLE_ANSWER;
+use crate::codex::protocol::Decision;
+use crate::codex::wording::UNREADABLE_ANSWER;
 use crate::record::start_rules::StartRules;
 use crate::scenario::{
     Draft, Expect, ExpectedReview, InSession, Name, Names, Reply, Start, Step, TurnSettings, TurnState, With,

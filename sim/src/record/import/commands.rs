@@ -12,8 +12,8 @@ use permitsim_engine::rules::Policy;
 
 use super::builder::{StepWriter, one, review_of};
 use super::log::{Call, CallNo, Context, Prompt, PromptNo, PromptSubject};
-use super::protocol::{Decision, SandboxKind};
-use super::wording::Ending;
+use crate::codex::protocol::{Decision, SandboxKind};
+use crate::codex::wording::Ending;
 use crate::scenario::{Command, Expect, ExpectedReview, Name, Patch, SandboxDenial, Step};
 
 /// An approval for the session, and the escalation that was inferred for its command.

@@ -7,8 +7,8 @@ use permitsim_engine::rules::{Amendment, CommitOutcome};
 
 use super::builder::StepWriter;
 use super::log::{Prompt, Thread};
-use super::protocol::Decision;
-use super::wording::{self, FileError, ParseFailure};
+use crate::codex::protocol::Decision;
+use crate::codex::wording::{self, FileError, ParseFailure};
 use crate::record::start_rules::StartRules;
 use crate::scenario::{Content, Draft, Errno, Expect, ExpectedCommit, ExpectedRefusal, Fault, Name, Op, Step};
 

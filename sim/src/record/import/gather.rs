@@ -7,10 +7,10 @@ use serde::de::{DeserializeOwned, Error as _};
 use super::log::{
     AtLine, Call, CallNo, Context, Event, Log, Prompt, PromptNo, PromptSubject, Target, Thread, ThreadNo,
 };
-use super::protocol::{
+use crate::codex::protocol::{
     self as wire, Approval, Decision, Head, Item, OfItem, Params, Response, Settings, ThreadAndTurn,
 };
-use super::wording::{self, Ending, ParseFailure};
+use crate::codex::wording::{self, Ending, ParseFailure};
 use crate::record::transcript::{Direction, Reader};
 
 type Read<T = ()> = serde_json::Result<T>;

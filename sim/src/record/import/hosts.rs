@@ -4,8 +4,8 @@ use permitsim_engine::rules::Action;
 
 use super::builder::{Owner, StepWriter, one, review_of};
 use super::log::{AtLine, CallNo, PromptNo, Target};
-use super::protocol::Decision;
-use super::wording::{Ending, StopReason};
+use crate::codex::protocol::Decision;
+use crate::codex::wording::{Ending, StopReason};
 use crate::scenario::{Call, Dns, Expect, ExpectedReview, Finish, Name, Request, Span, Step};
 
 fn allows(decision: &Decision) -> bool {

@@ -12,8 +12,8 @@ use permitsim_engine::permissions::ApprovalPolicy;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
-use super::protocol::{Approval, Arguments, Decision, Sandbox};
-use super::wording::{Ending, ParseFailure};
+use crate::codex::protocol::{Approval, Arguments, Decision, Sandbox};
+use crate::codex::wording::{Ending, ParseFailure};
 
 pub(super) type ThreadNo = usize;
 pub(super) type CallNo = usize;

@@ -10,8 +10,6 @@ mod gather;
 mod hosts;
 mod log;
 mod owner;
-mod protocol;
-mod wording;
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -22,6 +20,7 @@ use self::gather::LogBuilder;
 use super::RecordingError;
 use super::start_rules::StartRules;
 use super::transcript::{Direction, Reader};
+use crate::codex::protocol;
 use crate::scenario::Scenario;
 
 /// Which transcripts to import.

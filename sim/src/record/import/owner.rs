@@ -11,8 +11,8 @@ use permitsim_engine::rules::Action;
 
 use super::commands::is_retry;
 use super::log::{Call, CallNo, Event, Log, Prompt, PromptNo, PromptSubject};
-use super::protocol::{Arguments, Decision};
-use super::wording::{Ending, FileError, StopReason};
+use crate::codex::protocol::{Arguments, Decision};
+use crate::codex::wording::{Ending, FileError, StopReason};
 
 pub(super) struct Ownership {
     /// None if the command never showed itself.

@@ -11,6 +11,7 @@ mod plots;
 mod requests;
 mod rivals;
 mod settings;
+pub(super) mod stories;
 mod swarm;
 mod vocabulary;
 

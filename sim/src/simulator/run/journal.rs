@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use permitsim_checker::history::{Entry, Event, RequestEvent, Reviewer, View};
-use permitsim_checker::internal::{Checker, Finding};
+use permitsim_checker::internal::Checker;
 use permitsim_engine::semantics::Semantics;
 
 use super::step_recorder::StepRecorder;
@@ -63,22 +63,10 @@ impl RunJournal {
             record.prompts += usize::from(is_prompt && offset.is_some());
             self.state.record(&entry.event);
             self.faults.observe(&entry, &self.state);
-            let mut tell = |item| record.story.extend((*detail != Detail::Findings).then_some(item));
             if *detail != Detail::Findings {
-                tell(StoryItem::Event(entry.clone()));
+                record.story.push(StoryItem::Event(entry.clone()));
             }
-            for finding in self.checker.observe(&entry) {
-                match finding {
-                    Finding::Violation(invariant, how) => {
-                        tell(StoryItem::Violation(record.violations.len()));
-                        record.violations.push((invariant, *offset, how));
-                    }
-                    Finding::Excuse(excuse) => {
-                        tell(StoryItem::Excuse(record.excuses.len()));
-                        record.excuses.push((*offset, excuse));
-                    }
-                }
-            }
+            self.checker.observe(&entry).for_each(|finding| record.add_finding(finding, *offset, *detail));
         }
     }
 

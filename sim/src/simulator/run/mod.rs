@@ -9,7 +9,6 @@ mod commands;
 mod expect;
 mod journal;
 mod obstacles;
-mod outside;
 mod polling;
 mod race;
 mod record;
@@ -35,6 +34,7 @@ pub(crate) use record::{Detail, Record, StoryItem};
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{Located, Net, Script, Step};
 use crate::simulator::state::RunState;
+use crate::simulator::world::disk::OutsideEditor;
 use crate::simulator::world::{Chooser, World};
 
 /// What a run needs besides its steps.
@@ -55,7 +55,7 @@ pub(crate) struct Run<'a> {
     pub(crate) sessions: sessions::Sessions<'a>,
     calls: calls::Calls,
     commands: commands::Commands,
-    editor: outside::OutsideEditor,
+    editor: OutsideEditor,
 }
 
 impl<'a> Run<'a> {
@@ -92,7 +92,7 @@ impl<'a> Run<'a> {
             sessions: sessions::Sessions::new(&world, script, semantics, evaluator),
             calls: calls::Calls::default(),
             commands: commands::Commands::default(),
-            editor: outside::OutsideEditor::default(),
+            editor: OutsideEditor::default(),
             world,
         }
     }

@@ -53,14 +53,7 @@ impl Run<'_> {
                 self.world.lock().disk.takes_a_late_append(),
                 "no commit is between its rename and its `sync-dir`, or the old file's last line has no end",
             ),
-            Step::Lock(at) => {
-                let disk = &self.world.lock().disk;
-                unless(!disk.is_locked(&disk.locate(at.path.as_deref())), "the lock is taken")
-            }
-            Step::Unlock(at) => {
-                let path = self.world.lock().disk.locate(at.path.as_deref());
-                unless(self.editor.holds_lock(&path), "no `lock` step holds that lock")
-            }
+            Step::Lock(_) | Step::Unlock(_) => self.editor.obstacle(step, &self.world.lock().disk),
             _ => {
                 step.session()?;
                 let Some(session) = self.session_of(step).filter(|session| sessions.handle(*session).is_some()) else {

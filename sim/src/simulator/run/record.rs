@@ -1,6 +1,7 @@
 //! All that a run leaves behind.
 
 use permitsim_checker::history::Entry;
+use permitsim_checker::internal::Finding;
 use permitsim_checker::{Counts, Excuse, Invariant};
 
 use crate::scenario::{Located, Step};
@@ -80,6 +81,21 @@ pub(crate) enum StoryItem {
 }
 
 impl Record {
+    /// `offset` is that of the step in hand.
+    pub(crate) fn add_finding(&mut self, finding: Finding, offset: Option<usize>, detail: Detail) {
+        let item = match finding {
+            Finding::Violation(invariant, how) => {
+                self.violations.push((invariant, offset, how));
+                StoryItem::Violation(self.violations.len() - 1)
+            }
+            Finding::Excuse(excuse) => {
+                self.excuses.push((offset, excuse));
+                StoryItem::Excuse(self.excuses.len() - 1)
+            }
+        };
+        self.story.extend((detail != Detail::Findings).then_some(item));
+    }
+
     /// A message for each of these invariants that the run did not break.
     pub(crate) fn missing_violations(&self, foreseen: &[Invariant]) -> Vec<String> {
         let held = foreseen.iter().filter(|foreseen| self.violations.iter().all(|(broken, ..)| broken != *foreseen));

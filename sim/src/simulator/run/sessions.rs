@@ -88,6 +88,11 @@ impl<'a> Sessions<'a> {
         crashed.map(|(name, _)| name.clone()).collect()
     }
 
+    /// Its latest.
+    pub(crate) fn turn(&self, session: SessionNo) -> Option<&TurnConfig> {
+        self.get(session).turn.as_ref()
+    }
+
     pub(crate) fn is_up(&self, name: Option<&Name>) -> bool {
         self.meant(name).and_then(|session| self.handle(session)).is_some()
     }

@@ -92,7 +92,13 @@ impl Run<'_> {
                 world.addresses.insert((*dns.host).clone(), addresses.clone());
                 world.observe(Event::World(WorldEvent::Dns { host: dns.host.for_checker.clone(), addresses }));
             }
-            (outside, ..) => return self.editor.act(outside, &self.world).map_err(|error| error.to_string()),
+            (Step::AppendLate(text), ..) => self.world.lock().append_late(text),
+            (outside, ..) => {
+                let world = &mut *self.world.lock();
+                let edited = self.editor.act(outside, &mut world.disk);
+                world.watch_files(Cause::Edit);
+                return edited.map_err(|error| error.to_string());
+            }
         }
         Ok(())
     }

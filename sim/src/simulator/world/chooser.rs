@@ -4,8 +4,8 @@ use permitsim_checker::history::Actor;
 use rand_core::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::disk::PortCall;
 use super::disk::Unsynced;
-use super::faults::PortCall;
 use crate::scenario::Fault;
 
 /// Something that can move next in a race.

@@ -10,8 +10,8 @@ use permitsim_checker::history::{Cause, Event, Op, PortResult, WorldEvent};
 use permitsim_engine::ports::{File, Fs, IoFuture, Metadata, Presence};
 
 use super::Machine;
+use super::disk::Injection;
 use super::disk::{Disk, Handle};
-use super::faults::Injection;
 use super::machine::ClearedCall;
 
 fn text(path: &Path) -> Arc<str> {

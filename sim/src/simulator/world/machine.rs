@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
@@ -15,14 +15,11 @@ use permitsim_engine::network::Host;
 use permitsim_engine::ports::{BoxFuture, Clock, EventSink, Ids, IoFuture, Net, Reviewer, Spawn};
 use permitsim_engine::review::{Answer, Asked, HookVerdict, Review};
 
-use super::faults::{Injection, PortCall};
+use super::disk::{Injection, PortCall};
 use super::{World, WorldState};
 use crate::scenario::for_checker::reviewer;
-use crate::scenario::word_for;
+use crate::scenario::{Dns, word_for};
 use crate::simulator::events;
-
-/// What a name resolves to unless a `dns` step says otherwise. Nothing is ever sent there.
-const PUBLIC: IpAddr = IpAddr::V4(Ipv4Addr::new(93, 184, 215, 14));
 
 #[derive(Clone)]
 pub(crate) struct Machine {
@@ -97,7 +94,7 @@ impl Net for Machine {
                     (PortResult::Failed(errno.code()), Err(io::Error::from_raw_os_error(errno.code())))
                 }
                 (_, Some(addresses)) => (PortResult::Unusual, Ok(addresses.clone())),
-                (_, None) => (PortResult::Done, Ok(vec![PUBLIC])),
+                (_, None) => (PortResult::Done, Ok(vec![Dns::USUAL_ADDRESS])),
             };
             state.observe(Event::World(WorldEvent::Port { op: Op::Lookup, target, result }));
             found

@@ -6,7 +6,6 @@ mod chooser;
 mod clock;
 pub(crate) mod disk;
 mod executor;
-mod faults;
 mod files;
 mod machine;
 pub(crate) mod net;
@@ -19,8 +18,8 @@ use std::net::IpAddr;
 use std::sync::{Arc, MutexGuard};
 
 pub(crate) use chooser::{Chooser, Runnable, Seeded};
+pub(crate) use disk::PortCall;
 pub(crate) use executor::{Executor, TaskNo};
-pub(crate) use faults::PortCall;
 pub(crate) use machine::Machine;
 use permitsim_checker::history::{Actor, Cause, Entry, Event, RequestEvent, RequestNo, SessionNo, WorldEvent};
 use permitsim_engine::RequestId;
@@ -37,7 +36,7 @@ pub(crate) struct WorldState {
     pub(crate) clock: clock::Timers,
     pub(crate) disk: disk::Disk,
     pub(crate) reviewers: reviewers::SimReviewers,
-    pub(crate) faults: faults::FaultInjector,
+    pub(crate) faults: disk::FaultInjector,
     pub(crate) chooser: Box<dyn Chooser>,
     /// Names that do not resolve to the usual public address.
     pub(crate) addresses: BTreeMap<Host, Vec<IpAddr>>,
@@ -63,7 +62,7 @@ impl World {
             clock: clock::Timers::default(),
             disk: disk::Disk::new(&script.home().to_string_lossy(), script.sector),
             reviewers: reviewers::SimReviewers::new(script.hooks),
-            faults: faults::FaultInjector::default(),
+            faults: disk::FaultInjector::default(),
             chooser,
             addresses: BTreeMap::new(),
             actor: Actor::Scenario,

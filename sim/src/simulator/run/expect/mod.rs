@@ -3,14 +3,12 @@
 mod clients;
 mod requests;
 
-use std::fmt::Debug;
-
 use permitsim_checker::internal::Checker;
 
 use super::StoryItem;
 use super::journal::RunJournal;
 use super::sessions::{Phase, Sessions};
-use crate::scenario::{Expect, Located, Name, Names, Step, TurnState, matches, names};
+use crate::scenario::{Expect, Located, Name, Names, Step, TurnState, Unmet, names};
 use crate::simulator::state::{CallState, RunState};
 use crate::simulator::world::World;
 
@@ -21,35 +19,6 @@ struct Expectations<'a> {
     world: &'a World,
     /// It alone follows a commit through the disk's log.
     checker: &'a Checker,
-}
-
-/// The expectations that did not hold.
-#[derive(Default)]
-struct Unmet(Vec<String>);
-
-impl Unmet {
-    fn equal<T: PartialEq + Debug>(&mut self, what: &str, wanted: Option<&T>, found: &T) {
-        if let Some(wanted) = wanted.filter(|wanted| *wanted != found) {
-            self.0.push(format!("expected {what} to be {wanted:?}, but found {found:?}"));
-        }
-    }
-
-    fn text(&mut self, what: &str, pattern: Option<&String>, found: impl FnOnce() -> String) {
-        if let Some(pattern) = pattern
-            && let found = found()
-            && !matches(pattern, &found)
-        {
-            self.0.push(format!("expected {what} to be {pattern:?}, but found {found:?}"));
-        }
-    }
-
-    fn texts(&mut self, what: &str, patterns: Option<&Vec<String>>, since_last_time: &mut Vec<String>) {
-        let Some(patterns) = patterns else { return };
-        let found = std::mem::take(since_last_time);
-        if patterns.len() != found.len() || !patterns.iter().zip(&found).all(|(pattern, text)| matches(pattern, text)) {
-            self.0.push(format!("expected {what} to be {patterns:?}, but found {found:?}"));
-        }
-    }
 }
 
 /// Each expectation that does not hold becomes a mismatch.
@@ -130,14 +99,7 @@ impl Expectations<'_> {
         }
         let disk = &self.world.lock().disk;
         let path = disk.locate(expect.path.as_deref());
-        match disk.content(&path) {
-            Ok(_) if expect.no_file => unmet.0.push(format!("expected no file at {path}, but there is one")),
-            Ok(content) => {
-                unmet.equal(&path, expect.file.as_ref(), &String::from_utf8_lossy(&content.bytes).into_owned())
-            }
-            Err(error) if expect.file.is_some() => unmet.0.push(format!("expected a file at {path}, but: {error}")),
-            Err(_) => {}
-        }
+        unmet.file(expect, &path, disk.content(&path).as_ref().map(|content| &content.bytes[..]));
     }
 }
 

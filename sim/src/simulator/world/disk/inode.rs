@@ -129,7 +129,7 @@ impl Inode {
         self.state().watched
     }
 
-    pub(super) fn is_locked(&self) -> bool {
+    pub(crate) fn is_locked(&self) -> bool {
         self.state().holder.is_some()
     }
 
@@ -196,6 +196,11 @@ pub(crate) struct Handle {
 impl Handle {
     pub(crate) fn inode(&self) -> &Inode {
         &self.inode
+    }
+
+    /// Another handle to the same file, which does not share this one's lock.
+    pub(crate) fn reopen(&self) -> Self {
+        self.inode.open()
     }
 
     pub(crate) fn try_lock(&self) -> bool {

@@ -2,7 +2,9 @@
 //! power loss keeps any part of it.
 
 mod edit;
+mod faults;
 mod inode;
+mod outside;
 mod power;
 mod tree;
 
@@ -11,8 +13,10 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+pub(crate) use faults::{FaultInjector, Injection, PortCall};
 use inode::Inode;
 pub(crate) use inode::{FileContent, Handle, WatchedFile};
+pub(crate) use outside::OutsideEditor;
 use permitsim_engine::ports::{FileId, FileKind, Metadata, Presence};
 pub(crate) use power::Unsynced;
 pub(crate) use tree::View;
@@ -28,6 +32,13 @@ pub(crate) struct Disk {
     changed: bool,
     /// The file that the latest rename replaced, until a directory is synced.
     replaced: Option<Arc<Inode>>,
+}
+
+/// What a name stands for.
+pub(crate) enum Entry {
+    File(Handle),
+    Dir,
+    Link(Arc<str>),
 }
 
 impl Disk {
@@ -71,6 +82,16 @@ impl Disk {
                 Ok(Metadata::new(FileId { device: 0, inode: dir.0 as u64 }, FileKind::Directory, 0o755))
             }
             Some(Node::Symlink(_)) | None => fail(libc::ENOENT),
+        }
+    }
+
+    /// A symlink at the end is not followed.
+    pub(crate) fn entry(&self, path: &str) -> io::Result<Entry> {
+        match self.tree.entry(path)?.node {
+            Some(Node::File(inode)) => Ok(Entry::File(inode.open())),
+            Some(Node::Dir(_)) => Ok(Entry::Dir),
+            Some(Node::Symlink(to)) => Ok(Entry::Link(to)),
+            None => fail(libc::ENOENT),
         }
     }
 

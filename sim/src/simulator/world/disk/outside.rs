@@ -3,38 +3,36 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use permitsim_checker::history::Cause;
-
+use super::{Disk, Handle};
 use crate::scenario::{AtPath, Content, Step, Symlink, Truncate};
-use crate::simulator::world::World;
-use crate::simulator::world::disk::Handle;
 
 #[derive(Default)]
-pub(super) struct OutsideEditor {
+pub(crate) struct OutsideEditor {
     /// The locks that `lock` steps hold, by path.
     locks: BTreeMap<String, Handle>,
 }
 
 impl OutsideEditor {
-    pub(super) fn holds_lock(&self, path: &str) -> bool {
-        self.locks.contains_key(path)
+    /// What keeps a `lock` or an `unlock` from being taken now.
+    pub(crate) fn obstacle(&self, step: &Step, disk: &Disk) -> Option<&'static str> {
+        match step {
+            Step::Lock(at) => disk.is_locked(&disk.locate(at.path.as_deref())).then_some("the lock is taken"),
+            Step::Unlock(at) if !self.locks.contains_key(&disk.locate(at.path.as_deref())) => {
+                Some("no `lock` step holds that lock")
+            }
+            _ => None,
+        }
     }
 
-    pub(super) fn release_locks(&mut self) {
+    pub(crate) fn release_locks(&mut self) {
         self.locks.clear();
     }
 
-    pub(super) fn act(&mut self, step: &Step, world: &World) -> io::Result<()> {
-        let state = &mut *world.lock();
-        let disk = &mut state.disk;
+    pub(crate) fn act(&mut self, step: &Step, disk: &mut Disk) -> io::Result<()> {
         let bytes = |content: &Content| [content.text.as_bytes(), &content.bytes].concat();
         let result = match step {
             Step::Write(new) => disk.edit(&disk.locate(new.path.as_deref()), |old| *old = bytes(new)),
             Step::Append(new) => disk.edit(&disk.locate(new.path.as_deref()), |old| old.extend(bytes(new))),
-            Step::AppendLate(text) => {
-                state.append_late(text);
-                return Ok(());
-            }
             Step::Truncate(cut) => {
                 let path = disk.locate(cut.path.as_deref());
                 disk.content(&path).and_then(|_| disk.edit(&path, |old| old.truncate(old.len().saturating_sub(cut.by))))
@@ -45,12 +43,10 @@ impl OutsideEditor {
             // A lock changes no rule, so it disturbs no commit, and syncs nothing.
             Step::Lock(at) => {
                 let path = disk.locate(at.path.as_deref());
-                let locked = disk.open_anywhere(&path).map(|file| {
+                return disk.open_anywhere(&path).map(|file| {
                     assert!(file.try_lock(), "only a free lock is taken");
                     self.locks.insert(path, file);
                 });
-                state.watch_files(Cause::Edit);
-                return locked;
             }
             Step::Unlock(at) => {
                 self.locks.remove(&disk.locate(at.path.as_deref()));
@@ -75,7 +71,6 @@ impl OutsideEditor {
             }
             _ => unreachable!("{step} is no edit"),
         }
-        state.watch_files(Cause::Edit);
         Ok(())
     }
 }

@@ -9,16 +9,16 @@ use permitsim_engine::rules::Action;
 use super::protocol::{ConfigWarning, Decision, HostAmendment, Item};
 use crate::scenario::{Errno, Op};
 
-pub(super) const REJECTED_BY_USER: &str = "rejected by user";
-pub(super) const UNREADABLE_ANSWER: &str = "approval request failed";
-pub(super) const RULES_DROPPED: &str = "Error parsing rules";
-pub(super) const NOT_LOADED: &str = "failed to load rules";
-pub(super) const HOST_NOT_SAVED: &str = "Failed to apply network policy amendment";
-pub(super) const PREFIX_NOT_SAVED: &str = "Failed to apply execpolicy amendment";
+pub(crate) const REJECTED_BY_USER: &str = "rejected by user";
+pub(crate) const UNREADABLE_ANSWER: &str = "approval request failed";
+pub(crate) const RULES_DROPPED: &str = "Error parsing rules";
+pub(crate) const NOT_LOADED: &str = "failed to load rules";
+pub(crate) const HOST_NOT_SAVED: &str = "Failed to apply network policy amendment";
+pub(crate) const PREFIX_NOT_SAVED: &str = "Failed to apply execpolicy amendment";
 
 /// How a command or a patch ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     /// It ran to its end, with status 0.
     Succeeded,
     /// It ran to its end, with another status.
@@ -33,7 +33,7 @@ pub(super) enum Ending {
 
 /// Why a call was stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum StopReason {
+pub(crate) enum StopReason {
     /// A reviewer said no.
     Answer,
     /// The lists or the policy refused this host.
@@ -47,7 +47,7 @@ pub(super) enum StopReason {
 }
 
 impl StopReason {
-    pub(super) fn of(text: &str) -> Option<Self> {
+    pub(crate) fn of(text: &str) -> Option<Self> {
         if let Some(rest) = text.strip_prefix("Network request disconnected after ") {
             let millis: u32 = rest.split_once(" ms")?.0.parse().ok()?;
             return Some(Self::Disconnected(Duration::from_millis(millis.into())));
@@ -68,7 +68,7 @@ impl StopReason {
 }
 
 impl Ending {
-    pub(super) fn of_item(item: &Item) -> Self {
+    pub(crate) fn of_item(item: &Item) -> Self {
         // Codex puts its own words after the process's, and only with a status that no process can have.
         let last_line = item.aggregated_output.as_deref().and_then(|output| output.lines().next_back());
         match (item.status.as_deref(), item.exit_code) {
@@ -81,10 +81,12 @@ impl Ending {
     }
 
     /// From what the model was told. None if the process is still running.
-    pub(super) fn of_output(output: &str) -> Option<Self> {
+    pub(crate) fn of_output(output: &str) -> Option<Self> {
         if let Some(error) = output.strip_prefix("exec_command failed") {
             let message = error.split_once("message: ").and_then(|(_, rest)| unquoted(rest)).unwrap_or_default();
             return Some(match message.strip_prefix("Rejected(") {
+                // Codex words a process that could not be started like a refusal.
+                Some(reason) if reason.starts_with("\"Failed to create unified exec process") => Self::Other,
                 Some(reason) => Self::Refused(unquoted(reason)),
                 None if error.contains("message: \"Rejected(") => Self::Refused(None),
                 None => Self::of_failure(&message),
@@ -106,7 +108,7 @@ impl Ending {
         if StopReason::of(text).is_some() { Self::Stopped(text.to_owned()) } else { Self::Other }
     }
 
-    pub(super) fn stop(&self) -> Option<StopReason> {
+    pub(crate) fn stop(&self) -> Option<StopReason> {
         if let Self::Stopped(text) = self { StopReason::of(text) } else { None }
     }
 }
@@ -117,7 +119,7 @@ fn unquoted(text: &str) -> Option<String> {
 }
 
 /// The answers whose rules a notice says were saved.
-pub(super) fn saved_by(notice: &str) -> Vec<Decision> {
+pub(crate) fn saved_by(notice: &str) -> Vec<Decision> {
     if let Some(list) = notice.strip_prefix("Approved command prefix saved:") {
         let prefixes = list.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("- ")?).ok());
         return prefixes
@@ -136,14 +138,14 @@ pub(super) fn saved_by(notice: &str) -> Vec<Decision> {
 }
 
 /// A file error that a warning names.
-pub(super) struct FileError {
-    pub(super) op: Op,
+pub(crate) struct FileError {
+    pub(crate) op: Op,
     /// None if the simulated disk has no such error.
-    pub(super) errno: Option<Errno>,
+    pub(crate) errno: Option<Errno>,
 }
 
 impl FileError {
-    pub(super) fn of(warning: &str) -> Option<Self> {
+    pub(crate) fn of(warning: &str) -> Option<Self> {
         const OPS: [(&str, Op); 7] = [
             ("failed to create policy directory", Op::CreateDir),
             ("failed to open policy file", Op::Open),
@@ -165,14 +167,14 @@ impl FileError {
 
 /// A rule file that did not parse.
 #[derive(Clone)]
-pub(super) struct ParseFailure {
-    pub(super) path: Option<PathBuf>,
+pub(crate) struct ParseFailure {
+    pub(crate) path: Option<PathBuf>,
     /// The line that the parser stopped at, which the warning quotes.
-    pub(super) text: Option<String>,
+    pub(crate) text: Option<String>,
 }
 
 impl ParseFailure {
-    pub(super) fn of(warning: ConfigWarning) -> Option<Self> {
+    pub(crate) fn of(warning: ConfigWarning) -> Option<Self> {
         let mut quoted = warning.details.iter().flat_map(|details| details.lines()).filter_map(|line| {
             let (number, text) = line.split_once(" | ")?;
             number.trim().parse::<usize>().is_ok().then(|| text.to_owned())

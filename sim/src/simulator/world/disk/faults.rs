@@ -19,10 +19,12 @@ pub(crate) struct PortCall<'a> {
 
 /// What goes wrong with one port call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Injection {
+pub(crate) enum Injection {
     Fail(Errno),
     /// Do the work, and fail all the same.
     FailAfterwards(Errno),
+    /// Do the work, and fail when the file is closed. The engine's port closes by dropping, so it never hears of that.
+    FailOnClose(Errno),
     /// Write only this many bytes.
     Short(usize),
     Delay(Duration),
@@ -84,7 +86,7 @@ impl FaultInjector {
     }
 
     /// An armed fault comes first. Otherwise `improvise` may make one up.
-    pub(super) fn fault(
+    pub(crate) fn fault(
         &mut self,
         call: &PortCall<'_>,
         improvise: impl FnOnce() -> Option<Fault>,
@@ -112,6 +114,7 @@ impl FaultInjector {
             }
             (Some(room), _) if fault.error.is_none() => Injection::Short(room.max(1)),
             (_, Some(delay)) => Injection::Delay(delay.0),
+            _ if fault.on_close => Injection::FailOnClose(error),
             _ if fault.takes_effect => Injection::FailAfterwards(error),
             _ => Injection::Fail(error),
         };
@@ -125,7 +128,7 @@ impl FaultInjector {
     }
 
     /// The ticket to wait on, if a hold catches the call.
-    pub(super) fn park(&mut self, call: &PortCall<'_>) -> Option<u64> {
+    pub(crate) fn park(&mut self, call: &PortCall<'_>) -> Option<u64> {
         let index = due(&mut self.holds, |hold| call.matches(hold.op, hold.path.as_deref(), hold.session.as_ref()))?;
         self.holds.remove(index);
         self.tickets += 1;
@@ -133,7 +136,7 @@ impl FaultInjector {
         Some(self.tickets)
     }
 
-    pub(super) fn is_released(&mut self, ticket: u64, waker: &Waker) -> bool {
+    pub(crate) fn is_released(&mut self, ticket: u64, waker: &Waker) -> bool {
         self.parked.get_mut(&ticket).map(|(_, parked)| *parked = Some(waker.clone())).is_none()
     }
 
