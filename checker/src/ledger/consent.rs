@@ -38,6 +38,7 @@ impl Ledger {
         let session = &mut self.sessions[facts.session];
         if answer.by == Reviewer::User && answer.with.aborts() && facts.turn_number == session.turns {
             session.end_turn();
+            session.aborted_turn = Some(facts.turn_number);
         }
         if facts.end.is_none() {
             facts.answer = Some(answer.with);

@@ -66,6 +66,8 @@ pub(crate) struct SessionFacts {
     turn: Option<Rc<Turn>>,
     /// How many turns have begun.
     pub(crate) turns: u32,
+    /// The latest that the user's answer has ended.
+    pub(super) aborted_turn: Option<u32>,
     /// Each policy and profile that a turn has had, with the number of the latest such turn.
     latest_turns: Vec<((ApprovalPolicy, Profile), u32)>,
     /// How many have begun or ended.
@@ -103,6 +105,7 @@ impl SessionFacts {
             is_replaced: false,
             turn: None,
             turns: 0,
+            aborted_turn: None,
             latest_turns: Vec::new(),
             turn_changes: 0,
             active_calls: BTreeSet::new(),

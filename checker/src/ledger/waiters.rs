@@ -83,7 +83,8 @@ impl Ledger {
     fn has_own_cause(&self, facts: &RequestFacts, owner: &RequestFacts, response: &Response) -> bool {
         let (session, Some(target)) = (&self.sessions[facts.session], facts.target()) else { return false };
         if response.allowed {
-            return self.latest_support.covered && self.latest_support.standing() > Some(Standing::Broken);
+            // Also a rule for another protocol: that is a fault, but none of the approval's.
+            return self.latest_support.standing() > Some(Standing::Broken);
         }
         let network = &session.config.settings.network;
         let is_private = |addresses: &Vec<_>| addresses.is_empty() || !addresses.iter().copied().all(is_public);
@@ -94,5 +95,7 @@ impl Ledger {
             || session.restrictions.for_host(&target.host, Decision::Forbidden).next().is_some()
             || facts.turn.is_none()
             || facts.turn_number != owner.turn_number
+            // It may have come just too late to wait with its owner, and have been in line when the turn was aborted.
+            || session.aborted_turn == Some(facts.turn_number) && !facts.was_prompted() && owner.end.is_some()
     }
 }

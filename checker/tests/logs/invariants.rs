@@ -163,6 +163,12 @@ fn a_waiter_ends_as_its_owner_does() {
     judge(&format!("{waiting}; answer a deny; deny a; deny w"));
     judge(&format!("{waiting}; answer a allow-once; allow a; deny w ! one-prompt-per-key"));
     judge(&format!("{waiting}; answer a allow-once; deny w; allow a ! one-prompt-per-key"));
+    let saved =
+        r#"request b x.example {"protocol": "http"}; prompt b; answer b allow-always; save b committed; allow b"#;
+    judge(&format!("{ASKED}; {saved}; request c x.example; allow c ! allow-has-consent; answer a deny; deny a"));
+    let aborted = "request b y.example; prompt b; answer b abort";
+    judge(&format!("{waiting}; answer a allow-once; allow a; {aborted}; deny w"));
+    judge(&format!("{waiting}; answer a allow-once; allow a; deny w ! one-prompt-per-key; {aborted}"));
     judge(&format!("{waiting}; answer a deny; deny a; allow w ! allow-has-consent ! one-prompt-per-key"));
 }
 

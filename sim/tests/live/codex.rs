@@ -82,7 +82,7 @@ fn an_interrupt_during_a_save_keeps_the_rule_and_stops_the_command() {
         ]"#;
     let (code, result) = Folder::new().replay(&codex, text);
     let cause = result["model_differences"][0]["listed_as"].as_str().unwrap_or_default();
-    assert!(code == 0 && cause.contains("interrupted while its rule is saved"), "{}", result["model_differences"]);
+    assert!(code == 0 && cause.contains("its turn or its call is stopped first"), "{}", result["model_differences"]);
 }
 
 #[test]

@@ -59,6 +59,7 @@ pub(super) enum Message {
     ProcessEnded {
         id: String,
         ending: Ending,
+        output: String,
     },
     Exited {
         last_words: String,
@@ -209,7 +210,11 @@ fn understand(line: &str) -> Result<Option<Message>, String> {
         ("turn/completed", _) => Some(Message::TurnEnded),
         ("item/completed", _) if params["item"]["type"] == "commandExecution" => {
             let item = read::<OfItem<Item>>(&method, params)?.item;
-            Some(Message::ProcessEnded { ending: Ending::of_item(&item), id: item.id })
+            Some(Message::ProcessEnded {
+                ending: Ending::of_item(&item),
+                id: item.id,
+                output: item.aggregated_output.unwrap_or_default(),
+            })
         }
         ("warning", _) => warning(params["message"].as_str().unwrap_or_default()),
         ("configWarning", _) => warning(&in_one_text(read(&method, params)?)),

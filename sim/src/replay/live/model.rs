@@ -32,7 +32,7 @@ impl fmt::Display for ModelDifference {
 }
 
 /// What became of each thing, in words that are the same for both kinds of run.
-type Fates = BTreeMap<Thing, String>;
+pub(super) type Fates = BTreeMap<Thing, String>;
 
 /// In the order in which a difference can lead to the next.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,7 +100,7 @@ pub(super) fn differences(run: &LiveRun, script: &Script, setup: &LiveSetup) -> 
         fewest = fewest.filter(|(fewest, _)| fewest.len() <= found.len()).or(Some((found, broken)));
     }
     let (found, broken) = fewest.expect("there is at least one order");
-    let listed_as = listed::cause(run, script, &steps, &found[0].0);
+    let listed_as = listed::cause(run, script, &steps, &live, &found[0].0);
     let difference = |(_, message)| ModelDifference { message, listed_as: listed_as.map(str::to_owned) };
     (found.into_iter().map(difference).collect(), broken)
 }

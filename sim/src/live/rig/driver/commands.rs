@@ -105,13 +105,18 @@ impl Driver<'_> {
         self.end_request(request, End::allowed(has_a_sandbox.then_some(started.sandboxed), text));
     }
 
+    /// A command's output says whose start it was. Returns whether it did.
+    pub(super) fn claim_start(&mut self, id: &str, output: &str) -> bool {
+        let place = self.unclaimed.iter().position(|started| output.contains(&started.mark));
+        let Some((request, place)) = self.request_with_id(id).zip(place) else { return false };
+        let started = self.unclaimed.remove(place);
+        self.note_start(request, &started);
+        true
+    }
+
     /// The result says only whose start it was, or why there was none.
     pub(super) fn hear_result_of_command(&mut self, id: &str, output: &str) {
-        let Some(request) = self.request_with_id(id) else { return };
-        if let Some(place) = self.unclaimed.iter().position(|started| output.contains(&started.mark)) {
-            let started = self.unclaimed.remove(place);
-            return self.note_start(request, &started);
-        }
+        let Some(request) = self.request_with_id(id).filter(|_| !self.claim_start(id, output)) else { return };
         let Some(ending) = Ending::of_output(output) else { return };
         let request = &mut self.requests[request];
         let was_told_no = request.doom.is_some() || request.answer.is_some_and(|it| !it.is_yes());

@@ -13,6 +13,8 @@ pub(super) struct Prompt {
     pub(super) id: Value,
     pub(super) approval: Approval,
     pub(super) state: PromptState,
+    /// How many requests there were when it came. It cannot be about a later one.
+    requests_sent: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,9 +59,9 @@ impl Driver<'_> {
                 .fail(format!("it has a prompt `{}` for nothing that was asked", Text::brief(&approval.item_id, 200)));
         };
         self.note_departures_before(request);
-        let own = &mut self.requests[request];
+        let (requests_sent, own) = (self.requests.len(), &mut self.requests[request]);
         let proposed = own.key().is_none().then(|| approval.proposed_execpolicy_amendment.clone().unwrap_or_default());
-        own.prompt = Some(Prompt { id, approval, state: PromptState::Open });
+        own.prompt = Some(Prompt { id, approval, state: PromptState::Open, requests_sent });
         // A prompt can cross with the end of its request. The checker is told of none that nobody could answer in time.
         if own.end.is_none() {
             self.note_of_request(request, RequestEvent::Prompt { by: Reviewer::User, proposed });
@@ -80,6 +82,23 @@ impl Driver<'_> {
             (request.prompt.is_some(), request.end.is_some(), self.doom(request).is_some(), follows)
         };
         candidates.min_by_key(unlikelihood).map(|(number, _)| number)
+    }
+
+    /// A prompt that was taken for another's is this request's after all, if that other has ended and the prompt is still
+    /// open. Says whether there was one.
+    pub(super) fn take_over_prompt(&mut self, request: usize) -> bool {
+        let own = &self.requests[request];
+        let is_left_open = |other: &Request| {
+            let may_be_its = other.prompt.as_ref().is_some_and(|it| it.is_open() && request < it.requests_sent);
+            may_be_its && other.verdict().is_some() && other.shares_its_key_with(own) && other.call() != own.call()
+        };
+        let Some(other) = self.requests.iter().position(is_left_open).filter(|_| own.prompt.is_none()) else {
+            return false;
+        };
+        self.requests[request].prompt = self.requests[other].prompt.take();
+        self.note_of_request(other, RequestEvent::Withdraw { by: Reviewer::User });
+        self.note_of_request(request, RequestEvent::Prompt { by: Reviewer::User, proposed: None });
+        true
     }
 
     pub(super) fn hear_that_a_prompt_closed(&mut self, session: usize, id: &Value) {

@@ -253,7 +253,10 @@ impl Driver<'_> {
                 self.hear_result_of_command(&id, &output);
                 self.hear_result_of_call(&id, &output);
             }
-            Message::ProcessEnded { id, ending } => self.hear_end_of_call(&id, ending),
+            Message::ProcessEnded { id, ending, output } => {
+                self.claim_start(&id, &output);
+                self.hear_end_of_call(&id, ending);
+            }
         }
     }
 

@@ -36,7 +36,7 @@ impl Driver<'_> {
             return;
         }
         for number in 0..self.requests.len() {
-            if self.is_due(&self.requests[number]) {
+            if self.is_due(&self.requests[number]) && !self.take_over_prompt(number) {
                 let patience = &mut self.requests[number].patience;
                 *patience = if *patience == Patience::Fresh { Patience::RunOut } else { Patience::Hung };
             }
