@@ -97,7 +97,7 @@ impl fmt::Display for ApprovalPolicy {
 /// Who confines a command, and how far.
 ///
 /// Written `workspace-write` (or `read-only`, which decides alike), `deny-read`, `unrestricted`, `danger-full-access`
-/// or `external`.
+/// or `external`. Codex's other spellings, such as `:workspace` and `readOnly`, are read too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 #[non_exhaustive]
@@ -152,11 +152,13 @@ impl FromStr for Profile {
         const KNOWN: [&str; 6] =
             ["read-only", "workspace-write", "danger-full-access", "deny-read", "unrestricted", "external"];
         match text {
-            "read-only" | "workspace-write" => Ok(Self::Managed(FileSystem::Restricted)),
+            "read-only" | ":read-only" | "readOnly" | "workspace-write" | ":workspace" | "workspaceWrite" => {
+                Ok(Self::Managed(FileSystem::Restricted))
+            }
             "deny-read" => Ok(Self::Managed(FileSystem::DeniesReads)),
             "unrestricted" => Ok(Self::Managed(FileSystem::Unrestricted)),
-            "danger-full-access" => Ok(Self::Disabled),
-            "external" => Ok(Self::External),
+            "danger-full-access" | ":danger-full-access" | "dangerFullAccess" => Ok(Self::Disabled),
+            "external" | "external-sandbox" | "externalSandbox" => Ok(Self::External),
             _ => Err(UnknownName::new("sandbox", text, &KNOWN)),
         }
     }
@@ -224,7 +226,8 @@ mod tests {
             let profile: Profile = serde_json::from_value(text.into()).unwrap();
             assert_eq!(serde_json::to_value(profile).unwrap(), text);
         }
-        assert_eq!("read-only".parse(), Ok(Profile::default()));
+        assert_eq!(["read-only", ":workspace"].map(str::parse), [Ok(Profile::default()), Ok(Profile::default())]);
+        assert_eq!(":danger-full-access".parse(), Ok(Profile::Disabled));
     }
 
     #[test]

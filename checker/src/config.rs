@@ -8,6 +8,7 @@ pub(crate) struct Config {
     pub(crate) settings: Settings,
     pub(crate) user: ListPair,
     pub(crate) managed: ListPair,
+    pub(crate) review: Domains,
     pub(crate) environments: BTreeMap<EnvironmentId, ListPair>,
 }
 
@@ -25,6 +26,7 @@ impl Config {
         Self {
             user: pair(&network.allow, &network.deny),
             managed: pair(&network.managed.allow, &network.managed.deny),
+            review: Domains::new(&network.review),
             environments: environments.collect(),
             settings,
         }

@@ -128,10 +128,14 @@ fn word(text: &str, is_program: bool) -> Result<(String, &str), Shape> {
             text.split_at(text.find(|c: char| !c.is_alphanumeric() && !"_./:,+-=".contains(c)).unwrap_or(text.len()))
         }
     };
-    let is_assignment = word.split_once('=').is_some_and(|(name, _)| name.starts_with(char::is_alphabetic));
+    let is_a_name =
+        |name: &str| name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let is_assignment = word.split_once('=').is_some_and(|(name, _)| is_a_name(name));
     match after.chars().next() {
         _ if is_program && (is_assignment || KEYWORDS.contains(&word)) => Err(Shape::Opaque),
         _ if text.starts_with('=')
+            // Such as `sub/X=1` and `X+=1`.
+            || is_program && word.contains('=')
             // A keyword to some shells, and in some places.
             || is_program && word == "time"
             || is_program
@@ -163,7 +167,9 @@ mod tests {
             assert_eq!(of(opaque), Shape::Opaque, "{opaque}");
         }
         let (long, piped) = (format!("a {}", "b".repeat(300_000)), format!("a{}", "|a".repeat(3000)));
-        for unsure in [&long, &piped, "", "a &&", "a ;; b", "a 'b", "a b\\ c", "a b'c'", "12 a", "a ==", "a\r\n"] {
+        for unsure in
+            [&long, &piped, "", "a &&", "a ;; b", "a 'b", "a b\\ c", "a b'c'", "12 a", "a ==", "a/X=1 b", "a\r\n"]
+        {
             assert_eq!(of(unsure), Shape::Unsure, "{unsure:?}");
         }
     }

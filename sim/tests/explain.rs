@@ -124,7 +124,51 @@ fn a_rule_for_one_powershell_script_gets_advice() {
     let rules = Rules::new("prefix_rule(['pwsh', '-Command', 'cargo build'])");
     assert_eq!(rules.outcome(UNTRUSTED, &["pwsh", "-Command", "cargo build"]), "skip");
     let page = rules.page(UNTRUSTED, &["pwsh", "-Command", "cargo build --release"]);
-    says(&page, &["prompt:", "not split: a PowerShell script", "compares whole", r#"["cargo", "build"]"#]);
+    says(&page, &["prompt:", "not split: a PowerShell script", "compares whole", "keep the rule"]);
+}
+
+#[test]
+fn what_keeps_an_allowed_command_in_the_sandbox_is_named() {
+    let rules = Rules::new("prefix_rule(['glab', 'auth', 'status'])");
+    says(
+        &rules.page("", &zsh("hg status && glab auth status")),
+        &["in the sandbox because no rule allows `hg status`"],
+    );
+    says(
+        &rules.page("--sandbox deny-read", &zsh("glab auth status")),
+        &["in the sandbox because the profile denies reads"],
+    );
+    assert!(["glab auth status", "hg status"].iter().all(|script| !rules.page("", &zsh(script)).contains("because")));
+}
+
+#[test]
+fn a_proposal_with_a_credential_gets_a_warning_that_does_not_repeat_it() {
+    let page = Rules::new("").page("--escalated", &zsh("DB_PASSWORD=placeholder migrate up"));
+    says(&page, &["warning    the value of DB_PASSWORD looks like a credential"]);
+    let near_miss =
+        Rules::new("prefix_rule(['curl', '-H', 'Authorization: Bearer placeholder'])").page("", &zsh("curl -H x"));
+    assert!(near_miss.contains("near miss") && !(page + &near_miss).contains("placeholder"), "{near_miss}");
+}
+
+#[test]
+fn each_rule_that_a_stricter_one_overrides_is_listed() {
+    let rules = Rules::new(
+        "prefix_rule(['a'])\nprefix_rule(['a', 'b'], 'prompt')\nprefix_rule(['a'], 'forbidden')\nprefix_rule(['c'])",
+    );
+    let overridden = rules.json("", &zsh("a b && c && a b"))["overridden"].take();
+    assert_eq!(overridden.as_array().unwrap().iter().map(|rule| &rule["line"]).collect::<Vec<_>>(), [1, 2, 4]);
+    assert_eq!(rules.json("", &zsh("c"))["overridden"], json!([]));
+}
+
+#[test]
+fn where_strict_and_codex_differ_both_are_said() {
+    let (rules, argv) = (Rules::new("prefix_rule(['mytool', 'wipe'], 'forbidden')"), zsh("mytool wipe > log"));
+    says(&rules.page("", &argv), &["forbidden:", "in Codex   skip: runs without a prompt"]);
+    assert_eq!(
+        rules.json(CODEX, &argv)["other_answers"],
+        json!([{"semantics": "strict", "outcome": "forbidden", "sandboxed": null}])
+    );
+    assert_eq!(rules.json("--sandbox :workspace", &zsh("mytool wipe"))["other_answers"], json!([]));
 }
 
 #[test]

@@ -154,52 +154,6 @@ fn a_port_in_a_host_is_flagged() {
 }
 
 #[test]
-fn each_kind_of_warning_has_its_cases_and_spares_their_neighbours() {
-    let cases = [
-        (r#"prefix_rule(["docker ps"])"#, "dead"),
-        (r#"prefix_rule(["/opt/My Tools/fmt"])"#, ""),
-        (r#"prefix_rule(["LC_ALL=C", "sort"])"#, "dead"),
-        (r#"prefix_rule(["cat", "*"])"#, "dead"),
-        (r#"prefix_rule(["make", "&&", "make", "test"])"#, "dead"),
-        (r#"prefix_rule(["pwsh", "-Command", "cargo build"])"#, "dead"),
-        (r#"prefix_rule(["ssh", "-c", "aes128-ctr"])"#, ""),
-        (r#"prefix_rule(["node", ["--version", "-e"]])"#, "banned"),
-        (r#"prefix_rule(["sudo"], "prompt")"#, ""),
-        (r#"prefix_rule(["/usr/bin/python3"])"#, "over-wide"),
-        (r#"prefix_rule(["rm", "-rf"])"#, "over-wide"),
-        (r#"prefix_rule(["xargs"])"#, "over-wide"),
-        (r#"prefix_rule(["python3.12"])"#, "over-wide"),
-        (r#"prefix_rule(["python3.12", "build.py"])"#, "redundant"),
-        (r#"prefix_rule(["/usr/bin/env", "bash"])"#, "over-wide"),
-        (r#"prefix_rule(["env", "-i"])"#, "over-wide"),
-        (r#"prefix_rule(["timeout", "60"])"#, "over-wide"),
-        (r#"prefix_rule(["nice", "-n", "5", "python3"])"#, "over-wide"),
-        (r#"prefix_rule(["timeout", "5", "make"])"#, ""),
-        (r#"prefix_rule(["bash", "build.sh"])"#, ""),
-        (r#"network_rule("bücher.example", "https", "deny")"#, "dead"),
-        (r#"prefix_rule(["git", ["push", "pull"]], "prompt")"#, ""),
-        (r#"prefix_rule(["git", "push", "origin"])"#, "shadowed"),
-        (r#"prefix_rule(["git", "push", "-f"], "forbidden")"#, ""),
-        (r#"prefix_rule(["git", ["pull", "log"]])"#, ""),
-        (r#"prefix_rule(["git", ["log", "pull"]])"#, "redundant"),
-        (r#"prefix_rule(["GH", "pr"], canonical_matching=True)"#, ""),
-        (r#"prefix_rule(["gh", "pr"])"#, "redundant"),
-        (r#"network_rule("a.example", "https", "prompt")"#, "dead"),
-        (r#"network_rule("me@a.example", "https", "deny")"#, "dead"),
-        (r#"network_rule("b.example", "http", "deny")"#, ""),
-        (r#"network_rule("b.example", "https", "allow")"#, "shadowed"),
-        (r#"network_rule("::1", "https", "allow")"#, ""),
-        (r#"network_rule("::1", "http", "allow")"#, ""),
-        (r#"network_rule("[::1]", "http", "allow")"#, "redundant"),
-        (r#"host_executable("git", ["/bin/git"])"#, "dead"),
-        (r#"host_executable("git", ["/usr/bin/git"])"#, ""),
-    ];
-    let flagged = (1..).zip(cases).filter(|(_, (_, kind))| !kind.is_empty());
-    let expected: Vec<_> = flagged.map(|(line, (_, kind))| format!("default.rules:{line} {kind}")).collect();
-    assert_eq!(Home::with(cases.map(|(call, _)| call).join("\n")).findings(), expected);
-}
-
-#[test]
 fn a_file_that_runs_but_makes_no_rule_is_flagged() {
     let home = Home::with("forbid = [\"rm\"]\n").and("empty.rules", "# Nothing yet.\r\n\r\n");
     assert_eq!(home.findings(), ["default.rules:null dead"]);

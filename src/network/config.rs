@@ -19,6 +19,9 @@ pub struct NetworkConfig {
     pub deny: Vec<Pattern>,
     /// An administrator's lists. No rule or answer removes an entry from them.
     pub managed: Domains,
+    /// An administrator's hosts that no allow list or rule lets through: each counts as unlisted, unless it is denied.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub review: Vec<Pattern>,
     /// What becomes of a host that is on no list.
     pub unlisted: Unlisted,
     /// Whether loopback and private addresses are treated like any other.
@@ -37,6 +40,7 @@ impl Default for NetworkConfig {
             allow: Vec::new(),
             deny: Vec::new(),
             managed: Domains::default(),
+            review: Vec::new(),
             unlisted: Unlisted::Ask,
             local_binding: false,
             mode: Mode::Full,

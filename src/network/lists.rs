@@ -14,7 +14,7 @@ use crate::semantics::{NetworkRules, Semantics};
 pub enum Listing {
     /// On the allow list.
     Allowed,
-    /// On neither list.
+    /// On neither list, or one that an administrator wants reviewed.
     Unlisted,
     /// Refused, and no answer can change that.
     Refused(Refusal),
@@ -39,6 +39,7 @@ pub struct DomainLists {
     session: AllowAndDeny,
     environments: BTreeMap<EnvironmentId, AllowAndDeny>,
     managed: AllowAndDeny,
+    review: List,
     allow_pinned: bool,
     deny_pinned: bool,
     local_binding: bool,
@@ -64,6 +65,7 @@ impl DomainLists {
                 .map(|(id, domains)| (id.clone(), AllowAndDeny::new(&domains.allow, &domains.deny)))
                 .collect(),
             managed: AllowAndDeny::new(&managed.allow, &managed.deny),
+            review: List::new(&config.review),
             allow_pinned,
             deny_pinned: pinned(&managed.deny),
             local_binding: config.local_binding,
@@ -88,6 +90,8 @@ impl DomainLists {
             Listing::Refused(Refusal::DenyList)
         } else if !self.local_binding && is_local() && !is_named() {
             Listing::Refused(Refusal::Local)
+        } else if self.review.covers(host, protocol) {
+            Listing::Unlisted
         } else if allow.covers(host, protocol) && pin.is_none_or(|pin| pin.covers(host, protocol)) {
             Listing::Allowed
         } else {
@@ -100,7 +104,8 @@ impl DomainLists {
         self.session.allow.exact.keys().cloned().collect()
     }
 
-    pub(super) fn allows_dropped(&self) -> Option<&ListError> {
+    /// Why none of the allow rules counts, if that is so.
+    pub fn allows_dropped(&self) -> Option<&impl std::error::Error> {
         self.allows_dropped.as_ref()
     }
 

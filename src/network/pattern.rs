@@ -31,7 +31,13 @@ impl Pattern {
         self.globs.is_empty().then_some(&self.text)
     }
 
-    pub(super) fn matches_everything(&self) -> bool {
+    /// Whether `host` is one of its hosts.
+    pub fn matches(&self, host: &Host) -> bool {
+        self.exact() == Some(host) || self.glob_matches(host)
+    }
+
+    /// Whether every host is, as with `*`.
+    pub fn matches_everything(&self) -> bool {
         self.globs.iter().any(|glob| glob.pattern_chars() == ['*'])
     }
 
@@ -122,7 +128,7 @@ mod tests {
             ("[::1]:80", "::1", "::2"),
         ] {
             let parsed: Pattern = pattern.parse().unwrap();
-            let matches = |host| parsed.exact() == Some(&Host::new(host)) || parsed.glob_matches(&Host::new(host));
+            let matches = |host| parsed.matches(&Host::new(host));
             assert!(matches(yes) && !matches(no), "{pattern}");
         }
     }

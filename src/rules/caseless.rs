@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use caseless::Caseless;
 use unicode_normalization::UnicodeNormalization;
 
-/// A form that two words share exactly when they are [`equal`].
-pub(super) fn fold(word: &str) -> Cow<'_, str> {
+/// A form that two words share exactly when a rule with `canonical_matching=True` takes them for the same.
+pub fn fold(word: &str) -> Cow<'_, str> {
     if !word.is_ascii() {
         word.nfd().default_case_fold().nfd().collect()
     } else if word.bytes().any(|byte| byte.is_ascii_uppercase()) {

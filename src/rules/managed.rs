@@ -1,11 +1,12 @@
 //! An administrator's rules: the `[rules]` table of `requirements.toml`. They can only restrict.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::rule::{Position, Word};
-use super::{Decision, Policy, PrefixRule};
+use super::{Decision, Policy, PrefixRule, Source};
 
 /// The `[rules]` table. Deserializing it validates it.
 ///
@@ -23,12 +24,24 @@ pub struct ManagedRules {
 impl ManagedRules {
     /// The rules, to overlay on those of the files.
     pub fn policy(&self) -> Policy {
-        let rules = self.prefix_rules.iter().flat_map(|ManagedRule(rule)| {
+        self.policy_with(std::iter::repeat(None))
+    }
+
+    /// The same, for rules that were read from a file: `lines` has the line on which each entry starts.
+    pub fn policy_from(&self, path: &Path, lines: impl IntoIterator<Item = u32>) -> Policy {
+        let path = Arc::<Path>::from(path);
+        let sources = lines.into_iter().map(|line| Some(Source { path: path.clone(), line, bytes: 0..0 }));
+        self.policy_with(sources.chain(std::iter::repeat(None)))
+    }
+
+    fn policy_with(&self, sources: impl Iterator<Item = Option<Source>>) -> Policy {
+        let rules = self.prefix_rules.iter().zip(sources).flat_map(|(ManagedRule(rule), source)| {
             let pattern = rule.pattern.iter().map(|element| match element {
                 Element::Token(word) => Position::One(word.clone()),
                 Element::AnyOf(words) => Position::any_of(words.clone()),
             });
             PrefixRule::for_each_program(pattern.collect(), rule.decision, rule.justification.clone())
+                .map(move |made| PrefixRule { canonical: rule.canonical_matching, source: source.clone(), ..made })
         });
         Policy::from_prefix_rules(rules.collect())
     }
@@ -45,6 +58,8 @@ struct Unchecked {
     decision: Decision,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     justification: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    canonical_matching: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

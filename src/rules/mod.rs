@@ -17,6 +17,7 @@ mod rule;
 mod store;
 
 pub use amendment::{Action, Amendment, AmendmentError};
+pub use caseless::fold as fold_case;
 pub(crate) use commit::LOCK_DEADLINE;
 pub use commit::{CommitOutcome, RulesFile, SaveError};
 pub use error::RuleError;

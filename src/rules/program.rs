@@ -12,7 +12,8 @@ pub struct Directories<'a> {
 }
 
 impl Directories<'_> {
-    pub(super) fn resolve(self, program: &str) -> PathBuf {
+    /// The absolute path at which a match by basename takes `program` to be.
+    pub fn resolve(self, program: &str) -> PathBuf {
         let program = Path::new(program);
         match (program.strip_prefix("~"), self.home) {
             (Ok(rest), Some(home)) => normalize(&home.join(rest)),

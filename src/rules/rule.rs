@@ -57,7 +57,7 @@ impl Source {
         self.line
     }
 
-    /// Where the call stands in the file's text.
+    /// Where the call stands in the file's text. It is empty for a managed rule.
     pub fn bytes(&self) -> Range<usize> {
         self.bytes.start as usize..self.bytes.end as usize
     }
@@ -181,7 +181,7 @@ impl PrefixRule {
         self.canonical
     }
 
-    /// Its file and line. A managed rule has none, nor has an amendment until it is loaded again.
+    /// Its file and line. A managed rule may have none, and an amendment has none until it is loaded again.
     pub fn source(&self) -> Option<&Source> {
         self.source.as_ref()
     }

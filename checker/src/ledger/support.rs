@@ -147,8 +147,11 @@ impl Ledger {
             Some(own) => own.allow.covers(&target.host),
             None => session.config.user.allow.covers(&target.host) || session.config.managed.allow.covers(&target.host),
         };
+        // A host that must be reviewed needs an answer: no list and no rule speaks for it.
+        let needs_review = session.config.review.covers(&target.host);
         // From inside, the model is always there to see an allow list that wins where it should not.
         let is_configured = is_configured
+            && !needs_review
             && (self.view == View::Inside || !session.config.overrules_allow_lists(&target.host, environment));
         let group = facts.group().filter(|_| !session.groups.is_empty()).and_then(|group| session.groups.get(&group));
         // From outside, only a request with no prompt of its own can share another's "once".
@@ -159,7 +162,7 @@ impl Ledger {
         let (mut support, mut other_protocols) = (Support::default(), Support::default());
         facts.key.iter().filter_map(|key| session.granted.get(key)).for_each(|granted| support.add(granted, true));
         let allowances = &self.rules_of(facts.session).allowances;
-        for host in [Some(target.host.clone()), target.host.without_zone()].iter().flatten() {
+        for host in [Some(target.host.clone()), target.host.without_zone()].iter().flatten().filter(|_| !needs_review) {
             for (rule, justifications) in allowances.for_host(host, Decision::Allow) {
                 let covers = matches!(rule, Rule::Host(_, protocol, _) if *protocol == target.protocol);
                 if covers { &mut support } else { &mut other_protocols }.add(justifications, covers);

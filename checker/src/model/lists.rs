@@ -127,7 +127,7 @@ impl Lists {
             Listed::Refused(Why::DenyList)
         } else if !config.settings.network.local_binding && !named && host.is_local() {
             Listed::Refused(Why::Local)
-        } else if named || covered {
+        } else if (named || covered) && !config.review.covers(host) {
             Listed::Allowed
         } else {
             Listed::Nowhere

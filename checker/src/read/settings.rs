@@ -78,6 +78,9 @@ pub struct NetworkSettings {
     /// An administrator's lists.
     #[serde(skip_serializing_if = "is_default")]
     pub managed: DomainSettings,
+    /// The hosts that count as unlisted, whatever list or rule allows them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub review: Vec<Pattern>,
     /// What becomes of a host that is on no list.
     #[serde(skip_serializing_if = "is_default")]
     pub unlisted: Unlisted,
@@ -169,7 +172,7 @@ mod tests {
             "managed": {"prefix_rules": [{"pattern": [{"token": "a"}], "decision": "prompt-user"}]},
             "network": {
                 "allow": ["**.a.com"], "deny": ["b.com"], "managed": {"deny": ["c.com"]}, "unlisted": "managed-only",
-                "local-binding": true, "mode": "limited", "profile": "external",
+                "review": ["*.a.com"], "local-binding": true, "mode": "limited", "profile": "external",
                 "environments": {"remote": {"allow": ["d.com"]}, "bare": {}},
             },
             "turn": {"policy": "never"}, "hooks": true, "shell": "/bin/zsh", "lock-deadline": "100ms",

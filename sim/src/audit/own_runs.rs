@@ -13,7 +13,7 @@ use crate::helpers::parallel;
 use crate::live::Target;
 use crate::replay::{Replay, ReplayDocument};
 use crate::scenario::{Net, Scenario};
-use crate::search::{Bounds, Explore};
+use crate::search::{Bounds, Explore, OwnPolicy};
 
 const SEEDS: u64 = 20_000;
 const LIVE_SEEDS: u64 = 120;
@@ -26,6 +26,7 @@ const LEAST_TIME: Duration = Duration::from_millis(500);
 /// The work is fixed, so that a report repeats. `time` only cuts it short, as on a slow machine or a debug build.
 pub(crate) fn perform(
     semantics: Semantics,
+    policy: Option<Arc<OwnPolicy>>,
     evaluator: &Arc<dyn RuleEvaluator>,
     time: Duration,
     mut progress: impl FnMut(&str, u64),
@@ -36,8 +37,8 @@ pub(crate) fn perform(
     let mut all = vec![read_back("the built-in scenarios", &ReplayDocument::of(&outcomes))?];
 
     let mut searches = vec![
-        ("the search".to_owned(), Explore::seeds(0..SEEDS)),
-        ("the search on turmoil".to_owned(), Explore::seeds(0..SEEDS_ON_TURMOIL).net(Net::Turmoil)),
+        ("the search".to_owned(), Explore::seeds(0..SEEDS).policy(policy.clone())),
+        ("the search on turmoil".to_owned(), Explore::seeds(0..SEEDS_ON_TURMOIL).net(Net::Turmoil).policy(policy)),
     ];
     for scenario in Scenario::read_all("builtin:exhaustive".as_ref())? {
         searches
@@ -54,6 +55,7 @@ pub(crate) fn perform(
 /// The same on a real program: the built-in scenarios that were written for it, and then generated stories.
 pub(crate) fn perform_live(
     target: &Target,
+    policy: Option<Arc<OwnPolicy>>,
     evaluator: &Arc<dyn RuleEvaluator>,
     time: Duration,
     progress: impl Fn(&str, u64) + Sync,
@@ -65,7 +67,8 @@ pub(crate) fn perform_live(
         progress("the built-in scenarios", done.fetch_add(1, Ordering::Relaxed));
         Replay::new(scenario).target(target.clone()).evaluator(evaluator.clone()).run()
     });
-    let explore = Explore::live(target, 0..LIVE_SEEDS).time(time.saturating_sub(began.elapsed()).max(LEAST_TIME));
+    let explore =
+        Explore::live(target, 0..LIVE_SEEDS).policy(policy).time(time.saturating_sub(began.elapsed()).max(LEAST_TIME));
     let found = explore.run_with_progress(|runs| progress("the search", runs));
     Ok(vec![read_back("the built-in scenarios", &ReplayDocument::of(&outcomes))?, read_back("the search", &found)?])
 }

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -10,6 +11,7 @@ use permitsim_engine::semantics::Semantics;
 
 use super::live::TargetArgs;
 use super::semantics::SemanticsArgs;
+use super::sources::SetupArgs;
 use super::{Status, output, searching};
 use crate::audit::pages::FILES;
 use crate::audit::{Audit, MergedResults, Requirement, Results, own_runs};
@@ -18,6 +20,7 @@ use crate::helpers::{Text, shell};
 use crate::live::Target;
 use crate::policy::evaluator;
 use crate::scenario::semantics::semantics_flags;
+use crate::search::OwnPolicy;
 
 const TIME: Duration = Duration::from_secs(50);
 const LIVE_TIME: Duration = Duration::from_secs(240);
@@ -28,6 +31,7 @@ const LIVE_TIME: Duration = Duration::from_secs(240);
   permitsim audit                                   run the checks, in under a minute
   permitsim audit --target codex                    the same for the Codex that is installed, in under five
   permitsim audit --semantics codex --out codex     what does our model of Codex break?
+  permitsim audit --codex --target codex            your Codex, with your rules and settings
   permitsim audit shard-*.json                      merge the results of `explore --json`
   permitsim audit target/nightly/*.json             the nightly's, with loom, fuzzers and planted bugs
   permitsim audit verified.json                     the result of `verify --json`, for any engine
@@ -36,7 +40,7 @@ const LIVE_TIME: Duration = Duration::from_secs(240);
 It exits 1 if a claim was violated or never exercised. With too little evidence it says INCOMPLETE, and exits 0.")]
 pub(super) struct Args {
     /// Results of `explore`, `replay` or `verify` with `--json`, or of the nightly [default: run the scenarios and searches now]
-    #[arg(value_name = "RESULT.json", conflicts_with = "target")]
+    #[arg(value_name = "RESULT.json", conflicts_with_all = ["target", "rules", "home", "codex"])]
     results: Vec<PathBuf>,
 
     /// Where index.html, audit.json and junit.xml go
@@ -53,6 +57,9 @@ pub(super) struct Args {
     require: Vec<Requirement>,
 
     #[command(flatten)]
+    setup: SetupArgs,
+
+    #[command(flatten)]
     semantics: SemanticsArgs,
 
     #[command(flatten)]
@@ -65,16 +72,17 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let cannot_write = || format!("cannot write to {}; give --out another directory", args.out.display());
-    let semantics = args.semantics.over(Semantics::STRICT);
+    let semantics = args.semantics.over(args.setup.codex.semantics());
     let merge = |results| MergedResults::merge(results, |found| args.semantics.over(found));
     // A bad result leaves no folder behind, and a bad folder is found before the long runs.
     let given: Vec<_> = args.results.iter().map(|path| Results::read(path)).collect::<Result<_, _>>()?;
     let given = (!given.is_empty()).then(|| merge(given)).transpose()?;
     let target = args.target.find()?;
+    let policy = searching::own_policy(&args.setup, semantics, target.as_ref())?;
     output::prepare_folder(&args.out, &FILES).with_context(cannot_write)?;
     let merged = match given {
         Some(merged) => merged,
-        None => merge(run_checks(semantics, target.as_ref(), args.time)?)?,
+        None => merge(run_checks(semantics, target.as_ref(), policy, args.time)?)?,
     };
     let audit = Audit::of(merged, &args.require.iter().copied().collect(), command(args, semantics, target.as_ref()));
 
@@ -91,13 +99,20 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     Ok(if audit.ok { Status::Held } else { Status::Failed })
 }
 
-fn run_checks(semantics: Semantics, target: Option<&Target>, time: Option<Duration>) -> anyhow::Result<Vec<Results>> {
+fn run_checks(
+    semantics: Semantics,
+    target: Option<&Target>,
+    policy: Option<Arc<OwnPolicy>>,
+    time: Option<Duration>,
+) -> anyhow::Result<Vec<Results>> {
     searching::print_only_the_first_panic();
     let bar = ProgressBar::new_spinner();
     let progress = |name: &str, runs| bar.set_message(format!("{name}: {} runs", HumanCount(runs)));
     let results = match target {
-        Some(target) => own_runs::perform_live(target, &evaluator::evaluator(), time.unwrap_or(LIVE_TIME), progress),
-        None => own_runs::perform(semantics, &evaluator::evaluator(), time.unwrap_or(TIME), progress),
+        Some(target) => {
+            own_runs::perform_live(target, policy, &evaluator::evaluator(), time.unwrap_or(LIVE_TIME), progress)
+        }
+        None => own_runs::perform(semantics, policy, &evaluator::evaluator(), time.unwrap_or(TIME), progress),
     };
     bar.finish_and_clear();
     results
@@ -107,7 +122,8 @@ fn run_checks(semantics: Semantics, target: Option<&Target>, time: Option<Durati
 fn command(args: &Args, semantics: Semantics, target: Option<&Target>) -> String {
     let mut command = "permitsim audit".to_owned();
     command.extend(target.map(|target| target.id.flag()));
-    if semantics != Semantics::STRICT {
+    command += &args.setup.as_typed();
+    if semantics != args.setup.codex.semantics() {
         command += &semantics_flags(semantics);
     }
     command.extend(args.require.iter().map(|requirement| format!(" --require {requirement}")));

@@ -10,12 +10,12 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use permitsim_engine::semantics::Semantics;
 use signal_hook::consts::SIGINT;
 
 use super::live::TargetArgs;
-use super::searching::{duration, print_only_the_first_panic};
+use super::searching::{duration, own_policy, print_only_the_first_panic};
 use super::semantics::SemanticsArgs;
+use super::sources::SetupArgs;
 use super::{Status, output};
 use crate::policy::evaluator;
 use crate::scenario::{Net, Scenario};
@@ -35,6 +35,8 @@ const MOST_JOBS: usize = 1024;
   permitsim explore --net turmoil                       the same workloads, through the real proxy
   permitsim explore --time 10m --shard 2/8 --json       one machine's part of a nightly search
   permitsim explore --target codex --time 5m            generated stories on the Codex that is installed
+  permitsim explore -r team.rules                       stories that start from your rules, and are about them
+  permitsim explore --codex --target codex              the same for your whole setup, on the real program
   permitsim explore --exhaustive builtin:allow_amendment_with_waiters")]
 pub(super) struct Args {
     /// How many seeds to run [default: 10000, 200 with --target, or with --time as many as fit]
@@ -54,7 +56,7 @@ pub(super) struct Args {
     net: Option<Net>,
 
     /// Visit every schedule, fault, cancellation and crash of this scenario, within the bounds
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["seeds", "first_seed", "shard", "target"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["seeds", "first_seed", "shard", "target", "rules", "home", "codex"])]
     exhaustive: Option<PathBuf>,
 
     /// The most faults in one run; a cancel or crash counts as one [default: 1]
@@ -76,6 +78,9 @@ pub(super) struct Args {
     /// Where scenarios and result.json go [default: permitsim-out, and only if something is found]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+
+    #[command(flatten)]
+    setup: SetupArgs,
 
     #[command(flatten)]
     semantics: SemanticsArgs,
@@ -108,10 +113,12 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         None => {
             let seeds = seeds(args)?;
             let planned = Some(seeds.end - seeds.start).filter(|_| args.time.is_none());
-            match args.target.find()? {
-                Some(target) => (Explore::live(&target, seeds), planned),
-                None => (Explore::seeds(seeds).semantics(args.semantics.over(Semantics::STRICT)), planned),
-            }
+            let (target, semantics) = (args.target.find()?, args.semantics.over(args.setup.codex.semantics()));
+            let explore = match &target {
+                Some(target) => Explore::live(target, seeds),
+                None => Explore::seeds(seeds).semantics(semantics),
+            };
+            (explore.policy(own_policy(&args.setup, semantics, target.as_ref())?), planned)
         }
     };
     explore = args.net.into_iter().fold(explore, Explore::net);

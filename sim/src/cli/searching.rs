@@ -1,9 +1,44 @@
 //! What the subcommands that search share: `explore` and `audit`.
 
-use std::sync::Once;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use permitsim_engine::semantics::Semantics;
+
+use super::output;
+use super::sources::SetupArgs;
+use crate::live::{self, Target};
+use crate::policy::setup::{Overrides, Reach};
+use crate::policy::sources::NO_RULE_FILE;
+use crate::record;
+use crate::search::OwnPolicy;
+
+/// What `-r`, `--home` and `--codex` name, if any was given. What it leaves out is said on standard error.
+pub(super) fn own_policy(
+    args: &SetupArgs,
+    semantics: Semantics,
+    target: Option<&Target>,
+) -> anyhow::Result<Option<Arc<OwnPolicy>>> {
+    let flags = args.as_typed();
+    if flags.is_empty() {
+        return Ok(None);
+    }
+    let setup = args.read(Overrides::default())?;
+    setup.caveats().into_iter().for_each(output::warn);
+    ensure!(setup.is_of_codex() || !setup.rule_files.is_empty(), NO_RULE_FILE);
+    let rules = setup.rules(target.map_or(semantics, Target::semantics))?;
+    rules.warnings.into_iter().for_each(output::warn);
+    let mut script = record::setup::as_scenario(&setup)?;
+    if target.is_some() {
+        live::fit_turn(&mut script.turn).into_iter().for_each(output::warn);
+    }
+    let reach = &setup.network.reach;
+    if reach.value != Reach::Proxied {
+        output::warn(format_args!("the stories are about commands, since no proxy runs: {reach}"));
+    }
+    Ok(Some(Arc::new(OwnPolicy::new(script, rules.policy, reach.value == Reach::Proxied, flags))))
+}
 
 /// Reads `--time`.
 pub(super) fn duration(text: &str) -> anyhow::Result<Duration> {

@@ -14,9 +14,9 @@ pub(crate) fn join(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 /// The line that somebody probably typed to get these words. Unlike [`join`] it leaves `X=1` bare, so a shell may
 /// read an assignment there.
-pub(crate) fn as_typed(words: &[String]) -> String {
+pub(crate) fn as_typed(words: &[impl AsRef<str>]) -> String {
     let is_bare = |letter: char| letter.is_alphanumeric() || "-_./=:,+@…".contains(letter);
-    let quoted = words.iter().map(|word| match word.as_str() {
+    let quoted = words.iter().map(|word| match word.as_ref() {
         word if !word.is_empty() && word.chars().all(is_bare) => Cow::from(word),
         word => format!("'{}'", word.replace('\'', r"'\''")).into(),
     });

@@ -12,5 +12,5 @@ mod support;
 mod target;
 
 pub(crate) use report::{Caller, Job, Seen, in_one_text, numbered_steps};
-pub(crate) use support::{why_not_live, why_not_this_patch, why_not_this_step};
+pub(crate) use support::{fit_turn, why_not_live, why_not_this_patch, why_not_this_step};
 pub(crate) use target::{Program, SUBCOMMAND, Target, TargetId};

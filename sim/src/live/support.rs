@@ -37,6 +37,21 @@ fn first<const N: usize>(reasons: [(bool, &'static str); N]) -> Option<&'static 
     reasons.into_iter().find_map(|(applies, why)| applies.then_some(why))
 }
 
+/// Puts the defaults in the place of those settings of a turn that cannot be had live, and says which.
+pub(crate) fn fit_turn(turn: &mut TurnSettings) -> Vec<String> {
+    let (reviewer, honours_prefix_rules, profile) = (turn.reviewer, turn.honours_prefix_rules, turn.profile);
+    let alone =
+        |name, alone: TurnSettings| why_not_this_turn(&alone).map(|why| format!("the {name} is left out: {why}"));
+    let left_out = [
+        alone("reviewer", TurnSettings { reviewer, ..TurnSettings::default() }).inspect(|_| turn.reviewer = None),
+        alone("model", TurnSettings { honours_prefix_rules, ..TurnSettings::default() })
+            .inspect(|_| turn.honours_prefix_rules = None),
+        alone("permission profile", TurnSettings { profile, ..TurnSettings::default() })
+            .inspect(|_| turn.profile = None),
+    ];
+    left_out.into_iter().flatten().collect()
+}
+
 fn why_not_these_settings(script: &Script) -> Option<&'static str> {
     let (network, shell) = (&script.network, script.shell());
     first([
@@ -48,7 +63,8 @@ fn why_not_these_settings(script: &Script) -> Option<&'static str> {
         (!network.environments.is_empty(), ONE_ENVIRONMENT),
         (network.profile != Profile::default(), "a live proxy is set up for the default profile only"),
         (
-            network.unlisted == Unlisted::Refuse && network.managed != DomainLists::default(),
+            network.unlisted == Unlisted::Refuse
+                && (network.managed != DomainLists::default() || !network.review.is_empty()),
             "with managed lists, Codex asks about a host that is on none",
         ),
         (script.lock_deadline.is_some() || script.proxy_connections.is_some(), "Codex has no setting for that limit"),

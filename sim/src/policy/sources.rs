@@ -1,13 +1,15 @@
 //! Finding rule files on the real disk, and loading them.
 
 use std::path::{Path, PathBuf};
-use std::{env, io, str};
+use std::{env, fs, io, str};
 
 use anyhow::{Context, ensure};
 use permitsim_engine::ports::real::System;
 use permitsim_engine::rules::{Directories, MAX_FILE_BYTES, Policy, RuleError, RuleFile, RuleSources};
 
 use super::evaluator;
+
+pub(crate) const NO_RULE_FILE: &str = "found no rule file: pass -r FILE, or --home DIR for DIR/rules/*.rules";
 
 /// The rule files of `home` and then those that are `named`, in load order. With neither, those of our own home.
 pub(crate) fn paths(home: Option<&Path>, named: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
@@ -27,6 +29,18 @@ pub(crate) fn paths(home: Option<&Path>, named: &[PathBuf]) -> anyhow::Result<Ve
     };
     let mut paths = on_system(async |system| RuleSources::new(home).files(&system).await)??;
     paths.extend_from_slice(named);
+    Ok(paths)
+}
+
+/// The `*.rules` files and symlinks directly in `dir`, sorted. A folder that is not there has none.
+pub(super) fn in_folder(dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let listed = match fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        listed => listed,
+    };
+    let mut paths = listed.with_context(|| format!("{}: cannot list the rule files in it", dir.display()))?;
+    paths.retain(|path| path.extension().is_some_and(|end| end == "rules") && (path.is_symlink() || path.is_file()));
+    paths.sort();
     Ok(paths)
 }
 
@@ -51,7 +65,12 @@ pub(crate) struct ProcessDirectories {
 
 impl ProcessDirectories {
     pub(crate) fn new() -> anyhow::Result<Self> {
-        Ok(Self { working: env::current_dir().context("cannot find the working directory")?, home: env::home_dir() })
+        Ok(Self::at(env::current_dir().context("cannot find the working directory")?))
+    }
+
+    /// As if it ran in `working`.
+    pub(super) fn at(working: PathBuf) -> Self {
+        Self { working, home: env::home_dir() }
     }
 
     pub(crate) fn directories(&self) -> Directories<'_> {
@@ -63,7 +82,7 @@ pub(crate) fn load(paths: &[PathBuf]) -> anyhow::Result<Policy> {
     Ok(Policy::new_in(files(paths)?, ProcessDirectories::new()?.directories())?)
 }
 
-pub(super) fn files(paths: &[PathBuf]) -> Result<Vec<RuleFile>, RuleError> {
+fn files(paths: &[PathBuf]) -> Result<Vec<RuleFile>, RuleError> {
     paths.iter().map(|path| evaluate(path, &read(path)?)).collect()
 }
 
@@ -81,11 +100,46 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, RuleError> {
     })
 }
 
-pub(super) fn evaluate(path: &Path, bytes: &[u8]) -> Result<RuleFile, RuleError> {
-    let text = str::from_utf8(bytes).map_err(|cause| {
+pub(super) fn text(path: &Path) -> Result<String, RuleError> {
+    decode(path, &read(path)?).map(str::to_owned)
+}
+
+fn decode<'a>(path: &Path, bytes: &'a [u8]) -> Result<&'a str, RuleError> {
+    str::from_utf8(bytes).map_err(|cause| {
         let line = 1 + bytes[..cause.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
         let cure = "save it as UTF-8; if a write was cut short, run `permitsim rules repair`";
         RuleError::new(path, format_args!("line {line} is not valid UTF-8: {cure}"))
-    })?;
-    evaluator::evaluate(path, text)
+    })
+}
+
+pub(super) fn evaluate(path: &Path, bytes: &[u8]) -> Result<RuleFile, RuleError> {
+    let text = decode(path, bytes)?;
+    evaluator::evaluate(path, text).map_err(|error| if is_toml(path, text) { not_rules(path) } else { error })
+}
+
+/// The same, but also refuses configuration that happens to be valid Starlark, as TOML with no tables is.
+pub(super) fn rule_file(path: &Path, bytes: &[u8]) -> Result<RuleFile, RuleError> {
+    let file = evaluate(path, bytes)?;
+    if has_toml_name(path) && makes_no_rule(&file) { Err(not_rules(path)) } else { Ok(file) }
+}
+
+pub(super) fn makes_no_rule(file: &RuleFile) -> bool {
+    file.prefix_rules().is_empty() && file.network_rules().is_empty() && file.host_executables().is_empty()
+}
+
+fn has_toml_name(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "toml")
+}
+
+/// Under another name, it takes one of Codex's own tables to tell.
+fn is_toml(path: &Path, text: &str) -> bool {
+    const TABLES: [&str; 6] = ["rules", "projects", "features", "permissions", "experimental_network", "mcp_servers"];
+    let has_a_table = |table: toml::Table| TABLES.iter().any(|key| table.get(*key).is_some_and(toml::Value::is_table));
+    has_toml_name(path) || text.len() < 1 << 20 && text.parse().is_ok_and(has_a_table)
+}
+
+fn not_rules(path: &Path) -> RuleError {
+    let message = "this is TOML, and not a rule file. To read Codex's configuration pass --codex, with --home DIR for a \
+                   config.toml or --system-dir DIR for a requirements.toml";
+    RuleError::new(path, message)
 }

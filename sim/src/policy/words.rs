@@ -12,7 +12,17 @@ pub(super) fn pattern(rule: &PrefixRule) -> String {
     format!("[{}]", positions.collect::<Vec<_>>().join(", "))
 }
 
-/// The same as JSON.
+/// The same for any positions, with up to `most` words of each.
+pub(crate) fn some_of(positions: &[impl AsRef<[String]>], most: usize) -> String {
+    let positions = positions.iter().map(|words| match words.as_ref() {
+        [word] => string(word),
+        words if words.len() <= most => list(words),
+        words => format!("{} and {} more]", list(&words[..most]).trim_end_matches(']'), words.len() - most),
+    });
+    format!("[{}]", positions.collect::<Vec<_>>().join(", "))
+}
+
+/// The pattern of `rule` as JSON.
 pub(super) fn pattern_json(rule: &PrefixRule) -> serde_json::Value {
     rule.pattern()
         .map(|words| match *words.collect::<Vec<_>>() {

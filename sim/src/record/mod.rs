@@ -2,6 +2,8 @@
 
 mod import;
 mod recorder;
+#[cfg(feature = "cli")]
+pub(crate) mod setup;
 mod start_rules;
 mod tap;
 mod transcript;

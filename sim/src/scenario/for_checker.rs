@@ -49,6 +49,7 @@ pub(crate) fn settings(script: &Script) -> read::Settings {
             allow: patterns(&network.allow),
             deny: patterns(&network.deny),
             managed: lists(&network.managed),
+            review: patterns(&network.review),
             unlisted: if network.unlisted == Unlisted::Ask {
                 read::Unlisted::Ask
             } else {

@@ -103,6 +103,8 @@ pub(crate) struct NetworkSettings {
     pub(crate) allow: Vec<PatternText>,
     pub(crate) deny: Vec<PatternText>,
     pub(crate) managed: DomainLists,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) review: Vec<PatternText>,
     pub(crate) unlisted: Unlisted,
     pub(crate) local_binding: bool,
     pub(crate) mode: Mode,
@@ -131,6 +133,7 @@ impl From<&NetworkConfig> for NetworkSettings {
             allow: spell(&config.allow),
             deny: spell(&config.deny),
             managed: lists(&config.managed),
+            review: spell(&config.review),
             unlisted: config.unlisted,
             local_binding: config.local_binding,
             mode: config.mode,
@@ -150,7 +153,8 @@ impl NetworkSettings {
         };
         let mut config = NetworkConfig::default();
         (config.allow, config.deny, config.managed) = (read(&self.allow), read(&self.deny), domains(&self.managed));
-        (config.unlisted, config.local_binding) = (self.unlisted, self.local_binding);
+        (config.review, config.unlisted, config.local_binding) =
+            (read(&self.review), self.unlisted, self.local_binding);
         (config.mode, config.profile) = (self.mode, self.profile);
         config.environments = self.environments.iter().map(|(id, own)| (id.clone(), domains(own))).collect();
         config

@@ -46,7 +46,7 @@ impl Tapes<'_> {
         let chooser = Box::new(Scheduler::new(Seeded::from_tape(self.chooser)));
         let evaluator = Arc::new(StarlarkEvaluator);
         let setup = Setup { semantics: Semantics::STRICT, evaluator, chooser, heartbeat: Arc::default(), detail };
-        let (workload, script) = Workload::new(Seeded::from_tape(self.workload), Net::Direct, 0);
+        let (workload, script) = Workload::new(Seeded::from_tape(self.workload), Net::Direct, 0, None);
         (Run::perform(&script, setup, |run| workload.drive(run)), script)
     }
 }

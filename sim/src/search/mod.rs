@@ -8,6 +8,7 @@ pub mod fuzzing;
 mod grammar;
 mod live;
 mod not_modelled;
+mod own_policy;
 mod pool;
 mod random;
 mod result;
@@ -28,6 +29,7 @@ use std::time::Duration;
 
 pub use enumerator::Bounds;
 pub(crate) use not_modelled::{HELD_IN_THE_MODEL, not_modelled};
+pub(crate) use own_policy::{OwnPolicy, PolicyId};
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
@@ -57,6 +59,7 @@ pub struct Explore {
     time: Option<Duration>,
     interrupt: Arc<AtomicBool>,
     evaluator: Arc<dyn RuleEvaluator>,
+    policy: Option<Arc<OwnPolicy>>,
 }
 
 #[derive(Clone)]
@@ -91,6 +94,7 @@ impl Explore {
             time: None,
             interrupt: Arc::default(),
             evaluator: Arc::new(StarlarkEvaluator),
+            policy: None,
         }
     }
 
@@ -124,6 +128,11 @@ impl Explore {
         Self { evaluator, ..self }
     }
 
+    /// Starts each generated story from a user's rules and settings.
+    pub(crate) fn policy(self, policy: Option<Arc<OwnPolicy>>) -> Self {
+        Self { policy, ..self }
+    }
+
     /// Searches, then shrinks what it found.
     pub fn run(self) -> Exploration {
         self.run_with_progress(|_| ())
@@ -132,9 +141,7 @@ impl Explore {
     /// The same, and tells `progress` the number of runs so far about ten times a second.
     pub fn run_with_progress(self, progress: impl FnMut(u64)) -> Exploration {
         match &self.kind {
-            SearchKind::Random(seeds) => {
-                self.search(random::Random::new(seeds.clone(), self.semantics, self.net), progress)
-            }
+            SearchKind::Random(seeds) => self.search(random::Random::new(seeds.clone(), &self), progress),
             SearchKind::Exhaustive(scenario, bounds) => {
                 self.search(exhaustive::Exhaustive::new(scenario, *bounds, &self), progress)
             }

@@ -11,7 +11,7 @@ use permitsim_engine::semantics::Semantics;
 use super::scheduler::Scheduler;
 use super::space::{NextRun, SearchSpace};
 use super::workload::Workload;
-use super::{Exploration, SeedRange};
+use super::{Exploration, Explore, OwnPolicy, SeedRange};
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{Net, Script};
 use crate::simulator::run::{Detail, Record, Run, Setup};
@@ -21,11 +21,17 @@ pub(super) struct Random {
     seeds: Seeds,
     semantics: Semantics,
     net: Net,
+    policy: Option<Arc<OwnPolicy>>,
 }
 
 impl Random {
-    pub(super) fn new(seeds: Range<u64>, semantics: Semantics, net: Net) -> Self {
-        Self { seeds: Seeds::new(seeds), semantics, net }
+    pub(super) fn new(seeds: Range<u64>, explore: &Explore) -> Self {
+        Self {
+            seeds: Seeds::new(seeds),
+            semantics: explore.semantics,
+            net: explore.net,
+            policy: explore.policy.clone(),
+        }
     }
 }
 
@@ -50,7 +56,7 @@ impl SearchSpace for Random {
     ) -> (Record, Arc<Script>) {
         let mut dice = Seeded::new(*seed);
         let chooser = Box::new(Scheduler::new(Seeded::new(dice.bits())));
-        let (workload, script) = Workload::new(dice, self.net, *seed);
+        let (workload, script) = Workload::new(dice, self.net, *seed, self.policy.as_deref());
         let setup = Setup {
             semantics: self.semantics,
             evaluator: evaluator.clone(),
@@ -72,7 +78,7 @@ impl SearchSpace for Random {
         *seed
     }
 
-    /// The grammar writes no loops, so Starlark can run in this process.
+    /// The grammar writes no loops, and a user's files have kept to the limits once. So Starlark can run in this process.
     fn evaluator(&self) -> Arc<dyn RuleEvaluator> {
         Arc::new(StarlarkEvaluator)
     }

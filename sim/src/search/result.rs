@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::live::LiveExploration;
 use super::space::SearchSpace;
 use super::totals::Totals;
-use super::{Bounds, Explore, not_modelled};
+use super::{Bounds, Explore, PolicyId, not_modelled};
 use crate::replay::ExcuseGroup;
 use crate::replay::outcome::hex;
 use crate::replay::picture::Picture;
@@ -37,6 +37,8 @@ pub struct Exploration {
     /// The name of the scenario, for an exhaustive search.
     pub scenario: Option<String>,
     pub(super) origin: Option<ScenarioId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) policy: Option<PolicyId>,
     /// Its bounds.
     pub bounds: Option<Bounds>,
     /// How many branches it had found and not entered when it stopped.
@@ -183,6 +185,7 @@ impl Exploration {
             shard: None,
             scenario: None,
             origin: None,
+            policy: explore.policy.as_ref().map(|policy| policy.id.clone()),
             bounds: None,
             unvisited: None,
             complete: false,

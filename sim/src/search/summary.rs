@@ -32,6 +32,9 @@ impl Exploration {
         if self.net != Net::Direct {
             write!(out, "; on {}", self.net)?;
         }
+        if let Some(policy) = &self.policy {
+            write!(out, "; from{}", Text(&policy.flags))?;
+        }
         match &self.live {
             Some(live) => writeln!(out, "; live on {}", Text(&live.target))?,
             None => writeln!(out, "; semantics {}", describe_semantics(self.semantics))?,

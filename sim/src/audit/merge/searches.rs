@@ -9,7 +9,7 @@ use super::{Counterexample, Engine, MergedResults};
 use crate::audit::layer::Layer;
 use crate::audit::results::{Finding, Results, SearchResult};
 use crate::scenario::Net;
-use crate::search::{Bounds, SeedRange};
+use crate::search::{Bounds, PolicyId, SeedRange};
 
 #[derive(Serialize)]
 pub(crate) struct SearchSummary {
@@ -19,6 +19,8 @@ pub(crate) struct SearchSummary {
     pub(crate) scenario: Option<String>,
     #[serde(skip)]
     pub(crate) scenario_hash: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) policy: Option<PolicyId>,
     pub(crate) bounds: Option<Bounds>,
     pub(crate) runs: u64,
     pub(crate) events: u64,
@@ -44,7 +46,8 @@ impl MergedResults {
                 (None, Net::Direct) => Layer::Search,
                 (None, Net::Turmoil) => Layer::Turmoil,
             };
-            let work = (layer, search.target.as_ref().map(|target| &target.sha256));
+            let work =
+                (layer, search.target.as_ref().map(|target| &target.sha256), search.policy.as_ref().map(|it| &it.hash));
             let is_new = |range: &SeedRange| {
                 seeds.range((work, 0)..=(work, range.last)).next_back().is_none_or(|(_, last)| *last < range.first)
             };
@@ -63,6 +66,7 @@ impl MergedResults {
                 seeds: search.seeds.clone(),
                 scenario: search.scenario.clone(),
                 scenario_hash: search.origin.as_ref().map(|origin| origin.hash.clone()),
+                policy: search.policy.clone(),
                 bounds: search.bounds,
                 runs: search.runs,
                 events: search.events,

@@ -65,6 +65,9 @@ impl Audit {
                 (untested > 0).then(|| format!("Never tested: {} of the fault matrix.", count(untested, "cell"))),
             );
         }
+        let policies: BTreeSet<_> =
+            merged.searches.iter().filter_map(|it| Some(it.policy.as_ref()?.flags.trim())).collect();
+        notes.extend(listed("Generated stories, but no scenario, started from the rules and settings of", policies));
         let repeats = merged.searches.iter().filter(|search| !search.counted && search.scenario.is_none());
         notes.extend(repeats.map(|search| {
             format!("Not counted: {} repeats seeds of another result ({}).", search.file, count(search.runs, "run"))

@@ -21,7 +21,7 @@ use crate::live::TargetId;
 use crate::replay::live::ModelDifference;
 use crate::replay::picture::Picture;
 use crate::scenario::Net;
-use crate::search::{Bounds, Confirmed, ScenarioId, SeedRange, Shard};
+use crate::search::{Bounds, Confirmed, PolicyId, ScenarioId, SeedRange, Shard};
 
 /// What one file holds. A part of the nightly has this very shape.
 #[derive(Default, Deserialize)]
@@ -62,6 +62,7 @@ pub(crate) struct SearchResult {
     pub(crate) shard: Option<Shard>,
     pub(crate) scenario: Option<String>,
     pub(crate) origin: Option<ScenarioId>,
+    pub(crate) policy: Option<PolicyId>,
     pub(crate) bounds: Option<Bounds>,
     pub(crate) complete: bool,
     #[serde(default)]
@@ -106,8 +107,9 @@ impl SearchResult {
             )];
         }
         let net = if self.net == Net::Turmoil { " --net turmoil" } else { "" };
+        let flags = format!("{net}{}{semantics}", self.policy.as_ref().map_or("", |policy| &policy.flags));
         let command = |SeedRange { first, last }: &SeedRange| {
-            format!("permitsim explore --first-seed {first} --seeds {}{net}{semantics}", u128::from(last - first) + 1)
+            format!("permitsim explore --first-seed {first} --seeds {}{flags}", u128::from(last - first) + 1)
         };
         seeds.iter().map(command).collect()
     }

@@ -5,15 +5,14 @@ mod page;
 use std::io::Write;
 
 use anyhow::Context as _;
-use permitsim_engine::command::{CommandRequest, Context};
-use permitsim_engine::permissions::{ApprovalPolicy, Profile, SandboxPermissions};
-use permitsim_engine::semantics::Semantics;
+use permitsim_engine::command::CommandRequest;
+use permitsim_engine::permissions::{ApprovalPolicy, SandboxPermissions};
 
 use super::semantics::SemanticsArgs;
-use super::sources::SourceArgs;
+use super::sources::SetupArgs;
 use super::{Status, output};
 use crate::policy::explain::{self, Question};
-use crate::policy::sources::{self, ProcessDirectories};
+use crate::policy::setup::Overrides;
 
 /// Say whether a command or a URL would prompt, and why. Nothing is run, looked up or saved
 #[derive(clap::Args)]
@@ -21,7 +20,7 @@ use crate::policy::sources::{self, ProcessDirectories};
     override_usage = "permitsim explain [OPTIONS] -- <ARGV>...\n       permitsim explain [OPTIONS] --url <URL>",
     after_help = "Examples:
   permitsim explain -r team.rules -- bash -lc 'make test 2>&1'     why does my allow rule not match?
-  permitsim explain --home ~/.codex --semantics codex -- git push  what would Codex do with my rules?
+  permitsim explain --codex -- bash -lc 'git push'                  what would my Codex do here?
   permitsim explain --escalated -- bash -lc 'cargo install x'      what would \"always\" save?
   permitsim explain -r team.rules --url https://crates.io          the same for a host
 
@@ -29,15 +28,16 @@ The exit status is 0 whatever the outcome. In a script, read `outcome` from --js
 )]
 pub(super) struct Args {
     #[command(flatten)]
-    sources: SourceArgs,
+    setup: SetupArgs,
 
-    /// untrusted, on-request, never, or granular:FLAG,FLAG with the flags that are on
-    #[arg(long, value_name = "POLICY", default_value_t)]
-    approval_policy: ApprovalPolicy,
+    /// untrusted, on-request, never, or granular:FLAG,FLAG with the flags that are on [default: on-request]
+    #[arg(long, value_name = "POLICY")]
+    approval_policy: Option<ApprovalPolicy>,
 
-    /// read-only, workspace-write or danger-full-access; also deny-read, unrestricted or external
-    #[arg(long, value_name = "SANDBOX", default_value_t)]
-    sandbox: Profile,
+    /// read-only, workspace-write or danger-full-access; also deny-read, unrestricted, external, Codex's names such as
+    /// :workspace, and with --codex a permission profile of yours [default: workspace-write]
+    #[arg(long, value_name = "SANDBOX")]
+    sandbox: Option<String>,
 
     /// The user's configured shell [default: the command's own wrapper]
     #[arg(long, value_name = "PATH")]
@@ -77,19 +77,13 @@ fn prefix(json: &str) -> anyhow::Result<Prefix> {
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let target = args.url.as_deref().map(explain::parse_url).transpose()?;
-    let policy = sources::load(&args.sources.paths()?)?;
-    let here = ProcessDirectories::new()?;
-    let mut context = Context::new(&policy);
-    context.semantics = args.semantics.over(Semantics::default());
-    context.approval_policy = args.approval_policy;
-    context.profile = args.sandbox;
-    context.shell = args.shell.as_ref().or(args.argv.first()).map(String::as_str);
-    context.home = here.directories().home;
-
+    let flags =
+        Overrides { approval_policy: args.approval_policy, sandbox: args.sandbox.as_deref(), ..Overrides::default() };
+    let setup = args.setup.read(flags)?;
     let question = match target {
         Some(target) => Question::Host(target),
         None => {
-            let mut request = CommandRequest::new(&args.argv, here.directories().working);
+            let mut request = CommandRequest::new(&args.argv, setup.directories.directories().working);
             request.requested_prefix = args.prefix_rule.clone().map(|Prefix(words)| words);
             if args.escalated {
                 request.sandbox_permissions = SandboxPermissions::RequireEscalated;
@@ -97,7 +91,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
             Question::Command { request, shell: args.shell.as_deref() }
         }
     };
-    let explanation = explain::explain(&question, &context);
+    let explanation = explain::explain(&question, &setup, args.semantics.over(args.setup.codex.semantics()))?;
 
     if args.json {
         output::json(&explanation)?;

@@ -7,14 +7,68 @@ use anstyle::{AnsiColor, Style};
 use permitsim_engine::command::Construct;
 
 use crate::helpers::Text;
-use crate::policy::explain::explanation::{CitedRule, Explanation, Opaque, Outcome, Part, ScriptExcerpt};
-use crate::policy::words;
+use crate::policy::explain::explanation::{CitedRule, Explanation, Opaque, OtherAnswer, Outcome, Part, ScriptExcerpt};
+use crate::policy::setup::Layer;
+use crate::policy::{credentials, words};
 
 const MOST_PARTS: usize = 20;
 
 pub(super) fn write(out: &mut impl Write, explanation: &Explanation) -> io::Result<()> {
-    let Explanation { outcome, reason, deciding_rule, parts, opaque, near_misses, always, notes, .. } = explanation;
-    let (colour, meaning) = match (outcome, explanation.sandboxed) {
+    let Explanation { outcome, reason, deciding_rule, parts, opaque, near_misses, always, overridden, .. } =
+        explanation;
+    let (colour, headline) = meaning(*outcome, explanation.sandboxed);
+    let style = colour.on_default().bold();
+    writeln!(out, "{style}{outcome}{style:#}: {headline}\n")?;
+
+    // Every text but the outcome is written here, and so goes through `Text`.
+    let mut row = |label: &str, text: &str| {
+        let (style, text) =
+            (Style::new().bold(), credentials::hide(&credentials::mask(text, &explanation.credentials)));
+        writeln!(out, "{style}{label:10}{style:#} {}", Text::brief(&text, words::GLANCE))
+    };
+    for OtherAnswer { semantics, outcome, sandboxed } in &explanation.other_answers {
+        let (label, whose) = match *semantics {
+            "codex" => ("in Codex", "Codex 0.177.3 answers otherwise, by our model (--semantics codex)"),
+            _ => ("strict", "our engine answers otherwise (--semantics strict)"),
+        };
+        row(label, &format!("{outcome}: {}. Here {whose}", meaning(*outcome, *sandboxed).1))?;
+    }
+    explanation.warnings.iter().try_for_each(|warning| row("warning", warning))?;
+    reason.iter().try_for_each(|reason| row("reason", reason))?;
+    deciding_rule.iter().try_for_each(|deciding| row("rule", &rule(deciding)))?;
+    overridden.iter().take(MOST_PARTS).try_for_each(|weaker| row("overrides", &rule(weaker)))?;
+    if overridden.len() > MOST_PARTS {
+        row("", &format!("and {} more; --json lists all", overridden.len() - MOST_PARTS))?;
+    }
+    opaque.iter().try_for_each(|opaque| row("script", &not_split(opaque)))?;
+    for part in strictest(parts) {
+        row(&part.kind.to_string(), &part.text)?;
+        row("", &format!("{}: {}", part.decision, part.why))?;
+    }
+    if parts.len() > MOST_PARTS {
+        row("", &format!("and {} more, none of them stricter; --json lists all", parts.len() - MOST_PARTS))?;
+    }
+    for miss in near_misses {
+        row("near miss", &rule(&miss.rule))?;
+        row("", &miss.problem)?;
+        row("advice", &miss.advice)?;
+    }
+    if let Some(always) = always {
+        row("always", &format!("saves {}", always.rule))?;
+        row("", &format!("which allows {}", always.scope))?;
+    }
+    explanation.settings.iter().try_for_each(|setting| row("setting", &setting.to_string()))?;
+    for Layer { kind, path, skipped } in &explanation.layers {
+        match skipped {
+            Some(why) => row("skipped", &format!("{path} ({kind}): {why}"))?,
+            None => row("read", &format!("{path} ({kind})"))?,
+        }
+    }
+    explanation.notes.iter().try_for_each(|note| row("note", note))
+}
+
+fn meaning(outcome: Outcome, sandboxed: Option<bool>) -> (AnsiColor, &'static str) {
+    match (outcome, sandboxed) {
         (Outcome::Skip, Some(true)) => (AnsiColor::Green, "runs without a prompt, in the sandbox"),
         (Outcome::Skip, Some(false)) => (AnsiColor::Green, "runs without a prompt, outside the sandbox"),
         (Outcome::Skip, None) => (AnsiColor::Green, "passes without a prompt"),
@@ -22,42 +76,7 @@ pub(super) fn write(out: &mut impl Write, explanation: &Explanation) -> io::Resu
         (Outcome::Prompt, Some(false)) => (AnsiColor::Yellow, "asks first, then runs outside the sandbox"),
         (Outcome::Prompt, None) => (AnsiColor::Yellow, "asks first"),
         (Outcome::Forbidden, _) => (AnsiColor::Red, "refused without a prompt"),
-    };
-    let style = colour.on_default().bold();
-    writeln!(out, "{style}{outcome}{style:#}: {meaning}\n")?;
-
-    if let Some(reason) = reason {
-        row(out, "reason", reason)?;
     }
-    if let Some(deciding) = deciding_rule {
-        row(out, "rule", &rule(deciding))?;
-    }
-    if let Some(opaque) = opaque {
-        row(out, "script", &not_split(opaque))?;
-    }
-    for part in strictest(parts) {
-        row(out, &part.kind.to_string(), &part.text)?;
-        row(out, "", &format!("{}: {}", part.decision, part.why))?;
-    }
-    if parts.len() > MOST_PARTS {
-        row(out, "", &format!("and {} more, none of them stricter; --json lists all", parts.len() - MOST_PARTS))?;
-    }
-    for miss in near_misses {
-        row(out, "near miss", &rule(&miss.rule))?;
-        row(out, "", &miss.problem)?;
-        row(out, "advice", &miss.advice)?;
-    }
-    if let Some(always) = always {
-        row(out, "always", &format!("saves {}", always.rule))?;
-        row(out, "", &format!("which allows {}", always.scope))?;
-    }
-    notes.iter().try_for_each(|note| row(out, "note", note))
-}
-
-/// Every text but the outcome is written here, and so goes through [`Text`].
-fn row(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
-    let style = Style::new().bold();
-    writeln!(out, "{style}{label:10}{style:#} {}", Text::brief(text, words::GLANCE))
 }
 
 fn rule(rule: &CitedRule) -> String {

@@ -1,6 +1,7 @@
 //! `rules`: see, check and change the rules in rule files.
 
 mod change;
+mod diff;
 mod lint;
 mod list;
 mod repair;
@@ -9,15 +10,19 @@ mod revoke;
 use std::path::PathBuf;
 
 use anyhow::ensure;
+use permitsim_engine::semantics::Semantics;
 
 use super::Status;
-use super::sources::SourceArgs;
+use super::semantics::SemanticsArgs;
+use super::sources::{SetupArgs, SourceArgs};
+use crate::policy::sources::NO_RULE_FILE;
 
-/// List, lint, revoke and repair rules
+/// List, lint, compare, revoke and repair rules
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  permitsim rules list --home ~/.codex
+  permitsim rules list --codex
   permitsim rules lint -r team.rules
+  permitsim rules diff old.rules new.rules
   permitsim help rules revoke")]
 pub(super) struct Args {
     #[command(subcommand)]
@@ -29,13 +34,19 @@ enum Command {
     /// Show each rule with its file, line and real scope
     #[command(after_help = "Examples:
   permitsim rules list                     those that `permitsim run` has saved
-  permitsim rules list --home ~/.codex     Codex's")]
-    List(CommonArgs),
+  permitsim rules list --codex             all that your Codex loads here")]
+    List(ReadArgs),
     /// Find files that do not load, and rules that do less or more than they seem to
     #[command(after_help = "Examples:
-  permitsim rules lint --home ~/.codex
+  permitsim rules lint --codex
   permitsim rules lint -r team.rules --deny-warnings    for CI")]
     Lint(lint::LintArgs),
+    /// Show every way in which a change makes the rules looser or stricter. Exits 1 if it loosens anything
+    #[command(after_help = "Examples:
+  permitsim rules diff <(git show main:team.rules) team.rules
+  permitsim rules diff base/.codex .codex --semantics codex
+  permitsim rules diff base/.codex .codex --codex            within your whole setup")]
+    Diff(diff::DiffArgs),
     /// Remove rules, and keep every other byte
     #[command(after_help = "Examples:
   permitsim rules revoke --host example.com
@@ -49,6 +60,27 @@ enum Command {
     Repair(change::ChangeArgs),
 }
 
+/// For the subcommands that only read.
+#[derive(clap::Args)]
+struct ReadArgs {
+    #[command(flatten)]
+    setup: SetupArgs,
+
+    #[command(flatten)]
+    semantics: SemanticsArgs,
+
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+impl ReadArgs {
+    fn semantics(&self) -> Semantics {
+        self.semantics.over(self.setup.codex.semantics())
+    }
+}
+
+/// For those that change files.
 #[derive(clap::Args)]
 struct CommonArgs {
     #[command(flatten)]
@@ -60,10 +92,10 @@ struct CommonArgs {
 }
 
 impl CommonArgs {
-    /// The files to work on. Finding none is an error, or a mistyped folder would pass every lint.
+    /// The files to work on. Finding none is an error, since the folder may be mistyped.
     fn paths(&self) -> anyhow::Result<Vec<PathBuf>> {
         let paths = self.sources.paths()?;
-        ensure!(!paths.is_empty(), "found no rule file: pass -r FILE, or --home DIR for DIR/rules/*.rules");
+        ensure!(!paths.is_empty(), NO_RULE_FILE);
         Ok(paths)
     }
 }
@@ -72,6 +104,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Status> {
     match args.command {
         Command::List(args) => list::run(&args),
         Command::Lint(args) => lint::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::Revoke(args) => revoke::run(&args),
         Command::Repair(args) => repair::run(&args),
     }

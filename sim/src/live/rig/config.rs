@@ -85,6 +85,9 @@ fn requirements(script: &Script) -> Value {
         if !network.managed.allow.is_empty() || !network.managed.deny.is_empty() {
             table["domains"] = domains(&network.managed.allow, &network.managed.deny);
         }
+        if !network.review.is_empty() {
+            table["review_domains"] = json!(network.review);
+        }
         requirements["experimental_network"] = table;
     }
     requirements

@@ -1,15 +1,18 @@
 //! The explanation of a command: what [`assess`] found, and what it finds for the obvious next tries.
 
+use std::collections::BTreeSet;
+
 use permitsim_engine::command::{
     AfterDenial, Assessment, Basis, CommandRequest, Construct, Context, Danger, Obstacle, Requirement, Segment, assess,
     shell_script,
 };
-use permitsim_engine::permissions::ApprovalPolicy;
-use permitsim_engine::rules::{Amendment, Decision};
+use permitsim_engine::permissions::{ApprovalPolicy, SandboxPermissions};
+use permitsim_engine::rules::{Amendment, Decision, Directories};
 
 use super::explanation::{Always, CitedRule, Explanation, Opaque, Outcome, Part, PartKind, ScriptExcerpt};
 use super::near_miss;
 use crate::helpers::shell::as_typed;
+use crate::policy::credentials::{self, Credential};
 use crate::policy::words;
 
 /// `shell` is the configured one, if the user named it.
@@ -29,6 +32,7 @@ pub(super) fn explain(request: &CommandRequest, context: &Context<'_>, shell: Op
         unfamiliar_shell(request, &assessment),
         about_the_proposal(request, &assessment, context),
         proposal.and_then(|prefix| still_prompts(prefix, request, context)),
+        kept_in_the_sandbox(request, &assessment, context),
         after_denial(&assessment, context),
         as_a_script(request, outcome, context, shell),
     ];
@@ -46,7 +50,54 @@ pub(super) fn explain(request: &CommandRequest, context: &Context<'_>, shell: Op
         near_misses: near_miss::find(request, &assessment, context),
         always: proposal.and_then(|prefix| always(prefix, context)),
         notes: notes.into_iter().flatten().collect(),
+        overridden: overridden(request, &assessment, context),
+        warnings: Vec::from_iter(proposal.and_then(saves_a_credential)),
+        credentials: credentials::find(&request.argv),
+        ..Explanation::default()
     }
+}
+
+/// Also those of one segment that another segment's stricter rule leaves without a say.
+fn overridden(request: &CommandRequest, assessment: &Assessment, context: &Context<'_>) -> Vec<CitedRule> {
+    let strictest = assessment.deciding().and_then(Segment::rule_match).map(|found| found.decision());
+    let directories = Directories { working: &request.cwd, home: context.home };
+    let argvs: BTreeSet<_> =
+        assessment.segments.iter().chain(&assessment.hidden).map(|segment| &segment.argv).collect();
+    let matches =
+        argvs.into_iter().flat_map(|argv| context.policy.matches(argv, context.semantics.restrictions, directories));
+    let mut weaker: Vec<_> =
+        matches.filter(|found| Some(found.decision()) < strictest).map(|it| CitedRule::of_prefix(it.rule())).collect();
+    weaker.sort_by(|a, b| (&a.file, a.line, &a.text).cmp(&(&b.file, b.line, &b.text)));
+    weaker.dedup();
+    weaker
+}
+
+/// Why a command stays confined, although a rule allows some of it or it asks to leave.
+fn kept_in_the_sandbox(request: &CommandRequest, assessment: &Assessment, context: &Context<'_>) -> Option<String> {
+    let is_allowed = |segment: &&Segment| segment.rule_match().is_some_and(|found| !found.decision().restricts());
+    let (allowed, others): (Vec<_>, Vec<_>) = assessment.segments.iter().partition(is_allowed);
+    let would_leave = !allowed.is_empty() || request.sandbox_permissions == SandboxPermissions::RequireEscalated;
+    if !assessment.sandboxed || outcome(assessment) == Outcome::Forbidden || !would_leave {
+        None
+    } else if context.profile.denies_reads() {
+        Some(
+            "it stays in the sandbox because the profile denies reads of some paths, which no rule or approval lifts"
+                .to_owned(),
+        )
+    } else {
+        let more = if others.len() > 1 { format!(" or {} more", others.len() - 1) } else { String::new() };
+        let first = as_typed(&others.first()?.argv);
+        Some(format!(
+            "it stays in the sandbox because no rule allows `{first}`{more}: only a script whose every segment is allowed leaves it"
+        ))
+    }
+}
+
+fn saves_a_credential(prefix: &[String]) -> Option<String> {
+    let Credential { what, .. } = credentials::find(prefix).into_iter().next()?;
+    Some(format!(
+        "{what} looks like a credential, and \"always\" would write it into the rule file; answer once instead"
+    ))
 }
 
 fn outcome(assessment: &Assessment) -> Outcome {

@@ -5,6 +5,8 @@ use permitsim_engine::network::Protocol;
 use permitsim_engine::rules::{Decision, NetworkRule, PrefixRule, Source};
 use serde::Serialize;
 
+use crate::policy::credentials::Credential;
+use crate::policy::setup::{Layer, Setting};
 use crate::policy::words::{self, pattern_json};
 
 #[derive(Default, Serialize)]
@@ -24,6 +26,24 @@ pub(crate) struct Explanation {
     pub(crate) near_misses: Vec<NearMiss>,
     pub(crate) always: Option<Always>,
     pub(crate) notes: Vec<String>,
+    /// The rules that match, and that a stricter one overrides.
+    pub(crate) overridden: Vec<CitedRule>,
+    /// The presets of semantics that answer otherwise.
+    pub(crate) other_answers: Vec<OtherAnswer>,
+    /// Those of a Codex's setup that had a say.
+    pub(crate) settings: Vec<Setting<String>>,
+    pub(crate) layers: Vec<Layer>,
+    pub(crate) warnings: Vec<String>,
+    /// Those of the command. The page hides their values.
+    #[serde(skip)]
+    pub(crate) credentials: Vec<Credential>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct OtherAnswer {
+    pub(crate) semantics: &'static str,
+    pub(crate) outcome: Outcome,
+    pub(crate) sandboxed: Option<bool>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display)]

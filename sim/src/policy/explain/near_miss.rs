@@ -168,6 +168,9 @@ impl NearMissSearch<'_> {
     /// Advice for a rule that names a shell and, it may be, a script.
     fn name_the_command(&self, rule: &PrefixRule) -> String {
         let pattern: Vec<_> = rule.pattern().filter_map(|mut words| words.next()).map(str::to_owned).collect();
+        if self.assessment.obstacle.as_ref().is_some_and(|obstacle| obstacle.construct == Construct::PowerShell) {
+            return "a PowerShell script is never split here: keep the rule, and add one for this script".to_owned();
+        }
         let mut advice = "write the rule for the command and not for its shell".to_owned();
         if let [only] = &commands_inside(&pattern)[..] {
             advice += &format!(": {}", words::list(only));

@@ -1,14 +1,13 @@
 //! What each rule really covers.
 
-use std::path::PathBuf;
-
 use permitsim_engine::network::{Host, Protocol};
-use permitsim_engine::rules::{Decision, NetworkRule, Policy, PrefixRule, RuleFile};
+use permitsim_engine::rules::{Decision, Directories, NetworkRule, Policy, PrefixRule, RuleFile};
+use permitsim_engine::semantics::{NetworkRules, Restrictions, Semantics};
 use serde::Serialize;
 
-use super::findings::{self, Cover, Covers};
+use super::covers::{self, Cover, Covers};
 use super::{Location, from_file};
-use crate::policy::sources::{self, ProcessDirectories};
+use crate::policy::setup::Rules;
 use crate::policy::words::pattern_json;
 
 #[derive(Serialize)]
@@ -31,11 +30,12 @@ pub(crate) enum RuleSubject {
     HostExecutable { name: String, paths: Vec<String> },
 }
 
-pub(crate) fn list(paths: &[PathBuf]) -> anyhow::Result<Vec<ListedRule>> {
-    let files = sources::files(paths)?;
-    let executables: Vec<_> = files.iter().flat_map(RuleFile::host_executables).cloned().collect();
-    let policy = Policy::new_in(files, ProcessDirectories::new()?.directories())?;
-    let covers = Covers::new(&policy);
+pub(crate) fn list(
+    Rules { files, policy, .. }: &Rules,
+    semantics: Semantics,
+    directories: Directories<'_>,
+) -> Vec<ListedRule> {
+    let covers = Covers::new(policy, semantics, directories);
 
     let prefix = policy.prefix_rules().zip(covers.prefix).map(|(rule, covered_by)| ListedRule {
         place: Location::of(from_file(rule.source())),
@@ -44,7 +44,7 @@ pub(crate) fn list(paths: &[PathBuf]) -> anyhow::Result<Vec<ListedRule>> {
             decision: rule.decision(),
             canonical_matching: rule.is_canonical(),
         },
-        scope: prefix_scope(rule, &policy),
+        scope: prefix_scope(rule, policy, semantics),
         justification: rule.justification().map(str::to_owned),
         covered_by,
     });
@@ -55,30 +55,35 @@ pub(crate) fn list(paths: &[PathBuf]) -> anyhow::Result<Vec<ListedRule>> {
             protocol: rule.protocol(),
             decision: rule.decision(),
         },
-        scope: network_scope(rule),
+        scope: network_scope(rule, semantics),
         justification: rule.justification().map(str::to_owned),
         covered_by,
     });
-    let executables = executables.iter().map(|entry| ListedRule {
+    let executables = files.iter().flat_map(RuleFile::host_executables).map(|entry| ListedRule {
         place: Location::of(entry.source()),
         subject: RuleSubject::HostExecutable { name: entry.name().to_owned(), paths: entry.paths().to_vec() },
-        scope: "the only paths at which allow rules for this name apply".to_owned(),
+        scope: match semantics.restrictions {
+            Restrictions::SeeThrough => "the only paths at which allow rules for this name apply".to_owned(),
+            _ => "the only paths at which rules for this name apply, restrictions included".to_owned(),
+        },
         justification: None,
-        covered_by: findings::replaced(entry, &policy),
+        covered_by: covers::replaced(entry, policy),
     });
-    Ok(prefix.chain(network).chain(executables).collect())
+    prefix.chain(network).chain(executables).collect()
 }
 
-fn prefix_scope(rule: &PrefixRule, policy: &Policy) -> String {
+fn prefix_scope(rule: &PrefixRule, policy: &Policy, semantics: Semantics) -> String {
     let mut scope = "with any further arguments, in any directory".to_owned();
     if rule.is_canonical() {
         scope += ", in any letter case";
     }
     if !rule.program().contains('/') {
-        scope += match (rule.decision().restricts(), policy.host_executable(rule.program())) {
-            (true, _) => ", by name or at any path",
-            (false, Some(_)) => ", by name or at its host_executable paths",
-            (false, None) => ", by name or at any absolute path",
+        let sees_through = semantics.restrictions == Restrictions::SeeThrough;
+        scope += match policy.host_executable(rule.program()) {
+            _ if sees_through && rule.decision().restricts() => ", by name or at any path",
+            Some(_) => ", by name or at its host_executable paths",
+            None if sees_through => ", by name or at any absolute path",
+            None => ", by name or at any path",
         };
     }
     if !rule.decision().restricts() {
@@ -87,8 +92,11 @@ fn prefix_scope(rule: &PrefixRule, policy: &Policy) -> String {
     scope
 }
 
-fn network_scope(rule: &NetworkRule) -> String {
+fn network_scope(rule: &NetworkRule, semantics: Semantics) -> String {
     match rule.decision() {
+        Decision::Allow if semantics.network_rules == NetworkRules::LastWins => {
+            "every port and every protocol".to_owned()
+        }
         Decision::Allow => format!("every port, over {} (in Codex, every protocol)", rule.protocol().in_rule()),
         Decision::Forbidden => "every port and every protocol".to_owned(),
         Decision::Prompt | Decision::PromptUser => "nothing: a network rule that prompts has no effect".to_owned(),

@@ -1,6 +1,7 @@
 //! Single commands, with what is known of each: what else it runs, and whether it is dangerous.
 
 use permitsim_checker::read::BANNED_PREFIXES;
+use permitsim_engine::command::commands_inside;
 
 use super::words;
 use crate::simulator::world::Seeded;
@@ -89,6 +90,28 @@ const ODD_WORDS: [&str; 22] = [
 ];
 const DIRECTORIES: &str = "/usr/bin/ /usr/bin/ /opt/bin/ ./ sub/ /usr/bin/../bin/ /usr//bin/./ /project/ ../project/";
 
+/// The shell gives these a meaning of its own.
+const SPECIAL: &str = "if then elif else fi for while until do done case esac select function in time coproc declare \
+                       typeset export readonly local unset unsetenv let source . .. pwsh powershell";
+
+/// A program's basename, in lower case.
+pub(in crate::search) fn name_of(program: &str) -> String {
+    program.rsplit('/').next().unwrap_or_default().to_lowercase()
+}
+
+/// Whether the grammar cannot know what a command runs. The engine is asked only whether to keep silent about it.
+pub(in crate::search) fn is_foreign(words: &[String]) -> bool {
+    let Some(program) = words.first() else { return true };
+    let name = name_of(program);
+    let is_plain = |word: &str| word.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-./+".contains(letter));
+    let runs = |rest: &&str| !commands_inside(&super::words(&format!("{name} {rest}"))).is_empty();
+    name.is_empty()
+        || !is_plain(program)
+        || SPECIAL.split_whitespace().any(|special| special == name.trim_end_matches(".exe"))
+        || words.iter().any(|word| word.contains('\0'))
+        || ["a b c", "-c a", "-exec a ;"].iter().any(runs)
+}
+
 impl Simple {
     pub(super) fn of(words: Vec<String>) -> Self {
         Self { words, ..Self::default() }
@@ -104,6 +127,15 @@ impl Simple {
             3 => Self::banned(dice),
             _ => Self::of(words(dice.pick::<&str>(&ORDINARY))),
         }
+    }
+
+    /// Words from a user's rule. Nothing is ever put around or after one that [`is_foreign`].
+    pub(in crate::search) fn of_a_user(words: Vec<String>) -> Self {
+        let forces =
+            |word: &String| word == "--force" || word.starts_with('-') && !word.starts_with("--") && word.contains('f');
+        let is_rm = words[0].rsplit('/').next() == Some("rm");
+        let is_forced_rm = is_rm && words[1..].iter().take_while(|word| *word != "--").any(forces);
+        Self { danger: Danger { is_forced_rm, depth: 0 }, runs_others: is_foreign(&words), ..Self::of(words) }
     }
 
     /// One that is itself a banned prefix.

@@ -152,12 +152,17 @@ impl Call {
 
     /// As an administrator writes a prefix rule.
     pub(in crate::search) fn managed(&self) -> Option<Value> {
-        let Self::Prefix { positions, decision, justification, .. } = self else { return None };
+        let Self::Prefix { positions, decision, justification, caseless } = self else { return None };
         let pattern = positions.iter().map(|words| match &words[..] {
             [only] => json!({ "token": only }),
             _ => json!({ "any_of": words }),
         });
-        Some(json!({ "pattern": pattern.collect::<Vec<_>>(), "decision": decision, "justification": justification }))
+        Some(json!({
+            "pattern": pattern.collect::<Vec<_>>(),
+            "decision": decision,
+            "justification": justification,
+            "canonical_matching": caseless,
+        }))
     }
 
     /// With no line end. Unless it `is_fancy`, it is written as most people would.

@@ -1,9 +1,11 @@
-//! Shell scripts, built around known commands. Their scaffolding is `true`, `ls`, `wc`, `cat`, `echo` and `printf`, which
-//! no generated rule restricts.
+//! Shell scripts, built around known commands.
 
 use super::commands::{Danger, Simple};
 use super::words;
 use crate::simulator::world::Seeded;
+
+/// A script runs these too, and does not list them. No generated rule restricts one.
+pub(in crate::search) const SCAFFOLDING: [&str; 6] = ["true", "ls", "wc", "cat", "echo", "printf"];
 
 #[derive(Clone, Debug)]
 pub(in crate::search) struct Script {

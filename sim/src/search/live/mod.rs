@@ -15,7 +15,7 @@ use super::random::Seeds;
 use super::space::{NextRun, SearchSpace};
 use super::totals::FailureKind;
 use super::workload::stories::Opening;
-use super::{Exploration, Explore, pool};
+use super::{Exploration, Explore, OwnPolicy, pool};
 use crate::helpers::watchdog::Heartbeat;
 use crate::helpers::{Lock, parallel};
 use crate::live::{Target, TargetId};
@@ -56,6 +56,7 @@ pub(crate) struct StoryDifference {
 struct LiveSearch {
     target: Target,
     seeds: Seeds,
+    policy: Option<Arc<OwnPolicy>>,
     so_far: Lock<SoFar>,
 }
 
@@ -70,7 +71,8 @@ pub(super) fn search(explore: &Explore, target: &Target, seeds: Range<u64>, prog
     let (least, unlimited) = TIME_FOR_SHRINKING;
     let kept = explore.time.map(|time| time / SHARE_FOR_SHRINKING);
     let shorter = Explore { time: explore.time.zip(kept).map(|(time, kept)| time - kept), ..explore.clone() };
-    let space = Arc::new(LiveSearch { target: target.clone(), seeds: Seeds::new(seeds), so_far: Lock::default() });
+    let (seeds, policy) = (Seeds::new(seeds), explore.policy.clone());
+    let space = Arc::new(LiveSearch { target: target.clone(), seeds, policy, so_far: Lock::default() });
     let mut totals = pool::run_all(&space, &shorter, progress);
 
     let SoFar { cut_short, mut differences, failures } = std::mem::take(&mut *space.so_far.lock());
@@ -106,7 +108,7 @@ impl LiveSearch {
     }
 
     fn story(&self, seed: u64, heartbeat: &Arc<Heartbeat>) -> Script {
-        let ((opening, mut script), semantics) = (Opening::new(seed), self.target.semantics());
+        let ((opening, mut script), semantics) = (Opening::new(seed, self.policy.as_deref()), self.target.semantics());
         script.name_semantics(semantics);
         let (chooser, heartbeat) = (Box::new(Seeded::new(seed)), heartbeat.clone());
         let setup = Setup { semantics, evaluator: self.evaluator(), chooser, heartbeat, detail: Detail::Findings };
@@ -159,7 +161,7 @@ impl SearchSpace for LiveSearch {
         *seed
     }
 
-    /// The grammar writes no loops, so Starlark can run in this process.
+    /// The grammar writes no loops, and a user's files have kept to the limits once. So Starlark can run in this process.
     fn evaluator(&self) -> Arc<dyn RuleEvaluator> {
         Arc::new(StarlarkEvaluator)
     }

@@ -26,7 +26,7 @@ impl Workload {
 
     pub(super) fn run_in(&mut self, session: Name, invocation: Invocation) -> Step {
         let (escalated, environment) = (self.dice.one_in(3), self.words.environment(&mut self.dice));
-        let mut step = Command { session: Some(session), escalated, environment, ..invocation.step() };
+        let mut step = Command { session: Some(session), escalated, environment, ..self.words.step(&invocation) };
         if self.dice.one_in(3) {
             self.vary(&mut step);
         }
@@ -60,7 +60,7 @@ impl Workload {
             6 => step.session = Some(self.session()),
             _ => {}
         }
-        let Command { run, argv, spells, truth, .. } = invocation.step();
+        let Command { run, argv, spells, truth, .. } = self.words.step(&invocation);
         self.ask(Step::Command(Box::new(Command { run, argv, spells, truth, ..step })), Some(invocation))
     }
 

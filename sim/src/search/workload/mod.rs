@@ -23,6 +23,7 @@ use permitsim_checker::history::{CallNo, RequestNo};
 use swarm::{Kind, Swarm};
 use vocabulary::{Focus, Vocabulary};
 
+use super::OwnPolicy;
 use super::grammar::invocations::Invocation;
 use super::grammar::{addresses, rules};
 use crate::scenario::{
@@ -70,14 +71,19 @@ enum Plan {
 
 impl Workload {
     /// The workload, and the settings to run it with.
-    pub(super) fn new(mut dice: Seeded, net: Net, seed: u64) -> (Self, Script) {
+    pub(super) fn new(mut dice: Seeded, net: Net, seed: u64, policy: Option<&OwnPolicy>) -> (Self, Script) {
         let focus = match (net, dice.below(10)) {
+            _ if policy.is_some_and(|policy| !policy.has_a_proxy()) => Focus::Commands,
             (Net::Direct, 0..=3) => Focus::Commands,
             (_, 4) => Focus::Both,
             _ => Focus::Hosts,
         };
-        let (swarm, words) = (Swarm::new(&mut dice, focus), Vocabulary::new(&mut dice, focus));
+        let (swarm, mut words) = (Swarm::new(&mut dice, focus), Vocabulary::new(&mut dice, focus));
         let mut script = words.script(net, &mut dice);
+        if let Some(policy) = policy {
+            words.adopt(policy, &mut dice);
+            script = policy.settings_over(&script);
+        }
         let on_turmoil = net == Net::Turmoil;
         let layers = script.system.iter().chain(&script.projects).map(|folder| format!("{}/", folder.display()));
         let mut workload = Self {
@@ -97,8 +103,12 @@ impl Workload {
             held: Vec::new(),
             planned: VecDeque::new(),
         };
-        workload.plan_first_files();
-        workload.maybe_enlarge(&mut script);
+        if let Some(policy) = policy {
+            workload.plan(policy.files());
+        } else {
+            workload.plan_first_files();
+            workload.maybe_enlarge(&mut script);
+        }
         workload.left += workload.planned.len();
         (workload, script)
     }

@@ -81,6 +81,7 @@ impl Vocabulary {
         };
         (network.allow, network.deny) = (list(2), list(3));
         network.managed = DomainLists { allow: list(3), deny: list(5) };
+        network.review = list(5);
         let own = DomainLists { allow: list(2), deny: list(3) };
         let environment = dice.pick(&self.environments).clone();
         network
@@ -120,11 +121,13 @@ impl Vocabulary {
             entries
         };
         let [user, managed, own] = [(); 3].map(|()| DomainLists { allow: list(4), deny: list(16) });
+        let review = list(12);
         let environment = dice.pick(&self.environments).clone();
         NetworkSettings {
             allow: user.allow,
             deny: user.deny,
             managed,
+            review,
             unlisted: *dice.pick(&[Unlisted::Ask, Unlisted::Ask, Unlisted::Ask, Unlisted::ManagedOnly]),
             local_binding: dice.one_in(5),
             mode: Mode::Full,

@@ -16,9 +16,11 @@ use super::vocabulary::{Focus, Vocabulary};
 use super::{race_of, request_name};
 use crate::live::{why_not_this_patch, why_not_this_step};
 use crate::scenario::{
-    AtPath, Call, Command, Content, Errno, FORMAT, Fault, Finish, Hold, HostName, InSession, Located, Name, Op, Patch,
-    PatternText, PowerLoss, Reply, Request, Script, Start, Step, Symlink, Truncate, TurnSettings, With, inline,
+    AtPath, Call, Command, Content, DomainLists, Errno, FORMAT, Fault, Finish, Hold, HostName, InSession, Located,
+    Name, Op, Patch, PatternText, PowerLoss, Reply, Request, Script, Start, Step, Symlink, Truncate, TurnSettings,
+    With, inline,
 };
+use crate::search::OwnPolicy;
 use crate::search::grammar::invocations::{Invocation, Style};
 use crate::search::grammar::rules;
 use crate::simulator::run::Run;
@@ -104,6 +106,8 @@ pub(in crate::search) struct Story<'a, 'r> {
     /// The session that the next step is for.
     session: Name,
     names_given: usize,
+    /// The script that each later session is asked to run.
+    forbidden: String,
 }
 
 /// What a seed has settled before its first step.
@@ -111,11 +115,18 @@ pub(in crate::search) struct Opening {
     dice: Seeded,
     words: Vocabulary,
     theme: Theme,
+    /// The steps that write a user's rule files, if the story starts from those.
+    files: Option<Vec<Step>>,
+    forbidden: String,
 }
 
 /// An older release fails on these words, which would hide whatever else the story has to show. So most are left out.
 fn is_too_new(rules: &str, dice: &mut Seeded) -> bool {
     ["canonical_matching", "prompt-user"].iter().any(|word| rules.contains(word)) && !dice.one_in(8)
+}
+
+fn is_a_label(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-')
 }
 
 /// Of the folders that a save syncs, only this one is on the live disk.
@@ -129,8 +140,12 @@ fn hold(op: Op) -> Step {
 
 impl Opening {
     /// Returns also the story's settings.
-    pub(in crate::search) fn new(seed: u64) -> (Self, Script) {
-        let (mut dice, theme) = (Seeded::new(seed), THEMES[(seed % THEMES.len() as u64) as usize]);
+    pub(in crate::search) fn new(seed: u64, policy: Option<&OwnPolicy>) -> (Self, Script) {
+        let (mut dice, mut theme) = (Seeded::new(seed), THEMES[(seed % THEMES.len() as u64) as usize]);
+        if policy.is_some_and(|policy| !policy.has_a_proxy()) {
+            let without_hosts = &THEMES[THEMES.partition_point(|(focus, _)| *focus == Focus::Hosts)..];
+            theme = (Focus::Commands, without_hosts[(seed % without_hosts.len() as u64) as usize].1);
+        }
         let mut words = Vocabulary::new(&mut dice, theme.0);
         words.hosts = ["a.example", dice.word("b.example www.a.example aa.example")].map(str::to_owned).into();
         words.protocols.retain(|protocol| *protocol != Protocol::Socks5Udp);
@@ -138,25 +153,45 @@ impl Opening {
         let mut script =
             Script { format: FORMAT, sector: NonZeroUsize::new(*dice.pick(&[0, 32])), ..Script::default() };
         script.network.local_binding = dice.one_in(2);
-        if theme.0 == Focus::Commands {
+        if let Some(policy) = policy {
+            let usual_hosts = words.hosts.clone();
+            words.adopt(policy, &mut dice);
+            // No client can ask for the others.
+            words.hosts.retain(|host| host.len() < 100 && host.split('.').all(is_a_label));
+            words.hosts.extend(usual_hosts.into_iter().take(2_usize.saturating_sub(words.hosts.len())));
+            script = policy.settings_over(&script);
+        } else if theme.0 == Focus::Commands {
             script.turn.policy = words.turn(&mut dice).policy.filter(|_| dice.one_in(2));
             let managed = dice.sometimes(3, |dice| words.managed(dice));
             script.managed = managed.filter(|it| !is_too_new(&inline(it), &mut dice)).unwrap_or_default();
         } else if dice.one_in(5) {
             let (network, pattern) = (&mut script.network, dice.word("a.example *.a.example **.a.example b.example"));
-            let lists = [&mut network.allow, &mut network.deny, &mut network.managed.allow, &mut network.managed.deny];
-            lists[dice.below(4)].extend(PatternText::if_valid(pattern.to_owned()));
+            let DomainLists { allow, deny } = &mut network.managed;
+            [&mut network.allow, &mut network.deny, allow, deny, &mut network.review][dice.below(5)]
+                .extend(PatternText::if_valid(pattern.to_owned()));
             network.unlisted = if dice.one_in(8) { Unlisted::ManagedOnly } else { Unlisted::Ask };
         }
-        (Self { dice, words, theme }, script)
+        let forbidden = policy.and_then(|policy| policy.restricted_script(&mut dice)).unwrap_or(FORBIDDEN.to_owned());
+        (Self { dice, words, theme, files: policy.map(|policy| policy.files().collect()), forbidden }, script)
     }
 
     /// Returns the steps that it has taken in the simulator.
     pub(in crate::search) fn tell(self, run: &mut Run<'_>, script: &Script) -> Vec<Located<Step>> {
-        let (Self { dice, words, theme: (_, moves) }, session) = (self, Start::default().name());
-        let mut story =
-            Story { dice, words, run, script, steps: Vec::new(), asked: Vec::new(), session, names_given: 0 };
-        if !story.dice.one_in(6) {
+        let (Self { dice, words, theme: (_, moves), files, forbidden }, session) = (self, Start::default().name());
+        let mut story = Story {
+            dice,
+            words,
+            run,
+            script,
+            steps: Vec::new(),
+            asked: Vec::new(),
+            session,
+            names_given: 0,
+            forbidden,
+        };
+        if let Some(files) = files {
+            files.into_iter().for_each(|file| _ = story.take(file));
+        } else if !story.dice.one_in(6) {
             let rules = if story.words.focus != Focus::Commands && story.dice.one_in(2) {
                 String::new()
             } else {
@@ -277,7 +312,7 @@ impl Story<'_, '_> {
             self.take(Step::Command(Box::new(Command {
                 id,
                 session,
-                run: Some(FORBIDDEN.to_owned()),
+                run: Some(self.forbidden.clone()),
                 ..Command::default()
             })));
             self.echo().and_then(|step| self.take(step));
@@ -373,7 +408,8 @@ impl Story<'_, '_> {
             1 => step.escalated ^= true,
             _ => {}
         }
-        let (Command { run, argv, spells, truth, .. }, session) = (invocation.step(), self.in_session().session);
+        let (Command { run, argv, spells, truth, .. }, session) =
+            (self.words.step(&invocation), self.in_session().session);
         let step =
             Step::Command(Box::new(Command { id: self.name("request"), run, argv, spells, truth, session, ..step }));
         why_not_this_step(&step, self.script).is_none().then(|| self.asked.push((step.clone(), Some(invocation))))?;

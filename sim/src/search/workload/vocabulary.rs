@@ -1,15 +1,20 @@
 //! The few hosts, commands and paths of one seed. They are drawn to look alike, and are few, so that steps collide.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use permitsim_checker::read::Decision;
 use permitsim_engine::EnvironmentId;
 use permitsim_engine::network::Protocol;
 
-use crate::scenario::{HostName, Name, for_checker};
+use crate::scenario::{Command, HostName, Name, for_checker};
+use crate::search::OwnPolicy;
 use crate::search::grammar::addresses::{Class, address};
-use crate::search::grammar::commands::Simple;
+use crate::search::grammar::commands::{Simple, is_foreign, name_of};
 use crate::search::grammar::hosts;
-use crate::search::grammar::invocations::Style;
+use crate::search::grammar::invocations::{Invocation, Style};
 use crate::search::grammar::rules::Call;
+use crate::search::grammar::scripts::SCAFFOLDING;
 use crate::simulator::world::Seeded;
 
 /// What most of a seed's requests are for.
@@ -32,6 +37,10 @@ pub(super) struct Vocabulary {
     pub(super) ports: Vec<Option<u16>>,
     pub(super) protocols: Vec<Protocol>,
     commands: Vec<Simple>,
+    /// The folded names of a user's programs of which the grammar cannot say what they run, or which its scripts are built of.
+    foreign: Vec<String>,
+    /// Those of all the programs that the user's rules restrict.
+    restricted: Arc<BTreeSet<String>>,
 }
 
 impl Vocabulary {
@@ -72,6 +81,45 @@ impl Vocabulary {
             ports: [None, other_port][..=dice.below(2)].to_vec(),
             protocols,
             commands,
+            foreign: Vec::new(),
+            restricted: Arc::default(),
+        }
+    }
+
+    /// Takes its commands and hosts from a user's policy, where that names any.
+    pub(super) fn adopt(&mut self, policy: &OwnPolicy, dice: &mut Seeded) {
+        let (commands, hosts) = (policy.commands(dice), policy.hosts(dice));
+        self.restricted = policy.restricted.clone();
+        let is_ruled =
+            |name: &&str| self.restricted.contains(*name) || commands.iter().any(|it| name_of(&it.words[0]) == *name);
+        let foreign = commands.iter().filter(|command| is_foreign(&command.words)).map(|it| name_of(&it.words[0]));
+        self.foreign = foreign.chain(SCAFFOLDING.into_iter().filter(is_ruled).map(str::to_owned)).collect();
+        if !commands.is_empty() {
+            self.commands = commands;
+        }
+        if !hosts.is_empty() {
+            self.hosts = hosts;
+        }
+        self.environments.truncate(1);
+    }
+
+    /// The step for `invocation`. Where a user's rule may match what the grammar has not listed as run, the checker is
+    /// told nothing, and reads what it can.
+    pub(super) fn step(&self, invocation: &Invocation) -> Command {
+        let step = invocation.step();
+        if self.foreign.is_empty() && self.restricted.is_empty() {
+            return step;
+        }
+        let listed: Vec<_> =
+            step.spells.iter().flatten().chain(&step.argv).filter_map(|it| it.first()).map(|it| name_of(it)).collect();
+        let texts = step.run.iter().chain(step.argv.iter().flatten());
+        let mut mentioned =
+            texts.flat_map(|text| text.split(|it: char| !it.is_alphanumeric() && !"_-.+[:".contains(it))).map(name_of);
+        let is_unsure =
+            |name: String| self.foreign.contains(&name) || self.restricted.contains(&name) && !listed.contains(&name);
+        match listed.iter().any(|name| self.foreign.contains(name)) || mentioned.any(is_unsure) {
+            true => Command { spells: None, truth: None, ..step },
+            false => step,
         }
     }
 
