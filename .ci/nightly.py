@@ -25,6 +25,7 @@ SEEDS_A_NIGHT: int = 10**11
 # Of the recorded scenarios. A release on which more are skipped has changed in some way.
 LEAST_LIVE_SCENARIOS: int = 50
 SEEDS_A_SCENARIO: int = 200
+SECONDS_A_ROUND_TRIP: int = 6
 # The share of cargo-mutants' mutants that the search catches, as docs/benchmarks.md has it.
 USUALLY_CAUGHT: float = 0.76
 
@@ -204,6 +205,20 @@ def live(job: Job) -> None:
         job.problems += [f"on Codex {found['target']['version']}, {one}" for one in news]
 
 
+def imports(job: Job) -> None:
+    """A story that is run on Codex and imported from its home must replay to the same verdicts."""
+    installed = subprocess.run([ROOT / ".ci/codex"], stdout=subprocess.PIPE, text=True)
+    if installed.returncode != 0:
+        raise Broken("the pinned Codex could not be installed")
+    stories = max(1, round(job.seconds / SECONDS_A_ROUND_TRIP))
+    seeds = ["--first-seed", str(job.night * SEEDS_A_NIGHT + (job.shard[0] - 1) * stories), "--seeds", str(stories)]
+    out = job.reproducers / "homes"
+    shutil.rmtree(out, ignore_errors=True)
+    result = ask(sys.executable, ".ci/round_trip.py", "--permitsim", job.permitsim, "--target", installed.stdout.strip(), "--out", out, *seeds)
+    job.evidence["imports"] = {"compared": result["compared"], "differing": len(result["differing"])}
+    job.problems += [f"{story}: {found[0]}" for story, found in result["differing"].items()] + ([] if result["compared"] else ["nothing ran"])
+
+
 # Each with its share of the budget. Those that can finish early come first, and leave their time to the rest.
 PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
     "scenarios": (scenarios, 1),
@@ -213,6 +228,7 @@ PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
     "exhaustive": (exhaustive, 2),
     "fuzz": (fuzz, 6),
     "live": (live, 3),
+    "imports": (imports, 1),
     "turmoil": (lambda job: search(job, "--net", "turmoil"), 2),
     "search": (search, 4),
 }

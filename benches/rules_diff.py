@@ -45,7 +45,9 @@ def one_program() -> Sides:
 
 def hosts() -> Sides:
     """Each of 100,000 hosts goes from denied to allowed."""
-    old, new = ([f'network_rule("{host}.example", "https", "{it}")' for host in words("h", COUNT)] for it in ("deny", "allow"))
+    old, new = (
+        [f'network_rule("{host}.example", "https", "{it}")' for host in words("h", COUNT)] for it in ("deny", "allow")
+    )
     return old, new
 
 

@@ -36,6 +36,7 @@ jobs:
           - { part: mutants, shard: 1, of: 2 }
           - { part: mutants, shard: 2, of: 2 }
           - { part: live, shard: 1, of: 1 }
+          - { part: imports, shard: 1, of: 1 }
           - { part: sample, shard: 1, of: 1 }
     steps:
       - uses: actions/checkout@v4

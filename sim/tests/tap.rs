@@ -222,3 +222,39 @@ fn a_tapped_conversation_imports_and_replays() {
         replay.out
     );
 }
+
+#[test]
+fn the_setup_is_kept_for_the_folder_of_the_first_thread_and_goes_into_the_scenario() {
+    let dir = TempDir::new().unwrap();
+    let project = dir.path().canonicalize().unwrap().join("project");
+    fs::create_dir_all(project.join(".codex/rules")).unwrap();
+    fs::write(project.join(".codex/rules/team.rules"), "prefix_rule([\"ff\"], \"forbidden\")\n").unwrap();
+    fs::create_dir(dir.path().join("codex")).unwrap();
+    let config = format!(
+        "default_permissions = 'net'\nfeatures.network_proxy = true\nprojects.{project:?}.trust_level = 'trusted'\n\
+         [permissions.net]\nextends = ':workspace'\nnetwork = {{ enabled = true, domains = {{ 'no.example' = 'deny' }} }}\n"
+    );
+    fs::write(dir.path().join("codex/config.toml"), config).unwrap();
+    fs::write(dir.path().join("in"), format!("{}\n", json!({"id": 1, "method": "thread/start", "params": {}})))
+        .unwrap();
+    fs::write(
+        dir.path().join("out"),
+        format!("{}\n", json!({"id": 1, "result": {"thread": {"id": "a"}, "cwd": project}})),
+    )
+    .unwrap();
+    let record = |script| run(tap(&dir, "t.jsonl", script).stdin(fs::File::open(dir.path().join("in")).unwrap()));
+    assert_eq!(record("read -r _; cat out").err, "");
+    assert_eq!(mode(&dir.path().join("t.setup.toml")), 0o600);
+
+    // It follows its transcript, and does not pass for the next one's.
+    record("read -r _");
+    assert!(!dir.path().join("t.setup.toml").exists());
+    assert_eq!(run(permitsim(&dir).args(["import", "t.1.jsonl", "--out", "s.toml"])).code, 0);
+    let scenario = fs::read_to_string(dir.path().join("s.toml")).unwrap();
+    assert!(
+        scenario.contains("-project.rules")
+            && scenario.contains("\"ff\"")
+            && scenario.contains("deny = [\"no.example\"]"),
+        "{scenario}"
+    );
+}

@@ -79,6 +79,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
+    /// With --target, write the first 1,000 stories that ran to their end and as our model does, as scenarios in this new folder
+    #[arg(long, value_name = "DIR", requires = "target")]
+    keep_stories: Option<PathBuf>,
+
     #[command(flatten)]
     setup: SetupArgs,
 
@@ -130,6 +134,10 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         output::prepare_folder(dir, &["result.json"]).with_context(|| cannot_write(dir))?;
     }
 
+    if let Some(dir) = &args.keep_stories {
+        std::fs::create_dir(dir).with_context(|| format!("--keep-stories needs a new folder: {}", dir.display()))?;
+    }
+
     let progress = planned.map_or_else(ProgressBar::no_length, ProgressBar::new);
     let template =
         if planned.is_some() { "{wide_bar} {pos}/{len} runs, {eta} left" } else { "{pos} runs in {elapsed}" };
@@ -137,6 +145,10 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     print_only_the_first_panic();
     let mut result = explore.run_with_progress(|runs| progress.set_position(runs));
     progress.finish_and_clear();
+    if let (Some(dir), Some(live)) = (&args.keep_stories, &result.live) {
+        let write = |(seed, text)| std::fs::write(dir.join(format!("seed-{seed}.toml")), text);
+        live.stories.iter().try_for_each(write).with_context(|| format!("cannot write to {}", dir.display()))?;
+    }
     let whole = Some(SeedRange { first: args.first_seed, last: args.first_seed + (seed_count(args) - 1) });
     result.open_ended = args.time.is_some() && args.seeds.is_none() && args.exhaustive.is_none();
     result.shard = args.shard.map(|(number, of)| Shard { number, of, whole });

@@ -14,10 +14,12 @@ use super::semantics::SemanticsArgs;
 use super::{Status, output};
 use crate::helpers::files::{self, Readers};
 use crate::helpers::{Text, parallel};
+use crate::live::Target;
 use crate::policy::evaluator;
 use crate::replay::markup::ReplayPage;
 use crate::replay::{Outcome, Replay, ReplayDocument, all_held};
 use crate::scenario::Scenario;
+use crate::scenario::change::Change;
 
 /// Replay scenarios on a simulated clock and disk, checking every invariant after every event
 #[derive(clap::Args)]
@@ -25,6 +27,7 @@ use crate::scenario::Scenario;
   permitsim replay                                  all the built-in scenarios, a line each
   permitsim replay builtin:net_allow_unwritable     one of them, as a timeline
   permitsim replay story.toml --semantics strict    what would have happened?
+  permitsim replay story.toml --insert '12:crash={}'  what if it had crashed before line 12?
   permitsim replay story.toml --html story.html     as a picture, with a lane for each request
   permitsim replay story.toml --history run.jsonl   as a history, which can be verified later
   permitsim replay scenarios/ --seeds 100           100 interleavings of each race
@@ -42,11 +45,27 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value = "1")]
     seeds: NonZeroU64,
 
+    /// Ask what would have happened with this step before that line, such as '12:fault = { op = "write" }'
+    #[arg(long, value_name = "LINE:STEP", value_parser = Change::insert)]
+    insert: Vec<Change>,
+
+    /// The same, with this step in place of the one on that line
+    #[arg(long, value_name = "LINE:STEP", value_parser = Change::replace)]
+    replace: Vec<Change>,
+
+    /// The same, without the step on that line
+    #[arg(long, value_name = "LINE", value_parser = Change::remove)]
+    remove: Vec<Change>,
+
     #[command(flatten)]
     semantics: SemanticsArgs,
 
     #[command(flatten)]
     target: TargetArgs,
+
+    /// With --target, leave each run's Codex home in a folder of this new one, for `import --codex-home`. It adds 11 s to a run, and to each crash
+    #[arg(long, value_name = "DIR", requires = "target", conflicts_with = "seeds")]
+    keep_homes: Option<PathBuf>,
 
     /// Also draw each run as a picture, in this HTML file
     #[arg(long, value_name = "FILE")]
@@ -82,12 +101,24 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         "a history is that of one run, but there are {} scenarios; name one",
         scenarios.len()
     );
+    let changes = [&args.insert[..], &args.replace, &args.remove].concat();
+    if !changes.is_empty() {
+        ensure!(scenarios.len() == 1, "a line belongs to one scenario, but there are {}; name one", scenarios.len());
+        scenarios[0] = scenarios[0].with_changes(&changes)?;
+    }
     let (evaluator, target) = (evaluator::evaluator(), args.target.find()?);
+    if let Some(dir) = &args.keep_homes {
+        std::fs::create_dir(dir).with_context(|| format!("--keep-homes needs a new folder: {}", dir.display()))?;
+    }
     let progress = ProgressBar::new(scenarios.len() as u64).with_finish(ProgressFinish::AndClear);
     let jobs = if target.is_some() { parallel::three_jobs_to_two_cores() } else { NonZeroUsize::MIN };
     let outcomes = parallel::map(&scenarios, jobs, |scenario| {
         let replay = Replay::new(scenario).semantics(args.semantics.over(scenario.semantics()));
-        let replay = target.iter().cloned().fold(replay, Replay::target);
+        let own = |target: &Target| match &args.keep_homes {
+            Some(dir) => target.keeping_home_in(dir.join(scenario.name())),
+            None => target.clone(),
+        };
+        let replay = target.iter().map(own).fold(replay, Replay::target);
         let outcome = replay.seed(args.seed).seeds(args.seeds).evaluator(evaluator.clone()).run();
         progress.inc(1);
         outcome

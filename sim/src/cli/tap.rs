@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -21,8 +21,9 @@ use nix::unistd::{dup2_stdin, dup2_stdout};
 use super::child::{self, Child};
 use super::{Status, output};
 use crate::helpers::Lock;
+use crate::policy::setup::{CodexPlaces, Overrides, Setup};
 use crate::policy::sources;
-use crate::record::{Direction, Tap};
+use crate::record::{Direction, Tap, setup};
 
 /// Record the messages between a client and `codex app-server`, passing every byte through unchanged
 #[derive(clap::Args)]
@@ -31,7 +32,7 @@ use crate::record::{Direction, Tap};
   env CODEX_HOME=/srv/codex permitsim tap --out other.jsonl -- codex app-server
 
 The transcript holds the whole conversation, so only you can read it. The rule files of $CODEX_HOME (default
-~/.codex) are copied beside it, for `permitsim import`. The exit status is the server's.")]
+~/.codex) and what else of the setup bears on approvals are copied beside it, for `permitsim import`. The exit status is the server's.")]
 pub(super) struct Args {
     /// The transcript to write. An earlier NAME.jsonl is kept as NAME.1.jsonl
     #[arg(long, value_name = "FILE")]
@@ -145,4 +146,18 @@ fn record(tap: &SharedTap, direction: Direction, piece: &[u8]) {
         output::warn(format_args!("{error}; the conversation goes on, but the transcript stops here"));
         *tap = None;
     }
+    if let Some(tap) = tap.as_mut()
+        && let Some(Err(error)) = tap.take_first_folder().map(|folder| keep_setup(tap, &folder))
+    {
+        output::warn(format_args!("the setup was not copied: {error:#}"));
+    }
+}
+
+/// By now Codex has decided whether it trusts the project, and has written that down.
+fn keep_setup(tap: &Tap, folder: &Path) -> anyhow::Result<()> {
+    let setup = Setup::of_codex(
+        &CodexPlaces { cwd: Some(folder).filter(|folder| folder.is_dir()), ..CodexPlaces::default() },
+        Overrides::default(),
+    )?;
+    Ok(tap.keep_setup(&setup::for_a_transcript(&setup)?)?)
 }

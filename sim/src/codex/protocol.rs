@@ -38,6 +38,8 @@ pub(crate) struct Message {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Initialized {
     pub(crate) codex_home: Option<PathBuf>,
+    /// `CLIENT/VERSION (SYSTEM) ...`, with the version of Codex.
+    pub(crate) user_agent: Option<String>,
 }
 
 /// Where a message belongs.
@@ -100,24 +102,31 @@ impl Policy {
     }
 }
 
+/// The aliases are the spellings of a rollout.
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Sandbox {
     #[serde(rename = "type")]
     pub(crate) kind: SandboxKind,
-    #[serde(default)]
+    #[serde(default, alias = "writable_roots")]
     pub(crate) writable_roots: Vec<PathBuf>,
-    #[serde(default)]
+    #[serde(default, alias = "exclude_slash_tmp")]
     pub(crate) exclude_slash_tmp: bool,
+    #[serde(alias = "exclude_tmpdir_env_var")]
+    pub(crate) exclude_tmpdir_env_var: Option<bool>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum SandboxKind {
+    #[serde(alias = "read-only")]
     ReadOnly,
     #[default]
+    #[serde(alias = "workspace-write")]
     WorkspaceWrite,
+    #[serde(alias = "danger-full-access")]
     DangerFullAccess,
+    #[serde(alias = "external-sandbox")]
     ExternalSandbox,
 }
 
@@ -171,6 +180,29 @@ pub(crate) struct Item {
     pub(crate) changes: Option<Vec<Change>>,
 }
 
+/// A `subAgentActivity` or `collabAgentToolCall` item. Nothing else says that a thread is another's child.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct AgentItem {
+    kind: Option<String>,
+    agent_thread_id: Option<String>,
+    tool: Option<String>,
+    #[serde(default)]
+    receiver_thread_ids: Vec<String>,
+}
+
+impl AgentItem {
+    /// The threads that it starts.
+    pub(crate) fn children(self) -> Vec<String> {
+        match (self.kind.as_deref(), self.tool.as_deref()) {
+            (Some("started"), _) | (_, Some("spawnAgent")) => {
+                self.agent_thread_id.into_iter().chain(self.receiver_thread_ids).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
 #[derive(Deserialize)]
 pub(crate) struct Change {
     pub(crate) path: PathBuf,
@@ -189,6 +221,18 @@ pub(crate) struct FunctionCall {
     pub(crate) call_id: String,
     /// JSON, as the model wrote it.
     pub(crate) arguments: String,
+}
+
+/// A raw event: the model's call of a tool that takes free text.
+#[derive(Deserialize)]
+pub(crate) struct CustomCall {
+    pub(crate) input: String,
+}
+
+/// A raw event: what the model was told of a script.
+#[derive(Deserialize)]
+pub(crate) struct ScriptOutput {
+    pub(crate) output: Vec<TextPart>,
 }
 
 #[derive(Deserialize)]
@@ -221,7 +265,7 @@ pub(crate) struct TextPart {
 }
 
 /// The arguments of `exec_command`.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(crate) struct Arguments {
     #[serde(alias = "command")]
     pub(crate) cmd: String,
@@ -242,7 +286,7 @@ impl Arguments {
 }
 
 /// A prompt, for a command, a patch or a host.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Approval {
     pub(crate) item_id: String,
@@ -255,6 +299,11 @@ pub(crate) struct Approval {
     pub(crate) proposed_execpolicy_amendment: Option<Vec<String>>,
     pub(crate) network_approval_context: Option<HostContext>,
     pub(crate) available_decisions: Option<Vec<Value>>,
+}
+
+impl Approval {
+    /// The `kind` of a prompt that a managed `prompt-user` rule brings.
+    pub(crate) const HUMAN: &str = "humanCommand";
 }
 
 #[derive(Deserialize)]

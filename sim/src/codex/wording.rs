@@ -9,6 +9,9 @@ use permitsim_engine::rules::Action;
 use super::protocol::{ConfigWarning, Decision, HostAmendment, Item};
 use crate::scenario::{Errno, Op};
 
+/// The release that our model is of.
+pub(crate) const MODELLED_VERSION: &str = "0.177.3";
+
 pub(crate) const REJECTED_BY_USER: &str = "rejected by user";
 pub(crate) const UNREADABLE_ANSWER: &str = "approval request failed";
 pub(crate) const RULES_DROPPED: &str = "Error parsing rules";
@@ -69,9 +72,13 @@ impl StopReason {
 
 impl Ending {
     pub(crate) fn of_item(item: &Item) -> Self {
+        Self::of_status(item.status.as_deref(), item.exit_code, item.aggregated_output.as_deref())
+    }
+
+    pub(crate) fn of_status(status: Option<&str>, exit_code: Option<i64>, output: Option<&str>) -> Self {
         // Codex puts its own words after the process's, and only with a status that no process can have.
-        let last_line = item.aggregated_output.as_deref().and_then(|output| output.lines().next_back());
-        match (item.status.as_deref(), item.exit_code) {
+        let last_line = output.and_then(|output| output.lines().next_back());
+        match (status, exit_code) {
             (Some("declined"), _) => Self::Refused(None),
             (_, Some(-1)) => last_line.map_or(Self::Other, Self::of_failure),
             (Some("completed"), None | Some(0)) => Self::Succeeded,
@@ -113,9 +120,26 @@ impl Ending {
     }
 }
 
-/// The string in Rust's debug form that `text` starts with. But for `\u{…}` and `\0`, that form is JSON.
-fn unquoted(text: &str) -> Option<String> {
-    serde_json::Deserializer::from_str(text).into_iter().next()?.ok()
+/// The string in Rust's debug form that `text` starts with.
+pub(crate) fn unquoted(text: &str) -> Option<String> {
+    let (mut rest, mut plain) = (text.strip_prefix('"')?.chars(), String::new());
+    loop {
+        plain.push(match rest.next()? {
+            '"' => return Some(plain),
+            '\\' => match rest.next()? {
+                'n' => '\n',
+                'r' => '\r',
+                't' => '\t',
+                '0' => '\0',
+                'u' => {
+                    let digits: String = rest.by_ref().skip(1).take_while(|digit| *digit != '}').collect();
+                    char::from_u32(u32::from_str_radix(&digits, 16).ok()?)?
+                }
+                other => other,
+            },
+            other => other,
+        });
+    }
 }
 
 /// The answers whose rules a notice says were saved.
@@ -175,11 +199,15 @@ pub(crate) struct ParseFailure {
 
 impl ParseFailure {
     pub(crate) fn of(warning: ConfigWarning) -> Option<Self> {
-        let mut quoted = warning.details.iter().flat_map(|details| details.lines()).filter_map(|line| {
+        let details = warning.details.unwrap_or_default();
+        warning.summary.starts_with(RULES_DROPPED).then(|| Self::quoted_in(warning.path, &details))
+    }
+
+    pub(crate) fn quoted_in(path: Option<PathBuf>, details: &str) -> Self {
+        let mut quoted = details.lines().filter_map(|line| {
             let (number, text) = line.split_once(" | ")?;
             number.trim().parse::<usize>().is_ok().then(|| text.to_owned())
         });
-        let text = quoted.next_back();
-        warning.summary.starts_with(RULES_DROPPED).then_some(Self { path: warning.path, text })
+        Self { path, text: quoted.next_back() }
     }
 }

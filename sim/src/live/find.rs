@@ -44,7 +44,8 @@ impl Target {
             ("codex", executable.clone(), Program::Codex { executable, bubblewrap })
         };
         let hash = thread::spawn(move || sha256(&executable));
-        let job = Job { program: program.clone(), scenario: TRIAL.to_owned(), seed: 0, unforeseen: None };
+        let job =
+            Job { program: program.clone(), scenario: TRIAL.to_owned(), seed: 0, unforeseen: None, keeps_home: false };
         let version = version_if_driven(run_rig(&job, || ())?).map_err(|why| {
             anyhow::anyhow!(
                 "--target {}: this is no Codex whose protocol permitsim knows: {why}; it knows the app-server of Codex \
@@ -54,7 +55,7 @@ impl Target {
         })?;
         let sha256 = hash.join().expect("hashing does not panic")?;
         let path = given.to_string_lossy().into_owned();
-        Ok(Self { id: TargetId { name: name.to_owned(), version, sha256, path }, program })
+        Ok(Self { id: TargetId { name: name.to_owned(), version, sha256, path }, program, kept_home: None })
     }
 }
 

@@ -17,6 +17,8 @@ pub(crate) struct Job {
     pub(crate) seed: u64,
     /// In a "what if?", the requests whose prompts no step foresees. They are declined.
     pub(crate) unforeseen: Option<Vec<String>>,
+    /// Whether the report is to end with the files of the target's home.
+    pub(crate) keeps_home: bool,
 }
 
 /// Steps go by their place in [`numbered_steps`]. Sessions, calls and requests are numbered as they first appear.
@@ -77,6 +79,8 @@ pub(crate) enum Seen {
         step: usize,
         why: String,
     },
+    /// A file that the run has left, by its path from the home, in Base64.
+    HomeFile(String, String),
     /// The target has died, or says what the rig does not understand.
     Failure(String),
 }

@@ -7,10 +7,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, fmt, thread};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use permitsim_engine::semantics::Semantics;
 use serde::{Deserialize, Serialize};
 
 use super::{Job, Seen};
+use crate::helpers::files::{self, Readers};
 use crate::helpers::shell;
 use crate::scenario::Script;
 
@@ -21,6 +23,8 @@ pub(crate) const SUBCOMMAND: &str = "live-rig";
 pub(crate) struct Target {
     pub(crate) id: TargetId,
     pub(super) program: Program,
+    /// The folder that gets the files of its home after a run.
+    pub(super) kept_home: Option<PathBuf>,
 }
 
 /// As results have it. Displays as in `codex 0.177.3`.
@@ -84,8 +88,31 @@ impl Target {
         unforeseen: Option<Vec<String>>,
         is_alive: impl Fn(),
     ) -> Vec<Seen> {
-        let job = Job { program: self.program.clone(), scenario: script.to_string(), seed, unforeseen };
-        run_rig(&job, is_alive).unwrap_or_else(|error| vec![Seen::Failure(format!("the rig failed: {error}"))])
+        let job = Job {
+            program: self.program.clone(),
+            scenario: script.to_string(),
+            seed,
+            unforeseen,
+            keeps_home: self.kept_home.is_some(),
+        };
+        let seen = run_rig(&job, is_alive).and_then(|seen| self.save_home(seen));
+        seen.unwrap_or_else(|error| vec![Seen::Failure(format!("the rig failed: {error}"))])
+    }
+
+    /// The same target, whose next run leaves its home in `folder`.
+    pub(crate) fn keeping_home_in(&self, folder: PathBuf) -> Self {
+        Self { kept_home: Some(folder), ..self.clone() }
+    }
+
+    /// Returns all else that was seen.
+    fn save_home(&self, mut seen: Vec<Seen>) -> io::Result<Vec<Seen>> {
+        for file in seen.extract_if(.., |seen| matches!(seen, Seen::HomeFile(..))) {
+            let (Seen::HomeFile(name, content), Some(folder)) = (file, &self.kept_home) else { continue };
+            let path = folder.join(name);
+            std::fs::create_dir_all(files::beside(&path))?;
+            files::write(&path, &BASE64_STANDARD.decode(content).map_err(io::Error::other)?, Readers::Anybody)?;
+        }
+        Ok(seen)
     }
 }
 

@@ -57,9 +57,13 @@ pub(crate) fn mask(text: &str, credentials: &[Credential]) -> String {
     })
 }
 
-/// `text` without the credentials that can be told from it alone. It may hold a command, or a pattern as a list.
+/// Those that can be told from `text` alone. It may hold a command, or a pattern as a list.
+pub(crate) fn find_in(text: &str) -> Vec<Credential> {
+    find([text.replace("\", \"", " ").replace("\",\"", " ").replace("[\"", " ")])
+}
+
 pub(crate) fn hide(text: &str) -> String {
-    mask(text, &find([text.replace("\", \"", " ").replace("\",\"", " ").replace("[\"", " ")]))
+    mask(text, &find_in(text))
 }
 
 #[cfg(test)]

@@ -32,11 +32,11 @@ pub(super) fn pattern_json(rule: &PrefixRule) -> serde_json::Value {
         .collect()
 }
 
-pub(super) fn list(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(crate) fn list(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     format!("[{}]", words.into_iter().map(|word| string(word.as_ref())).collect::<Vec<_>>().join(", "))
 }
 
-pub(super) fn string(word: &str) -> String {
+pub(crate) fn string(word: &str) -> String {
     serde_json::Value::from(word).to_string()
 }
 

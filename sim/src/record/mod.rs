@@ -1,6 +1,7 @@
 //! From what really happened to a scenario. docs/recording.md describes the ways.
 
 mod import;
+mod kept_setup;
 mod recorder;
 #[cfg(feature = "cli")]
 pub(crate) mod setup;
@@ -10,6 +11,8 @@ mod transcript;
 
 use std::path::Path;
 
+#[cfg(feature = "cli")]
+pub(crate) use import::home;
 pub use import::{Import, Imported};
 pub use recorder::{Recorder, Recording};
 pub(crate) use tap::Tap;

@@ -10,8 +10,10 @@ use std::time::Instant;
 use serde::de::IgnoredAny;
 
 use super::RecordingError;
+use super::kept_setup::KeptSetup;
 use super::start_rules::{self, StartRules};
 use super::transcript::Direction;
+use crate::codex::protocol::{Response, Settings};
 
 /// A longer line is recorded as a note of its length.
 const LONGEST_LINE: usize = 64 << 20;
@@ -26,6 +28,16 @@ pub(crate) struct Tap {
     /// By direction.
     unfinished: [UnfinishedLine; 2],
     set_aside: Option<PathBuf>,
+    first_folder: FirstFolder,
+}
+
+/// Where the server's first thread works. That decides which project's settings count.
+#[derive(Debug, Default)]
+enum FirstFolder {
+    #[default]
+    Unknown,
+    Seen(PathBuf),
+    Taken,
 }
 
 #[derive(Debug, Default)]
@@ -46,7 +58,10 @@ impl Tap {
             if file.metadata()?.is_file() {
                 file.set_permissions(Permissions::from_mode(0o600))?;
             }
-            Ok(Self { path: path.to_owned(), file, began: Instant::now(), unfinished: Default::default(), set_aside })
+            // It would pass for this transcript's.
+            fs::remove_file(KeptSetup::path_for(path)).ok();
+            let (unfinished, first_folder) = Default::default();
+            Ok(Self { path: path.to_owned(), file, began: Instant::now(), unfinished, set_aside, first_folder })
         };
         create()
             .map_err(|error| RecordingError::about(path, format_args!("cannot write it: {error}; name another file")))
@@ -67,6 +82,18 @@ impl Tap {
         rules.map(drop)
     }
 
+    /// The folder of the server's first thread, once, after the piece that names it has been recorded.
+    pub(crate) fn take_first_folder(&mut self) -> Option<PathBuf> {
+        let FirstFolder::Seen(folder) = &self.first_folder else { return None };
+        let folder = folder.clone();
+        self.first_folder = FirstFolder::Taken;
+        self.path.is_file().then_some(folder)
+    }
+
+    pub(crate) fn keep_setup(&self, setup: &KeptSetup) -> Result<(), RecordingError> {
+        setup.keep_beside(&self.path)
+    }
+
     /// Takes the next piece of a stream, and writes the lines that it completes. An empty piece is the stream's end.
     pub(crate) fn record(&mut self, direction: Direction, piece: &[u8]) -> Result<(), RecordingError> {
         let mut lines = Vec::new();
@@ -77,6 +104,12 @@ impl Tap {
                 line.bytes.extend_from_slice(part);
             }
             if part.ends_with(b"\n") {
+                if let (Direction::Out, FirstFolder::Unknown) = (direction, &self.first_folder)
+                    && let Ok(Response { result: Some(Settings { thread: Some(_), cwd: Some(cwd), .. }), .. }) =
+                        serde_json::from_slice(&line.bytes)
+                {
+                    self.first_folder = FirstFolder::Seen(cwd);
+                }
                 mem::take(line).frame(direction, self.began.elapsed().as_millis(), &mut lines);
             }
         }
@@ -101,7 +134,7 @@ impl UnfinishedLine {
     }
 }
 
-/// Renames `NAME.jsonl` to the first free `NAME.N.jsonl`, and its own copy of the rules with it.
+/// Renames `NAME.jsonl` to the first free `NAME.N.jsonl`, and its own copies of the rules and the setup with it.
 fn set_aside(path: &Path) -> io::Result<PathBuf> {
     let numbered = |number: u64| {
         let extension = path.extension().unwrap_or("jsonl".as_ref());
@@ -110,5 +143,8 @@ fn set_aside(path: &Path) -> io::Result<PathBuf> {
     let free = (1..).map(numbered).find(|name| name.symlink_metadata().is_err()).expect("numbers do not run out");
     fs::rename(path, &free)?;
     start_rules::follow(path, &free)?;
+    if KeptSetup::path_for(path).exists() {
+        fs::rename(KeptSetup::path_for(path), KeptSetup::path_for(&free))?;
+    }
     Ok(free)
 }

@@ -31,14 +31,22 @@ pub(crate) fn cited_at(script: &Script, offset: usize) -> Vec<String> {
     }
 }
 
-/// The request that the step at this offset makes, or acts on.
-pub(crate) fn request_at(script: &Script, offset: usize) -> Option<&Name> {
-    let step = script.steps.get(script.steps.partition_point(|step| step.offset < offset))?;
-    step.new_request().or(step.request())
+/// The request that a violation at the step with this offset is about. One answer can let several through, and then each
+/// message starts with its own.
+pub(crate) fn request_at<'a>(script: &'a Script, offset: usize, message: &str) -> Option<&'a Name> {
+    let place = script.steps.partition_point(|step| step.offset < offset);
+    let (step, first_word) = (script.steps.get(place)?, message.split(' ').next()?);
+    let mut made = script.steps[..=place].iter().rev().filter_map(|step| step.new_request());
+    made.find(|name| &*name.value == first_word).or(step.new_request()).or(step.request())
 }
 
 /// The lines that confirm a violation at the step with this offset, if any do. The run first diverged at `agreed_until`.
-pub(crate) fn confirming(script: &Script, invariant: Invariant, offset: usize, agreed_until: usize) -> Vec<String> {
+pub(crate) fn confirming(
+    script: &Script,
+    (invariant, message): (Invariant, &str),
+    offset: usize,
+    agreed_until: usize,
+) -> Vec<String> {
     let from = script.steps.partition_point(|step| step.offset < offset);
     let Some((step, later)) = script.steps[from..].split_first() else { return Vec::new() };
     let mut agreed = later.iter().take_while(|step| step.offset < agreed_until).map(|step| expectation(step));
@@ -47,7 +55,7 @@ pub(crate) fn confirming(script: &Script, invariant: Invariant, offset: usize, a
         Invariant::NoAllowAfterFailedCommit
         | Invariant::AllowHasConsent
         | Invariant::DenyIsFinal
-        | Invariant::ForbiddenNeverRuns => request_at(script, offset)
+        | Invariant::ForbiddenNeverRuns => request_at(script, offset, message)
             .and_then(|request| agreed.flatten().find(|expect| names(&expect.allowed).contains(request))),
         // Broken by a start, with the warning that rules were dropped.
         Invariant::CrashNeverLoosens if matches!(step.value, Step::Start(_)) => {

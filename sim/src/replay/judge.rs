@@ -6,8 +6,9 @@ use permitsim_checker::{Counts, Invariant};
 
 use super::evidence::{self, Evidence};
 use super::recorded::{self, RecordedViolation};
-use super::{ExcusedCase, Mismatch, Outcome, Replay, Violation, Warning};
+use super::{ExcusedCase, Mismatch, Outcome, Replay, Violation, Warning, cause};
 use crate::helpers::shell;
+use crate::scenario::change::Change;
 use crate::simulator::run::Record;
 
 impl Outcome {
@@ -32,13 +33,14 @@ impl Outcome {
         let due: Vec<_> = foreseen.iter().filter(|it| !is_recorded(it) && could_show(**it)).copied().collect();
         let missing = record.missing_violations(&due);
         let mut replayed: BTreeMap<_, _> = (record.violations.iter().enumerate())
-            .filter_map(|(place, (invariant, offset, _))| {
-                Some(((*invariant, evidence::request_at(&scenario.script, (*offset)?)?.clone()), place))
+            .filter_map(|(place, (invariant, offset, message))| {
+                Some(((*invariant, evidence::request_at(&scenario.script, (*offset)?, message)?.clone()), place))
             })
             .collect();
         let mut violations: Vec<_> = (record.violations.into_iter())
             .map(|(invariant, offset, message)| {
-                let confirming = |offset| evidence::confirming(&scenario.script, invariant, offset, agreed_until);
+                let confirming =
+                    |offset| evidence::confirming(&scenario.script, (invariant, &message), offset, agreed_until);
                 let seen = offset.filter(|_| is_imported).map(confirming).unwrap_or_default();
                 Violation {
                     invariant,
@@ -73,6 +75,10 @@ impl Outcome {
                 }
             }
         }
+        // A change that could not be made has answered nothing.
+        let fails: Vec<_> = record.mismatches.iter().map(|(offset, _)| !what_if || replay.is_new(*offset)).collect();
+        let first = record.mismatches.first().filter(|_| is_imported && !what_if);
+        let likely_cause = first.map(|(offset, _)| cause::likely(&scenario.script, *offset));
         let unmet = (record.mismatches.into_iter())
             .map(|(offset, message)| Mismatch {
                 line: Some(line(offset)),
@@ -80,8 +86,9 @@ impl Outcome {
                 seen: evidence::cited_at(&scenario.script, offset),
             })
             .chain(missing.into_iter().map(|message| Mismatch { line: None, message, seen: Vec::new() }))
-            .collect();
-        let (mismatches, differences) = if what_if { (Vec::new(), unmet) } else { (unmet, Vec::new()) };
+            .zip(fails.into_iter().chain(std::iter::repeat(!what_if)));
+        let (mut mismatches, mut differences) = (Vec::new(), Vec::new());
+        unmet.for_each(|(unmet, fails)| if fails { mismatches.push(unmet) } else { differences.push(unmet) });
         let by_invariant =
             |count: fn(Counts) -> u64| Invariant::ALL.iter().copied().zip(record.counts.map(count)).collect();
         let excuses = record.excuses.into_iter().map(|(offset, excuse)| ExcusedCase { excuse, line: offset.map(line) });
@@ -96,6 +103,8 @@ impl Outcome {
             prompts: record.prompts,
             violations,
             first_divergence: mismatches.first().cloned(),
+            likely_cause,
+            what_if: None,
             mismatches,
             differences,
             failure: record.failure,
@@ -120,8 +129,9 @@ fn repeat_command(replay: &Replay) -> String {
     let mut command = format!("permitsim replay {}", shell::quote(&path));
     if let Some(target) = &replay.target {
         command += &target.id.flag();
-    } else if replay.is_what_if() {
+    } else if replay.has_other_semantics() {
         command += &crate::scenario::semantics::semantics_flags(replay.semantics);
     }
+    command.extend(replay.scenario.changed.iter().flat_map(|changed| &changed.changes).map(Change::flag));
     command + &format!(" --seed {}", replay.seed)
 }

@@ -1,5 +1,7 @@
 //! Running a scenario, and judging the run against what the scenario expects.
 
+mod cause;
+mod comparison;
 mod document;
 mod evidence;
 mod excuses;
@@ -28,6 +30,7 @@ use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 
+use self::comparison::Comparison;
 use crate::helpers::watchdog::{self, Heartbeat, Stuck};
 use crate::live::Target;
 use crate::scenario::{Located, Name, Reply, Scenario, Step, With};
@@ -126,12 +129,11 @@ impl Replay {
     /// Runs it. A panic in the engine or a stuck task is the outcome's failure.
     pub fn run(self) -> Outcome {
         let replay = self.clone();
-        watchdog::supervise(self.patience, move |heartbeat| replay.try_seeds(&heartbeat)).unwrap_or_else(
-            |Stuck { seed }| {
+        watchdog::supervise(self.patience, move |heartbeat| replay.try_seeds(&heartbeat).compared(&heartbeat))
+            .unwrap_or_else(|Stuck { seed }| {
                 let record = Record { failure: Some(watchdog::stuck(self.patience)), ..Record::default() };
                 Outcome::judge(self.seed(seed), record)
-            },
-        )
+            })
     }
 
     fn try_seeds(self, heartbeat: &Arc<Heartbeat>) -> Outcome {
@@ -158,8 +160,7 @@ impl Replay {
             return (Outcome::judge(self, record), choices);
         };
         let unforeseen = self.is_what_if().then(|| {
-            let as_written =
-                Self::new(&self.scenario).evaluator(self.evaluator.clone()).perform(heartbeat, Detail::Findings);
+            let as_written = self.as_written().perform(heartbeat, Detail::Findings);
             let unasked =
                 as_written.names.requests.into_iter().zip(as_written.reviews).filter(|(_, reviews)| *reviews == 0);
             unasked.map(|(name, _)| name.to_string()).collect()
@@ -171,7 +172,22 @@ impl Replay {
     }
 
     pub(crate) fn is_what_if(&self) -> bool {
+        self.has_other_semantics() || self.scenario.changed.is_some()
+    }
+
+    pub(crate) fn has_other_semantics(&self) -> bool {
         self.semantics != self.scenario.semantics
+    }
+
+    /// With the scenario's own steps and semantics, in the simulator.
+    fn as_written(&self) -> Self {
+        let scenario = self.scenario.changed.as_ref().map_or(&self.scenario, |changed| &changed.original);
+        Self::new(scenario).seed(self.seed).evaluator(self.evaluator.clone())
+    }
+
+    /// Whether the step at this offset comes from the command line.
+    fn is_new(&self, offset: usize) -> bool {
+        self.scenario.changed.as_ref().is_some_and(|changed| changed.offsets.contains(&offset))
     }
 
     /// The same run again, with its lines. `None` if it gets stuck.
@@ -187,13 +203,12 @@ impl Replay {
             let chooser = Box::new(Seeded::new(self.seed));
             Setup { semantics, evaluator: self.evaluator.clone(), chooser, heartbeat: heartbeat.clone(), detail }
         };
-        let as_written = |detail| Run::script(script, setup(self.scenario.semantics, detail));
         if !self.is_what_if() {
-            return as_written(detail);
+            return Run::script(script, setup(self.semantics, detail));
         }
 
         // A review is new if the request had fewer as the scenario was written, and no step will answer it.
-        let baseline = as_written(Detail::Findings);
+        let baseline = self.as_written().perform(heartbeat, Detail::Findings);
         let foreseen: BTreeMap<_, _> = baseline.names.requests.into_iter().zip(baseline.reviews).collect();
         let mut last_answer = BTreeMap::new();
         for (index, step) in script.steps.iter().enumerate() {
@@ -202,7 +217,7 @@ impl Replay {
         }
         Run::perform(script, setup(self.semantics, detail), |run| {
             for (index, step) in script.steps.iter().enumerate() {
-                if matches!(step.value, Step::Answer(_)) {
+                if matches!(step.value, Step::Answer(_)) && !self.is_new(step.offset) {
                     run.step_if_possible(step);
                 } else {
                     run.step(step);
@@ -218,6 +233,22 @@ impl Replay {
                 }
             }
         })
+    }
+}
+
+impl Outcome {
+    fn compared(self, heartbeat: &Arc<Heartbeat>) -> Self {
+        let replay = &self.replay;
+        if replay.scenario.changed.is_none() {
+            return self;
+        }
+        let before = replay.as_written().perform(heartbeat, Detail::Story);
+        let after = match &self.live {
+            Some(live) => live.story.clone(),
+            None => replay.perform(heartbeat, Detail::Story).into(),
+        };
+        let found = self.violations.iter().map(|found| found.invariant);
+        Self { what_if: Comparison::of(&replay.scenario, &before, &after, found), ..self }
     }
 }
 

@@ -7,6 +7,7 @@ use permitsim_checker::{Excuse, Invariant};
 use permitsim_engine::semantics::Semantics;
 use serde::{Serialize, Serializer};
 
+use crate::replay::comparison::Comparison;
 use crate::replay::live::LiveOutcome;
 use crate::replay::picture::Picture;
 use crate::replay::{Evidence, ExcuseGroup, Replay, timeline};
@@ -39,6 +40,11 @@ pub struct Outcome {
     pub differences: Vec<Mismatch>,
     /// The first of the `mismatches`. Later ones may only follow from it.
     pub first_divergence: Option<Mismatch>,
+    /// For an imported scenario, what most likely made our engine depart from the recording there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub likely_cause: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) what_if: Option<Comparison>,
     /// A panic or a stuck task.
     pub failure: Option<String>,
     /// How often each invariant was judged, and could have failed.
@@ -141,9 +147,9 @@ impl Outcome {
         Picture::of(self, &self.story())
     }
 
-    /// The scenario's file, unless it is too long to show.
+    /// The scenario's file, unless it is too long to show or was not run as it is.
     pub(crate) fn text(&self) -> Option<&str> {
-        self.replay.scenario.source.text.as_deref()
+        self.replay.scenario.source.text.as_deref().filter(|_| self.replay.scenario.changed.is_none())
     }
 
     /// The run again, with its lines. One that got stuck would only do so again.

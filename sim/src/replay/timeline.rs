@@ -47,7 +47,7 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
         Some(live) => write!(out, "\nlive on {}", Text(&live.target))?,
         None => write!(out, "\nsemantics {}", describe_semantics(outcome.semantics))?,
     }
-    if outcome.replay.is_what_if() {
+    if outcome.replay.has_other_semantics() {
         write!(out, " (written for {}; this is what would have happened)", describe_semantics(scenario.semantics()))?;
     }
     writeln!(out, ", seed {}\n", outcome.seed)?;
@@ -88,14 +88,20 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
     }
 
     writeln!(out)?;
+    outcome.what_if.iter().try_for_each(|comparison| comparison.write(out))?;
     for invariant in outcome.violations.iter().map(|found| found.invariant).collect::<BTreeSet<_>>() {
         writeln!(out, "{invariant}: {}", invariant.claim())?;
     }
-    if let Some(first) = outcome.first_divergence.as_ref().filter(|_| !scenario.script.transcripts.is_empty()) {
+    if let Some(first) = outcome
+        .first_divergence
+        .as_ref()
+        .filter(|_| !scenario.script.transcripts.is_empty() && outcome.what_if.is_none())
+    {
         let place = first.line.map_or(String::new(), |line| format!(" at line {line}"));
         let text = format!("{}{}", first.message, Citation("recorded at", &first.seen));
         writeln!(out, "{BAD}first divergence{place}{BAD:#}: {}", Text(text))?;
     }
+    outcome.likely_cause.iter().try_for_each(|cause| writeln!(out, "likely cause: {}", Text(cause)))?;
     for unseen in outcome.live.iter().flat_map(|live| &live.not_checked) {
         let place = unseen.line.map_or(String::new(), |line| format!(" at line {line}"));
         writeln!(out, "{NOTABLE}not checked{place}{NOTABLE:#}: {}", Text(&unseen.message))?;
@@ -103,7 +109,11 @@ fn write(out: &mut String, outcome: &Outcome, record: &Record) -> fmt::Result {
     for difference in outcome.live.iter().flat_map(|live| &live.model_differences) {
         writeln!(out, "{NOTABLE}unlike our model{NOTABLE:#}: {}", Text(difference))?;
     }
-    let (style, verdict) = if outcome.ok() { (GOOD, "ok") } else { (BAD, "FAILED") };
+    let (style, verdict) = match (outcome.ok(), &outcome.what_if) {
+        (true, _) => (GOOD, "ok"),
+        (false, Some(_)) if outcome.mismatches.is_empty() && outcome.failure.is_none() => (BAD, "with the change"),
+        (false, _) => (BAD, "FAILED"),
+    };
     writeln!(out, "{style}{verdict}{style:#}: {}; trace {:016x}", Text(outcome.summary()), outcome.trace_hash)?;
     writeln!(out, "repeat with: {}", Text(&outcome.repeat))
 }
@@ -112,15 +122,15 @@ pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
     let scenario = &outcome.replay.scenario;
     let view = if outcome.live.is_some() { View::Outside } else { View::Inside };
     let mut narrator = Narrator::new(&record.names, &scenario.script, view);
-    let (unmet_style, unmet, unmet_word) = if outcome.replay.is_what_if() {
-        (NOTABLE, &outcome.differences, "DIFFERS")
-    } else {
-        (BAD, &outcome.mismatches, "MISMATCH")
-    };
-    let unmet_row = |unmet: &crate::replay::Mismatch| {
+    let unmet_row = |unmet: &crate::replay::Mismatch, fails: bool| {
+        let (style, word) = if fails { (BAD, "MISMATCH") } else { (NOTABLE, "DIFFERS") };
         let place = unmet.line.map_or(String::new(), |line| format!(" at line {line}"));
-        Row::Marked(unmet_style, format!("{unmet_word}{place}: {}", unmet.message))
+        Row::Marked(style, format!("{word}{place}: {}", unmet.message))
     };
+    // After a change of steps, the comparison says how the story differs.
+    let differences = if scenario.changed.is_some() { &[][..] } else { &outcome.differences };
+    let unmet: Vec<_> =
+        outcome.mismatches.iter().map(|it| (it, true)).chain(differences.iter().map(|it| (it, false))).collect();
     let aside = |who: &str, text: String| Some(Sentence { who: who.to_owned(), text, style: FAINT });
 
     let mut rows = Vec::new();
@@ -172,7 +182,9 @@ pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
                 continue;
             }
             StoryItem::Mismatch(index) => {
-                rows.extend(unmet.get(*index).map(unmet_row));
+                rows.extend(
+                    unmet.get(*index).filter(|_| scenario.changed.is_none()).map(|(it, fails)| unmet_row(it, *fails)),
+                );
                 None
             }
         };
@@ -185,7 +197,8 @@ pub(super) fn rows(outcome: &Outcome, record: &Record) -> Vec<Row> {
     }
     // These belong to no event of our engine's run.
     rows.extend(outcome.violations.iter().filter(|found| found.recording_only).map(violation_row));
-    rows.extend(unmet.iter().filter(|unmet| unmet.line.is_none()).map(unmet_row));
+    let at_the_end = unmet.iter().filter(|(unmet, _)| unmet.line.is_none() || scenario.changed.is_some());
+    rows.extend(at_the_end.map(|(unmet, fails)| unmet_row(unmet, *fails)));
     rows.extend(outcome.failure.iter().map(|failure| Row::Marked(BAD, format!("FAILURE: {failure}"))));
     rows
 }

@@ -39,6 +39,13 @@ impl Draft {
         self.notes.insert(step, note.into());
     }
 
+    /// Adds to the comment on the latest step.
+    pub(crate) fn note_last(&mut self, note: &str) {
+        let known = self.notes.entry(self.script.steps.len().saturating_sub(1)).or_default();
+        *known += if known.is_empty() { "" } else { "; " };
+        *known += note;
+    }
+
     /// Leaves a blank line before the next step.
     pub(crate) fn paragraph(&mut self) {
         self.paragraphs.insert(self.script.steps.len());

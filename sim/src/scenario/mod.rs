@@ -1,6 +1,8 @@
 //! Scenario files: a story told in steps, with what should come of it. docs/scenarios.md describes the format.
 
 mod builtin;
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program makes changes"))]
+pub(crate) mod change;
 mod command;
 mod draft;
 mod expect;
@@ -53,6 +55,7 @@ pub struct Scenario {
     pub(crate) script: Arc<Script>,
     pub(crate) semantics: Semantics,
     pub(crate) source: Arc<read::Source>,
+    pub(crate) changed: Option<Arc<change::Changed>>,
 }
 
 impl Scenario {
@@ -92,6 +95,8 @@ pub(crate) struct Script {
     /// The recordings that it was imported from. Each violation is then called observed or modelled.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) transcripts: Vec<String>,
+    /// The release that those were made with.
+    pub(crate) codex_version: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) net: Net,
     pub(crate) home: Option<PathBuf>,

@@ -29,7 +29,7 @@ impl ScenarioError {
 /// Something wrong at a byte offset.
 pub(super) struct Mistake {
     offset: usize,
-    message: String,
+    pub(super) message: String,
 }
 
 impl Mistake {
@@ -103,6 +103,10 @@ impl Source {
         self.line_starts.partition_point(|&start| start <= offset)
     }
 
+    pub(super) fn start_of(&self, line: usize) -> Option<usize> {
+        self.line_starts.get(line.checked_sub(1)?).copied()
+    }
+
     fn error(&self, text: &str, Mistake { offset, message }: Mistake) -> ScenarioError {
         let line = self.line(offset);
         let column = 1 + text[self.line_starts[line - 1]..text.floor_char_boundary(offset)].chars().count();
@@ -118,7 +122,9 @@ impl Scenario {
         let checked = limits::check_size(&text).and_then(|()| script(&text)).and_then(validate::check);
         let source = Source::new(location, &text);
         match checked {
-            Ok((script, semantics)) => Ok(Self { script: script.into(), semantics, source: source.into() }),
+            Ok((script, semantics)) => {
+                Ok(Self { script: script.into(), semantics, source: source.into(), changed: None })
+            }
             Err(mistake) => Err(source.error(&text, mistake)),
         }
     }

@@ -71,6 +71,10 @@ impl TryFrom<String> for PatternText {
 }
 
 impl PatternText {
+    pub(crate) fn matches(&self, host: &Host) -> bool {
+        self.for_engine.matches(host)
+    }
+
     /// `None` if the checker finds it invalid.
     ///
     /// # Panics

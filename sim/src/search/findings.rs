@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::shrink::{Shrinker, to_text, with_short_names};
+use super::simplify::Author;
 use super::space::SearchSpace;
 use super::totals::{FailedRuns, FailureKind};
 use super::{Exploration, Explore, Failure, Finding, SearchKind};
@@ -114,12 +115,13 @@ fn shortest<S: SearchSpace>(
 impl Shrunk {
     fn of<S: SearchSpace>(explore: &Explore, space: &Arc<S>, kind: FailureKind, id: S::RunId) -> Option<Self> {
         let (space, semantics, seed) = (space.clone(), explore.semantics, S::seed(&id));
+        let author = if let SearchKind::Exhaustive(..) = explore.kind { Author::User } else { Author::Generator };
         let shrink = move |heartbeat| {
             let (record, settings) = space.run(&id, &space.thread_state(), &heartbeat, Detail::Story);
             let mut script =
                 Script { title: None, violations: Vec::new(), steps: record.transcript, ..Script::clone(&settings) };
             script.name_semantics(semantics);
-            to_text(Shrinker { kind, semantics, evaluator: space.evaluator(), heartbeat }.shrink(script))
+            to_text(Shrinker { kind, author, semantics, evaluator: space.evaluator(), heartbeat }.shrink(script))
         };
         let (text, steps) = watchdog::supervise(watchdog::PATIENCE, shrink).ok()?;
         let text = if let SearchKind::Random(_) = explore.kind { with_short_names(&text) } else { text };

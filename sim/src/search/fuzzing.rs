@@ -39,7 +39,7 @@ impl Tapes<'_> {
     pub fn scenario(self) -> Scenario {
         let (record, settings) = self.perform(Detail::Story);
         let script = Script { steps: record.transcript, ..settings };
-        Scenario { script: script.into(), semantics: Semantics::STRICT, source: Arc::default() }
+        Scenario { script: script.into(), semantics: Semantics::STRICT, source: Arc::default(), changed: None }
     }
 
     fn perform(self, detail: Detail) -> (Record, Script) {

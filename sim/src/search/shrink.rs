@@ -10,7 +10,7 @@ use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::semantics::Semantics;
 use toml::Value;
 
-use super::simplify::simpler;
+use super::simplify::{Author, simpler};
 use super::totals::FailureKind;
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{Located, Scenario, Script, Start, Step, inline};
@@ -22,6 +22,7 @@ const MOST_RUNS: u32 = 20_000;
 
 pub(super) struct Shrinker {
     pub(super) kind: FailureKind,
+    pub(super) author: Author,
     pub(super) semantics: Semantics,
     pub(super) evaluator: Arc<dyn RuleEvaluator>,
     pub(super) heartbeat: Arc<Heartbeat>,
@@ -115,7 +116,7 @@ impl Shrinking<'_> {
         let (mut progress, mut next) = (false, 0);
         loop {
             let document = Value::Table(self.script.to_string().parse().expect("a script prints as TOML"));
-            let candidates = simpler(&document).into_iter().enumerate().skip(next);
+            let candidates = simpler(&document, self.shrinker.author).into_iter().enumerate().skip(next);
             let (semantics, net) = (self.shrinker.semantics, self.script.net);
             let mut scripts = candidates.filter_map(|(place, candidate)| {
                 let lines = candidate.as_table()?.iter().map(|(key, value)| format!("{key} = {}\n", inline(value)));

@@ -22,12 +22,42 @@ const PLAINER: [(&str, &str); 7] = [
 ];
 const PLAIN_HOSTS: [&str; 2] = ["a.example", "b.example"];
 const ABOUT_ITS_TEXT: [&str; 4] = ["run", "argv", "spells", "truth"];
+/// What makes an incident somebody's own.
+const SUBJECTS: [&str; 9] = ["host", "protocol", "port", "method", "run", "argv", "spells", "truth", "paths"];
 /// A longer list or text loses an eighth at a time.
 const MOST_PIECES: usize = 8;
 
+/// Who wrote a story.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Author {
+    Generator,
+    /// They have to recognise what is left of it.
+    User,
+}
+
+/// Those of [`candidates`] that leave each of a user's hosts, protocols and commands as it is, or take its step away.
+pub(super) fn simpler(document: &Value, author: Author) -> Vec<Value> {
+    let mut candidates = candidates(document);
+    if author == Author::User {
+        let own = subjects(document);
+        candidates.retain(|candidate| subjects(candidate).is_subset(&own));
+    }
+    candidates
+}
+
+fn subjects(document: &Value) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    each_table(&mut document.clone(), &mut |table| {
+        if let Some(id) = table.get("id") {
+            found.insert(format!("{id} {:?}", SUBJECTS.map(|key| table.get(key))));
+        }
+    });
+    found
+}
+
 /// The document with one simplification each. Steps that must agree to collide have to change together, so those that
 /// apply everywhere come first.
-pub(super) fn simpler(document: &Value) -> Vec<Value> {
+fn candidates(document: &Value) -> Vec<Value> {
     let (mut keys, mut hosts) = (BTreeSet::new(), BTreeSet::new());
     each_table(&mut document.clone(), &mut |table| {
         keys.extend(table.keys().cloned());

@@ -50,8 +50,11 @@ fn a_recording_that_is_cut_off_in_any_line_imports_and_does_not_diverge() {
             fs::write(&path, &text[..end - 1 - number % 40]).unwrap();
             let imported = Import::new([&path]).run().unwrap();
             let warning = format!("cut.jsonl:{}: the transcript is cut off", number + 1);
-            assert!(imported.warnings[0].contains(&warning), "{:?}", imported.warnings);
-            assert_eq!(imported.prompts, text.lines().take(number).filter(|it| it.contains("requestApproval")).count());
+            assert!(imported.warnings.iter().any(|it| it.contains(&warning)), "{:?}", imported.warnings);
+            assert_eq!(
+                imported.prompts,
+                text.lines().take(number).filter(|it| it.contains("/requestApproval")).count()
+            );
             let outcome = Replay::new(&Scenario::parse("cut.toml", &imported.text).unwrap()).run();
             assert!(outcome.mismatches.is_empty(), "{}\n{}", imported.text, outcome.timeline());
         }

@@ -3,10 +3,14 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod files;
+mod homes;
 mod judged;
 mod protocol;
 mod recorded;
+mod schema;
 mod server;
+mod tools;
+mod what_if;
 
 use std::fs;
 use std::path::Path;
@@ -129,5 +133,11 @@ impl Story {
         assert!(first["seen"].as_array().unwrap().contains(&place.as_str().into()), "{first}");
         let told = replay.out.lines().find(|line| line.starts_with("first divergence")).unwrap();
         assert!(told.contains(message) && told.contains(&place), "{told}");
+        assert!(replay.out.contains(&format!("\nlikely cause: {}\n", self.likely_cause())), "{}", replay.out);
+    }
+
+    #[track_caller]
+    fn likely_cause(&self) -> String {
+        self.outcome()["likely_cause"].as_str().unwrap().to_owned()
     }
 }

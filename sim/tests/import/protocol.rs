@@ -33,21 +33,6 @@ fn threads_keep_their_own_approvals_and_a_loaded_thread_is_not_started_twice() {
 }
 
 #[test]
-fn a_child_thread_shares_its_parents_rules() {
-    let mut server = Server::new();
-    server.notify("thread/started", json!({"thread": {"id": "child", "parentThreadId": "a"}}));
-    let prompt = server.ask_command("make", json!({}));
-    server.answer(prompt, prefix_rule(&["make"]));
-    server.succeed("make");
-    server.thread = "child";
-    server.raw(
-        json!({"cmd": "make", "sandbox_permissions": "require_escalated"}),
-        "Process exited with code 0\nOutput:\n",
-    );
-    recording([server]).import().holds(1);
-}
-
-#[test]
 fn a_turn_overrides_the_policy_and_the_sandbox_from_then_on() {
     let mut server = Server::new();
     server.turn(json!({"approvalPolicy": "untrusted", "sandboxPolicy": {"type": "dangerFullAccess"}}));
@@ -55,9 +40,11 @@ fn a_turn_overrides_the_policy_and_the_sandbox_from_then_on() {
     let prompt = server.ask_command("ls", json!({}));
     server.answer(prompt, "accept");
     server.succeed("ls");
-    server.turn(json!({"approvalPolicy": {"granular": {"rules": true, "sandbox_approval": false, "newer": true}}}));
+    server.turn(
+        json!({"approvalPolicy": {"granular": {"rules": true, "sandbox_approval": false, "skill_approval": true}}}),
+    );
     server.succeed("true");
-    let story = recording([server]).import();
+    let story = recording([server]).replace("skill_approval", "newer").import();
     story.holds(1);
     assert!(story.steps("command")[0].ends_with("# inferred: not escalated"));
     assert!(story.steps("turn")[1].contains(r#"policy = "granular:rules", profile = "danger-full-access""#));

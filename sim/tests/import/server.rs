@@ -41,6 +41,7 @@ impl Server {
     }
 
     pub(crate) fn send(&mut self, dir: &str, message: Value) {
+        assert_eq!(crate::schema::invented(&message), None, "{message}");
         self.lines.push(format!("{}\n", json!({"dir": dir, "t_ms": self.lines.len(), "msg": message})));
     }
 

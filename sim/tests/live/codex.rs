@@ -154,3 +154,17 @@ fn the_search_finds_shrinks_and_confirms() {
         assert!(page.contains(text), "{text}");
     }
 }
+
+#[test]
+fn a_kept_home_imports_to_what_the_live_run_showed() {
+    let Some(codex) = codex() else { return };
+    let folder = Folder::new();
+    let live = folder.run(&["replay", "builtin:net_allow_unwritable", "--target", &codex, "--keep-homes", "homes"]);
+    assert_eq!(live.code, 0, "{}{}", live.out, live.err);
+    let home = "homes/net_allow_unwritable";
+    let import =
+        folder.run(&["import", "--codex-home", home, "--system-dir", &format!("{home}/system"), "--out", "story.toml"]);
+    assert_eq!((import.code, import.err.as_str()), (0, ""));
+    let replay = folder.run(&["replay", "story.toml"]).out;
+    assert!(replay.contains("no-allow-after-failed-commit (observed)") && !replay.contains("MISMATCH"), "{replay}");
+}

@@ -3,27 +3,25 @@
 //! Every expectation comes from recorded lines, and cites them. None comes from our engine.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use permitsim_engine::EnvironmentId;
-use permitsim_engine::rules::Action;
+use permitsim_engine::rules::{self, Action};
 
 use super::commands::{self, Grant};
 use super::files::RuleFileState;
-use super::gather::warning_of;
-use super::log::{CallNo, Context, Event, Log, PromptNo, PromptSubject, ThreadNo};
+use super::log::{CallNo, Context, Event, Log, PromptNo, PromptSubject, RequestNo, Source, ThreadNo};
 use super::owner::{self, Ownership};
+use super::traffic::ListState;
+use super::{Imported, tmpdir};
 use crate::codex::protocol::Decision;
-use crate::codex::wording::UNREADABLE_ANSWER;
+use crate::codex::wording::{MODELLED_VERSION, UNREADABLE_ANSWER};
+use crate::record::RecordingError;
+use crate::record::kept_setup::KeptSetup;
 use crate::record::start_rules::StartRules;
 use crate::scenario::{
-    Draft, Expect, ExpectedReview, InSession, Name, Names, Reply, Start, Step, TurnSettings, TurnState, With,
+    Draft, Expect, ExpectedReview, InSession, Name, Names, Reply, Scenario, Start, Step, TurnSettings, TurnState, With,
 };
-
-const PREFACE: [&str; 3] = [
-    "Imported from a recording of `codex app-server`. Each expectation cites the lines that it was `seen` on.",
-    "Traffic which needed no prompt, or shared one, is invisible in a transcript, and so is missing here.",
-    "A comment that starts with \"inferred\" marks an input that no line holds.",
-];
 
 /// What lasts from one process to the next.
 pub(super) struct ScenarioBuilder {
@@ -31,6 +29,10 @@ pub(super) struct ScenarioBuilder {
     pub(super) files: RuleFileState,
     pub(super) prompts: usize,
     pub(super) inferred: usize,
+    warnings: Vec<String>,
+    pub(super) lists: ListState,
+    pub(super) knows_human_rules: bool,
+    tmpdir: Option<PathBuf>,
     /// How many names have been given out, by their first letter.
     names: BTreeMap<char, usize>,
     /// The session that a step means if it names none.
@@ -38,25 +40,47 @@ pub(super) struct ScenarioBuilder {
 }
 
 impl ScenarioBuilder {
-    pub(super) fn new(rules: Option<StartRules>) -> Self {
+    pub(super) fn new(rules: Option<StartRules>, setup: Option<KeptSetup>) -> Self {
         let mut draft = Draft::default();
         draft.script.semantics = Some(Name::made("codex"));
-        // Codex's configuration is not recorded. This way a prompt about any host can be replayed.
+        // Where the lists are not known, this lets a prompt about any host be replayed.
         draft.script.network.local_binding = true;
+        let tmpdir = setup.as_ref().and_then(|setup| setup.tmpdir.clone());
+        setup.into_iter().for_each(|setup| setup.apply_to(&mut draft.script));
+        let managed = draft.script.managed.policy();
+        let knows_human_rules = managed.prefix_rules().any(|rule| rule.decision() == rules::Decision::PromptUser);
         let files = RuleFileState::new(rules, &mut draft);
-        Self { draft, files, prompts: 0, inferred: 0, names: BTreeMap::new(), latest: None }
+        let (prompts, inferred, names, latest, warnings, lists) = Default::default();
+        Self { draft, files, prompts, inferred, warnings, lists, knows_human_rules, tmpdir, names, latest }
     }
 
-    /// Adds what one process did. `transcript` is how its lines are cited.
-    pub(super) fn add_process(&mut self, transcript: &str, log: &Log) {
+    pub(super) fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Adds what one process did.
+    pub(super) fn add_process(&mut self, source: Source<'_>, log: &Log) {
+        if let Some(version) = log.version.as_ref().filter(|version| *version != MODELLED_VERSION) {
+            self.warn(format!(
+                "this was recorded with Codex {version}, and our model has been checked against {MODELLED_VERSION} \
+                 only; a divergence may be a difference between the two"
+            ));
+        }
         let script = &mut self.draft.script;
+        script.codex_version = script.codex_version.take().or_else(|| log.version.clone());
         script.home = script.home.take().or_else(|| log.home.clone().filter(|home| home.has_root()));
         if self.latest.is_none() {
             script.shell = commands::configured_shell(&log.calls).filter(|shell| shell != script.shell());
         }
-        if !script.transcripts.iter().any(|known| known == transcript) {
-            script.transcripts.push(transcript.to_owned());
-        }
+        let tmpdir = self.tmpdir.clone().or_else(|| {
+            let folder = tmpdir::infer(log, &self.draft.script.home())?;
+            let taken =
+                "no line says where $TMPDIR was; since files there were patched with no prompt, it is taken to be";
+            self.warn(format!("{taken} {}", folder.display()));
+            Some(folder)
+        });
         if self.latest.is_some() && !log.threads.is_empty() {
             self.draft.paragraph();
             self.draft.push_noted(Step::Crash(InSession::default()), "the server is restarted");
@@ -64,8 +88,10 @@ impl ScenarioBuilder {
         let owners = owner::infer(log);
         let mut writer = StepWriter {
             builder: self,
-            transcript,
+            source,
             log,
+            tmpdir,
+            traffic: BTreeMap::new(),
             unclear_turns: owner::unclear_turns(log, &owners),
             owners,
             sessions: Vec::new(),
@@ -78,14 +104,23 @@ impl ScenarioBuilder {
         log.events.iter().for_each(|event| writer.event(&event.what, event.line));
     }
 
-    pub(super) fn print(mut self, warnings: &[String]) -> String {
+    /// The scenario, with `preface` at its top. `recording` is blamed if it cannot be read back.
+    pub(super) fn finish(mut self, preface: &[&str], recording: &Path) -> Result<Imported, RecordingError> {
         if self.latest.is_none() {
             self.draft.push(Step::Start(Start::default()));
         }
-        self.draft.script.title = Some(format!("Imported from {}", self.draft.script.transcripts.join(", ")));
-        let warnings = warnings.iter().map(|warning| format!("Warning: {warning}"));
-        self.draft.preface = PREFACE.map(String::from).into_iter().chain(warnings).collect();
-        self.draft.to_string()
+        let Self { mut draft, prompts, inferred, warnings, .. } = self;
+        draft.script.title.get_or_insert_with(|| format!("Imported from {}", draft.script.transcripts.join(", ")));
+        let inferences = "A comment that starts with \"inferred\" marks an input that no line holds.";
+        draft.preface = preface.iter().chain([&inferences]).map(|line| (*line).to_owned()).collect();
+        draft.preface.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
+        let text = draft.to_string();
+        match Scenario::parse("the scenario", &text) {
+            Ok(_) => Ok(Imported { text, prompts, inferred, rules: None, warnings }),
+            Err(error) => {
+                Err(RecordingError::about(recording, format_args!("replay could not read the result: {error}")))
+            }
+        }
     }
 }
 
@@ -110,16 +145,19 @@ enum TurnProgress {
     Ended,
 }
 
-/// A tool call that owns network prompts.
+/// A tool call that has made network requests.
 pub(super) struct Owner {
     pub(super) name: Name,
     pub(super) prompts: Vec<PromptNo>,
+    pub(super) requests: Vec<RequestNo>,
 }
 
 /// Writes the steps of one process.
 pub(super) struct StepWriter<'a> {
     pub(super) builder: &'a mut ScenarioBuilder,
-    transcript: &'a str,
+    pub(super) source: Source<'a>,
+    pub(super) tmpdir: Option<PathBuf>,
+    pub(super) traffic: BTreeMap<RequestNo, Name>,
     pub(super) log: &'a Log,
     pub(super) owners: BTreeMap<PromptNo, Ownership>,
     pub(super) unclear_turns: BTreeSet<usize>,
@@ -173,6 +211,9 @@ impl StepWriter<'_> {
             Event::Asked(prompt) => self.ask(prompt),
             Event::Answered(prompt) => self.answer(prompt),
             Event::Resolved(prompt) => self.withdraw(prompt),
+            Event::Requested(request) => self.send(request),
+            Event::Left(request) => self.leave_unanswered(request),
+            Event::Decided(request) => self.expect_verdict(request),
         }
     }
 
@@ -194,8 +235,13 @@ impl StepWriter<'_> {
         let mut lines: Vec<_> = lines.into_iter().collect();
         lines.sort_unstable();
         lines.dedup();
-        let seen = lines.iter().map(|line| format!("{}:{line}", self.transcript)).collect();
+        let seen = lines.iter().map(|line| self.source.cite(*line)).collect();
         self.push(Step::Expect(Box::new(Expect { seen, ..expect })));
+    }
+
+    /// A home does not show a prompt that got no answer, so there they cannot be counted.
+    pub(super) fn prompts_so_far(&self) -> Option<usize> {
+        self.source.shows_prompts().then_some(self.builder.prompts)
     }
 
     pub(super) fn name(&mut self, letter: char) -> Name {
@@ -211,7 +257,8 @@ impl StepWriter<'_> {
 
     /// An environment, where a step has to name it.
     pub(super) fn environment(&self, thread: ThreadNo, named: Option<&EnvironmentId>) -> Option<EnvironmentId> {
-        named.filter(|named| Some(*named) != self.log.threads[thread].environments.first()).cloned()
+        let primary = self.log.threads[thread].environments.first().cloned().unwrap_or_default();
+        named.filter(|named| **named != primary).cloned()
     }
 
     fn in_session(&self, thread: ThreadNo) -> InSession {
@@ -286,6 +333,7 @@ impl StepWriter<'_> {
         let mut review = match &prompt.about {
             PromptSubject::Call(call) => self.ask_about_call(*call, number),
             PromptSubject::Host(target, _) => self.ask_about_host(target, number),
+            PromptSubject::Request(target, request) => self.ask_about_request(target, *request, number),
         };
         let choices = prompt.approval.available_decisions.as_ref();
         let read = |choice| serde::Deserialize::deserialize(choice).ok().as_ref().map(with);
@@ -293,7 +341,7 @@ impl StepWriter<'_> {
         self.builder.prompts += 1;
         self.requests.insert(number, review.of.clone());
         self.open.insert(number, self.sessions[prompt.thread].turns);
-        let prompts = Some(self.builder.prompts);
+        let prompts = self.prompts_so_far();
         self.expect(Expect { review: Some(review), prompts, ..Expect::default() }, [prompt.line]);
     }
 
@@ -303,7 +351,7 @@ impl StepWriter<'_> {
         let mut reply = Reply::new(name.clone(), with(&answer.what));
         match &answer.what {
             Decision::AcceptWithExecpolicyAmendment { execpolicy_amendment: prefix } => {
-                reply.prefix = Some(prefix.clone())
+                reply.prefix = Some(prefix.clone()).filter(|prefix| !prefix.is_empty() || self.source.shows_prompts())
             }
             Decision::ApplyNetworkPolicyAmendment { network_policy_amendment: rule } => {
                 reply.host = Some(rule.host.clone().into())
@@ -314,13 +362,13 @@ impl StepWriter<'_> {
         if self.open.remove(&number).is_none() {
             return self.push(Step::Answer(Box::new(Reply { late: true, ..reply })));
         }
-        let saves = warning_of(prompt).is_some();
+        let saves = prompt.start_of_warning().is_some();
         self.before_host_answer(number);
         if saves {
             self.before_saving(prompt);
         }
         self.push(Step::Answer(Box::new(reply)));
-        if saves {
+        if saves && !prompt.is_cut_off {
             self.after_saving(prompt, self.requests[&number].clone(), answer.line);
         }
         self.after_command_prompt(number);
@@ -338,7 +386,7 @@ impl StepWriter<'_> {
         }
         match self.log.prompts[prompt].about {
             PromptSubject::Call(_) => self.push(Step::Drop(self.requests[&prompt].clone())),
-            PromptSubject::Host(..) => self.depart(prompt),
+            PromptSubject::Host(..) | PromptSubject::Request(..) => self.depart(prompt),
         }
     }
 }

@@ -9,10 +9,11 @@ use permitsim_checker::internal::{Shape, shape};
 use permitsim_engine::command::{self, AfterDenial, Canonical, CommandRequest, Requirement, assess};
 use permitsim_engine::permissions::ApprovalPolicy;
 use permitsim_engine::rules::Policy;
+use serde_json::json;
 
 use super::builder::{StepWriter, one, review_of};
 use super::log::{Call, CallNo, Context, Prompt, PromptNo, PromptSubject};
-use crate::codex::protocol::{Decision, SandboxKind};
+use crate::codex::protocol::{Approval, Decision, SandboxKind};
 use crate::codex::wording::Ending;
 use crate::scenario::{Command, Expect, ExpectedReview, Name, Patch, SandboxDenial, Step};
 
@@ -39,6 +40,15 @@ fn went_ahead(call: &Call, prompt: Option<&Prompt>) -> Option<usize> {
     }
 }
 
+/// Codex names a policy here by its debug text, and our engine as a user writes it.
+fn in_either_spelling(why: &str) -> String {
+    if why.starts_with("approval policy is ") {
+        "approval policy is *; reject command *".to_owned()
+    } else {
+        why.to_owned()
+    }
+}
+
 /// Whether a prompt's reason is a rule's, and not the model's justification.
 fn is_from_a_rule(reason: &str) -> bool {
     reason.starts_with('`') && ["` requires approval", "` requires human approval"].iter().any(|it| reason.contains(it))
@@ -54,10 +64,15 @@ impl StepWriter<'_> {
             Some(Ending::Other) => call.command.is_some(),
             ending => ending.is_some() || call.ran.is_some(),
         };
+        let has_outcome = has_outcome || call.is_unlogged;
         let is_known = call.paths.is_some() || call.command.is_some() || call.arguments.is_some();
         if has_outcome && is_known && !self.commands.contains_key(&number) && self.enter(call.thread) {
             let name = self.request(number, None);
-            self.expect_outcome(call, &name, None);
+            if call.is_unlogged {
+                self.builder.draft.note_last("no line says whether it had a prompt, so nothing is expected of it");
+            } else {
+                self.expect_outcome(call, &name, None);
+            }
         }
     }
 
@@ -74,6 +89,9 @@ impl StepWriter<'_> {
         } else {
             self.request(number, Some(prompt))
         };
+        if !self.source.shows_prompts() {
+            return review_of(of);
+        }
         let reason = Some(prompt.approval.reason.clone().unwrap_or_default());
         let proposed = Some(prompt.approval.proposed_execpolicy_amendment.clone().unwrap_or_default());
         ExpectedReview { reason, proposed, ..review_of(of) }
@@ -107,12 +125,12 @@ impl StepWriter<'_> {
 
     fn expect_outcome(&mut self, call: &Call, name: &Name, prompt: Option<&Prompt>) {
         let answer = prompt.and_then(Prompt::decision);
-        let mut expect = Expect { prompts: prompt.is_none().then_some(self.builder.prompts), ..Expect::default() };
+        let mut expect = Expect { prompts: self.prompts_so_far().filter(|_| prompt.is_none()), ..Expect::default() };
         let ending = call.ending.as_ref();
         let line = match (ending.map(|ending| &ending.what), went_ahead(call, prompt)) {
             (Some(Ending::Refused(why)), _) => {
                 let is_plain = prompt.is_none() || answer.is_some_and(|answer| answer.what != Decision::Cancel);
-                (expect.denied, expect.why) = (one(name), why.clone().filter(|_| is_plain));
+                (expect.denied, expect.why) = (one(name), why.as_deref().filter(|_| is_plain).map(in_either_spelling));
                 ending.map(|ending| ending.line)
             }
             (_, line @ Some(_)) => {
@@ -140,7 +158,7 @@ impl StepWriter<'_> {
     fn patch(&mut self, call: &Call, paths: &[PathBuf], prompt: Option<&Prompt>) -> Name {
         let id = self.name('p');
         let context = &self.sessions[call.thread].context;
-        let preapproved = prompt.is_none() && paths.iter().all(|path| needs_no_approval(path, context));
+        let preapproved = prompt.is_none() && paths.iter().all(|path| may_write(path, context, self.tmpdir.as_deref()));
         let patch = Patch {
             id: id.clone(),
             paths: paths.to_vec(),
@@ -180,6 +198,9 @@ impl StepWriter<'_> {
             inferred.extend(step.prefix_rule.as_ref().and(Some("prefix_rule, from the proposal")));
             approval.and_then(|it| it.additional_permissions.as_ref())
         };
+        if approval.is_some_and(|it| it.kind.as_deref() == Some(Approval::HUMAN)) {
+            inferred.extend(self.require_a_human(&argv, approval.and_then(|it| it.reason.as_deref())));
+        }
         step.additional_permissions = permissions.map(ToString::to_string);
         match &argv[..] {
             [shell, flag, script] if shell == self.builder.draft.script.shell() && flag == "-lc" => {
@@ -189,6 +210,27 @@ impl StepWriter<'_> {
         }
         self.infer(Step::Command(Box::new(step)), &inferred);
         id
+    }
+
+    /// Only a managed rule brings a prompt that a human must answer. Adds one for the command, unless the setup has any.
+    fn require_a_human(&mut self, argv: &[String], reason: Option<&str>) -> Option<&'static str> {
+        if self.builder.knows_human_rules {
+            return None;
+        }
+        let words = if let Shape::Plain(mut commands) = shape(argv) { commands.swap_remove(0) } else { argv.to_vec() };
+        let pattern: Vec<_> = words.iter().map(|word| json!({ "token": word })).collect();
+        let mut rule = json!({ "pattern": pattern, "decision": "prompt-user" });
+        if let Some((_, why)) = reason.and_then(|reason| reason.split_once("` requires human approval: ")) {
+            rule["justification"] = why.into();
+        }
+        let mut managed = json!(self.builder.draft.script.managed);
+        let rules = managed["prefix_rules"].as_array_mut()?;
+        if !rules.contains(&rule) {
+            rules.push(rule);
+        }
+        self.builder.draft.script.managed = serde_json::from_value(managed).ok()?;
+        self.builder.warn("a managed `prompt-user` rule was in force, and no line holds it; the scenario's `managed` has one for each command that met it".to_owned());
+        Some("a managed prompt-user rule for it")
     }
 
     /// The argv and the working directory. A call that a rule refused has only the model's arguments to go by.
@@ -224,6 +266,7 @@ impl StepWriter<'_> {
             _ if prompt.approval.additional_permissions.is_some() => false,
             // An approval for the session would have covered the same call again.
             _ if grant.is_some() => true,
+            _ if prompt.approval.kind.as_deref() == Some(Approval::HUMAN) => false,
             Some(reason) if is_from_a_rule(reason) => false,
             _ => !matches!(plain.requirement, Requirement::NeedsApproval { .. }),
         };
@@ -247,10 +290,11 @@ fn is_proposed_unasked(proposed: &[String], argv: &[String]) -> bool {
 }
 
 /// Codex asks about a patch only if the sandbox may not write to its files, or under `untrusted`.
-fn needs_no_approval(path: &Path, Context { policy, sandbox, cwd }: &Context) -> bool {
+pub(super) fn may_write(path: &Path, Context { policy, sandbox, cwd }: &Context, tmpdir: Option<&Path>) -> bool {
     let path = cwd.join(path);
     let tmp = (!sandbox.exclude_slash_tmp).then(|| Path::new("/tmp"));
-    let mut roots = sandbox.writable_roots.iter().chain([cwd]).map(PathBuf::as_path).chain(tmp);
+    let tmpdir = tmpdir.filter(|_| sandbox.exclude_tmpdir_env_var == Some(false));
+    let mut roots = sandbox.writable_roots.iter().chain([cwd]).map(PathBuf::as_path).chain(tmp).chain(tmpdir);
     *policy != ApprovalPolicy::Untrusted
         && match sandbox.kind {
             SandboxKind::ReadOnly => false,

@@ -1,8 +1,10 @@
 //! The steps for rule files: those at the start, and the faults and damage that warnings name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::path::Path;
 
+use permitsim_engine::network::Host;
 use permitsim_engine::rules::{Amendment, CommitOutcome};
 
 use super::builder::StepWriter;
@@ -39,6 +41,16 @@ impl RuleFileState {
         files
     }
 
+    pub(super) fn has_a_rule_for(&self, host: &Host) -> bool {
+        self.texts.values().any(|text| text.contains(&format!("\"{host}\"")))
+    }
+
+    /// The files may have been repaired since, so they do not explain a warning.
+    #[cfg(feature = "cli")]
+    pub(super) fn distrust(&mut self) {
+        self.are_given = false;
+    }
+
     fn missing_newline(&self, path: &str) -> &'static str {
         if self.texts.get(path).is_none_or(|text| text.ends_with('\n')) { "" } else { "\n" }
     }
@@ -51,7 +63,7 @@ impl RuleFileState {
 }
 
 /// The line that the prompt's answer saves.
-fn rule_line(prompt: &Prompt) -> Option<String> {
+pub(super) fn rule_line(prompt: &Prompt) -> Option<String> {
     let rule = match &prompt.decision()?.what {
         Decision::AcceptWithExecpolicyAmendment { execpolicy_amendment } => {
             Amendment::Prefix(execpolicy_amendment.clone())
@@ -104,12 +116,24 @@ impl StepWriter<'_> {
     }
 
     pub(super) fn before_start(&mut self, thread: &Thread) {
+        thread.rules.iter().for_each(|rules| self.load(rules));
         match (&thread.refusal, &thread.damage) {
             (Some(error), _) => drop(self.arm(error)),
             (None, Some(damage)) if !self.builder.files.are_given => self.explain(&damage.what),
             _ => {}
         }
         self.builder.files.are_given = false;
+    }
+
+    /// Makes the file hold the rules that Codex loaded, unless it does.
+    fn load(&mut self, rules: &str) {
+        let known = self.builder.files.texts.entry(DEFAULT.to_owned()).or_default();
+        if known.lines().collect::<BTreeSet<_>>() != rules.lines().collect() {
+            let is_first =
+                mem::replace(known, rules.to_owned()).is_empty() && self.builder.draft.script.steps.is_empty();
+            let edited = (!is_first).then_some("the rules were changed from outside");
+            self.infer(Step::Write(Content::of(None, rules.as_bytes())), edited.as_slice());
+        }
     }
 
     /// Puts the line that did not parse into its file, unless it is there.

@@ -3,10 +3,10 @@
 use permitsim_engine::rules::Action;
 
 use super::builder::{Owner, StepWriter, one, review_of};
-use super::log::{AtLine, CallNo, PromptNo, Target};
+use super::log::{AtLine, CallNo, PromptNo, PromptSubject, Target, ThreadNo};
 use crate::codex::protocol::Decision;
 use crate::codex::wording::{Ending, StopReason};
-use crate::scenario::{Call, Dns, Expect, ExpectedReview, Finish, Name, Request, Span, Step};
+use crate::scenario::{Call, Expect, ExpectedReview, Finish, Name, Request, Span, Step};
 
 fn allows(decision: &Decision) -> bool {
     match decision {
@@ -16,36 +16,47 @@ fn allows(decision: &Decision) -> bool {
     }
 }
 
+pub(super) fn inferred_owner(candidates: usize) -> String {
+    match candidates {
+        0 => "owner, a command that has no item".to_owned(),
+        1 => "owner, the only command that was running".to_owned(),
+        several => format!("owner, the best fit of {several} commands that were running"),
+    }
+}
+
+pub(super) fn review_about(Target { environment, protocol, host, port }: &Target, request: Name) -> ExpectedReview {
+    ExpectedReview {
+        id: Some(format!("network#{environment}#{}#{host}#{port}#*", protocol.label())),
+        ..review_of(request)
+    }
+}
+
 impl<'a> StepWriter<'a> {
     pub(super) fn ask_about_host(&mut self, target: &Target, prompt: PromptNo) -> ExpectedReview {
         let (thread, ownership) = (self.log.prompts[prompt].thread, &self.owners[&prompt]);
-        let inferred = match (ownership.owner, ownership.candidates.len()) {
-            (None, _) => "owner, a command that has no item".to_owned(),
-            (Some(_), 1) => "owner, the only command that was running".to_owned(),
-            (Some(_), several) => format!("owner, the best fit of {several} commands that were running"),
-        };
-        let call = Some(self.owner_of(prompt, target));
-        let Target { environment, protocol, host, port } = target;
-        let id = self.name('r');
-        let request = Request {
-            protocol: Some(*protocol),
-            port: Some(*port).filter(|port| *port != Request::usual_port(*protocol)),
-            call,
-            session: self.session(thread),
-            ..Request::new(id.clone(), host.clone().into())
-        };
+        let (owner, inferred) =
+            (ownership.owner, inferred_owner(ownership.owner.map_or(0, |_| ownership.candidates.len())));
+        let call = self.register(thread, owner, target);
+        owner.and_then(|call| self.calls.get_mut(&call)).into_iter().for_each(|owner| owner.prompts.push(prompt));
+        let request = self.request_for(target, thread, call);
+        let id = request.id.clone();
         self.infer(Step::Request(Box::new(request)), &[inferred]);
-        ExpectedReview {
-            id: Some(format!("network#{environment}#{}#{host}#{port}#*", protocol.label())),
-            ..review_of(id)
+        review_about(target, id)
+    }
+
+    pub(super) fn request_for(&mut self, target: &Target, thread: ThreadNo, call: Name) -> Request {
+        Request {
+            protocol: Some(target.protocol),
+            port: Some(target.port).filter(|port| *port != Request::usual_port(target.protocol)),
+            call: Some(call),
+            session: self.session(thread),
+            ..Request::new(self.name('r'), target.host.clone().into())
         }
     }
 
-    /// The name of the call that owns the prompt. Its first prompt brings its steps.
-    fn owner_of(&mut self, prompt: PromptNo, target: &Target) -> Name {
-        let (thread, owner) = (self.log.prompts[prompt].thread, self.owners[&prompt].owner);
-        if let Some(known) = owner.and_then(|call| self.calls.get_mut(&call)) {
-            known.prompts.push(prompt);
+    /// The name of the call that makes a request. Its first request brings its steps.
+    pub(super) fn register(&mut self, thread: ThreadNo, owner: Option<CallNo>, target: &Target) -> Name {
+        if let Some(known) = owner.and_then(|call| self.calls.get(&call)) {
             return known.name.clone();
         }
         // The prompt often comes before its command's item does.
@@ -61,7 +72,8 @@ impl<'a> StepWriter<'a> {
             environment,
             ..Call::default()
         })));
-        self.calls.extend(owner.map(|call| (call, Owner { name: name.clone(), prompts: vec![prompt] })));
+        self.calls
+            .extend(owner.map(|call| (call, Owner { name: name.clone(), prompts: Vec::new(), requests: Vec::new() })));
         name
     }
 
@@ -75,9 +87,7 @@ impl<'a> StepWriter<'a> {
         if let (Some(StopReason::Local(host)), Some(target)) = (stop, self.log.prompts[prompt].target())
             && host == target.host
         {
-            self.builder.draft.script.network.local_binding = false;
-            let inferred = "no public address, and local binding off, from the refusal";
-            self.infer(Step::Dns(Dns { host: host.into(), addresses: Vec::new() }), &[inferred]);
+            self.make_local(&host);
         }
     }
 
@@ -97,33 +107,47 @@ impl<'a> StepWriter<'a> {
 
     /// A request has left its prompt unanswered. Only its call's ending says how.
     pub(super) fn depart(&mut self, prompt: PromptNo) {
-        let name = self.requests[&prompt].clone();
-        match self.ending_of_owner(prompt).and_then(|ending| ending.what.stop()) {
-            Some(StopReason::Disconnected(waited)) => {
-                self.push(Step::Advance(Span(waited)));
-                self.push(Step::Disconnect(name));
-            }
-            Some(StopReason::Dropped) => self.push(Step::Drop(name)),
-            _ => return self.infer(Step::Withdraw(name), &["its process ended"]),
+        if self.leave(self.requests[&prompt].clone(), self.ending_of_owner(prompt)) {
+            self.stop_owner(prompt);
         }
-        self.stop_owner(prompt);
     }
 
-    /// The end of a call, if it owns prompts.
+    /// Says whether that stops its call.
+    pub(super) fn leave(&mut self, request: Name, ending: Option<&AtLine<Ending>>) -> bool {
+        match ending.and_then(|ending| ending.what.stop()) {
+            Some(StopReason::Disconnected(waited)) => {
+                self.push(Step::Advance(Span(waited)));
+                self.push(Step::Disconnect(request));
+            }
+            Some(StopReason::Dropped) => self.push(Step::Drop(request)),
+            _ => {
+                self.infer(Step::Withdraw(request), &["its process ended"]);
+                return false;
+            }
+        }
+        true
+    }
+
+    /// The end of a call, if it has made requests.
     pub(super) fn finish(&mut self, call: CallNo) {
         let prompts = self.calls.get(&call).map(|owner| owner.prompts.clone()).unwrap_or_default();
         // These closed along with their turn, and no recording shows what their calls are told.
         let was_interrupted = self.was_cut_short(self.log.calls[call].thread);
         prompts.iter().for_each(|prompt| self.withdraw(*prompt));
-        let (Some(Owner { name, .. }), Some(ending)) = (self.calls.remove(&call), &self.log.calls[call].ending) else {
+        let (Some(Owner { name, requests, .. }), Some(ending)) =
+            (self.calls.remove(&call), &self.log.calls[call].ending)
+        else {
             return;
         };
         let finish = Step::Finish(Finish { call: name.clone(), after_exit: false });
-        let asked_about =
-            |host| prompts.iter().any(|it| self.log.prompts[*it].target().is_some_and(|it| it.host == host));
+        let asked = prompts.iter().filter_map(|prompt| self.log.prompts[*prompt].target());
+        let hosts: Vec<_> =
+            asked.chain(requests.iter().map(|it| &self.log.requests[*it].target)).map(|it| &it.host).collect();
         let mut expect = Expect::default();
         match (&ending.what, ending.what.stop()) {
-            (_, Some(StopReason::Blocked(host) | StopReason::Local(host))) if !asked_about(host.clone()) => {
+            // What stopped it may be among the lines that are missing.
+            (_, Some(_)) if self.log.evidence_ends.is_some_and(|last| ending.line > last) => return self.push(finish),
+            (_, Some(StopReason::Blocked(host) | StopReason::Local(host))) if !hosts.contains(&&host) => {
                 let note = format!("it was stopped over a request to {host}, which had no prompt and so is not here");
                 return self.builder.draft.push_noted(finish, note);
             }
@@ -149,6 +173,9 @@ impl<'a> StepWriter<'a> {
     /// to succeed.
     fn confirm(&mut self, number: PromptNo) {
         let prompt = &self.log.prompts[number];
+        if matches!(prompt.about, PromptSubject::Request(_, request) if self.log.requests[request].verdict.is_some()) {
+            return;
+        }
         let is_clear = !self.unclear_turns.contains(&prompt.turn);
         let Some(answer) = prompt.decision().filter(|answer| is_clear || allows(&answer.what)) else { return };
         let decided = prompt.warning.as_ref().map_or(answer.line, |warning| warning.line);

@@ -1,15 +1,21 @@
-//! From transcripts of `codex app-server` to a scenario that expects what they show.
+//! From what Codex left behind to a scenario that expects what that shows.
 //!
-//! [`gather`] reads the messages into a [`log`], [`owner`] infers who made each network request, and [`builder`] writes
-//! the steps.
+//! [`gather`] reads the messages of a transcript into a [`log`], and `home` the files of a Codex home. [`owner`] infers who
+//! made each network request, and [`builder`] writes the steps.
 
 mod builder;
+mod code_mode;
 mod commands;
 mod files;
 mod gather;
+#[cfg(feature = "cli")]
+pub(crate) mod home;
 mod hosts;
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only a home has some of it"))]
 mod log;
 mod owner;
+mod tmpdir;
+mod traffic;
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -17,11 +23,18 @@ use std::path::{Path, PathBuf};
 
 use self::builder::ScenarioBuilder;
 use self::gather::LogBuilder;
+use self::log::Source;
 use super::RecordingError;
+use super::kept_setup::KeptSetup;
 use super::start_rules::StartRules;
 use super::transcript::{Direction, Reader};
 use crate::codex::protocol;
-use crate::scenario::Scenario;
+
+const PREFACE: [&str; 2] = [
+    "Imported from a recording of `codex app-server`. Each expectation cites the lines that it was `seen` on.",
+    "Traffic which needed no prompt, or shared one, is invisible in a transcript, and so is missing here.",
+];
+const AUTOMATIC_REVIEWS: &str = "automatic reviews are not imported, so replay will prompt where the reviewer decided";
 
 /// Which transcripts to import.
 ///
@@ -37,7 +50,7 @@ pub struct Import {
     rules: Option<PathBuf>,
 }
 
-/// A scenario made from transcripts.
+/// A scenario made from a recording.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Imported {
@@ -76,35 +89,29 @@ impl Import {
         let first =
             self.transcripts.first().ok_or_else(|| RecordingError::about(Path::new("import"), "no transcripts"))?;
         let rules = self.rules.or_else(|| StartRules::find(first));
-        let mut builder = ScenarioBuilder::new(rules.as_deref().map(StartRules::read).transpose()?);
-        let mut warnings = Vec::new();
+        let mut builder =
+            ScenarioBuilder::new(rules.as_deref().map(StartRules::read).transpose()?, KeptSetup::beside(first)?);
         let names: BTreeSet<_> = self.transcripts.iter().map(|path| path.file_name()).collect();
         for path in &self.transcripts {
             let short = path.file_name().filter(|_| names.len() == self.transcripts.len());
-            read(path, &short.unwrap_or(path.as_os_str()).to_string_lossy(), &mut builder, &mut warnings)?;
+            read(path, &short.unwrap_or(path.as_os_str()).to_string_lossy(), &mut builder)?;
         }
         if rules.is_none() {
-            warnings.push("no starting rules were found, so there are none; name them with -r".to_owned());
+            builder.warn("no starting rules were found, so there are none; name them with -r".to_owned());
         }
-        let (prompts, inferred) = (builder.prompts, builder.inferred);
-        let text = builder.print(&warnings);
-        match Scenario::parse("the scenario", &text) {
-            Ok(_) => Ok(Imported { text, prompts, inferred, rules, warnings }),
-            Err(error) => Err(RecordingError::about(first, format_args!("replay could not read the result: {error}"))),
-        }
+        Ok(Imported { rules, ..builder.finish(&PREFACE, first)? })
     }
 }
 
-fn read(
-    path: &Path,
-    name: &str,
-    builder: &mut ScenarioBuilder,
-    warnings: &mut Vec<String>,
-) -> Result<(), RecordingError> {
+fn read(path: &Path, name: &str, builder: &mut ScenarioBuilder) -> Result<(), RecordingError> {
     let mut reader = Reader::open(path)?;
-    let mut add_process = |LogBuilder { log, gaps, .. }| {
-        warnings.extend(gaps.iter().map(|(gap, line)| format!("{}:{line}: {gap}", path.display())));
-        builder.add_process(name, &log);
+    if !builder.draft.script.transcripts.iter().any(|known| known == name) {
+        builder.draft.script.transcripts.push(name.to_owned());
+    }
+    let mut add_process = |log_builder: LogBuilder| {
+        let (log, gaps) = log_builder.finish();
+        gaps.iter().for_each(|(gap, line)| builder.warn(format!("{}:{line}: {gap}", path.display())));
+        builder.add_process(Source::Transcript(name), &log);
     };
     let mut log_builder = LogBuilder::default();
     while let Some(direction) = reader.next()? {
@@ -125,7 +132,9 @@ fn read(
     let is_idle = log_builder.log.threads.is_empty();
     add_process(log_builder);
     let cut = "the transcript is cut off in mid-line; it is imported up to there";
-    warnings.extend(reader.cut_at.map(|line| format!("{}:{line}: {cut}", path.display())));
-    warnings.extend(is_idle.then(|| format!("{}: no thread starts in it, so it adds no steps", path.display())));
+    reader.cut_at.inspect(|line| builder.warn(format!("{}:{line}: {cut}", path.display())));
+    if is_idle {
+        builder.warn(format!("{}: no thread starts in it, so it adds no steps", path.display()));
+    }
     Ok(())
 }

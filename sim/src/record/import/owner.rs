@@ -33,16 +33,22 @@ enum Effect {
 
 pub(super) fn infer(log: &Log) -> BTreeMap<PromptNo, Ownership> {
     let mut denied = BTreeSet::new();
-    let mut prompts = Vec::new();
+    let (mut prompts, mut found) = (Vec::new(), BTreeMap::new());
     for (number, prompt) in log.prompts.iter().enumerate() {
-        if let PromptSubject::Host(target, running) = &prompt.about {
-            prompts.push((effect(prompt, &target.host, &mut denied), number, target, running));
+        match &prompt.about {
+            PromptSubject::Host(target, running) => {
+                prompts.push((effect(prompt, &target.host, &mut denied), number, target, running))
+            }
+            PromptSubject::Request(_, request) => {
+                let owner = log.requests[*request].owner;
+                found.insert(number, Ownership { owner: Some(owner), candidates: vec![owner] });
+            }
+            PromptSubject::Call(_) => {}
         }
     }
     prompts.sort_by_key(|(effect, number, ..)| (*effect, *number));
 
     let mut owned: BTreeMap<CallNo, Vec<(Effect, &Prompt)>> = BTreeMap::new();
-    let mut found = BTreeMap::new();
     for (effect, number, target, running) in prompts {
         let prompt = &log.prompts[number];
         let candidates: Vec<_> = running.iter().copied().filter(|call| could_ask(log, *call, prompt)).collect();

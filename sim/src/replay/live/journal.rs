@@ -72,7 +72,7 @@ impl Journal<'_> {
         let (record, names) = (&mut self.run.record, &self.state.names);
         let (session, request, call) = (|n| SessionNo(n as u32), |n| RequestNo(n as u32), |n| CallNo(n as u32));
         let event = match seen {
-            Seen::Version(_) => return,
+            Seen::Version(_) | Seen::HomeFile(..) => return,
             Seen::Step(step) => return self.take(self.steps[step].clone()),
             Seen::Declined(number) => {
                 let decline = Reply::new(Name::made(names.requests[number].clone()), With::Deny);

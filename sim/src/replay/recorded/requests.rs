@@ -72,6 +72,7 @@ impl<'a> Requests<'a> {
             _ if request.prompt.is_some() => true,
             // What had no prompt may rest on a rule of another layer, a hook or the automatic reviewer.
             (Invariant::ForbiddenNeverRuns, _) => true,
+            (Invariant::DenyIsFinal | Invariant::NoAllowAfterFailedCommit, RequestKind::Host(_)) => true,
             (Invariant::NoAllowAfterFailedCommit, RequestKind::Command { command, .. }) => {
                 self.asked_about.contains(command.argv())
             }
@@ -230,7 +231,10 @@ impl<'a> RecordedHistory<'a> {
         let Some(request) = self.requests.by_name.get_mut(name).filter(|request| !request.has_ended) else { return };
         request.has_ended = true;
         // A process that ran before its prompt was asking about something else.
-        let ran_before = request.prompt.is_some_and(|prompt| line_number(&seen[0]) < line_number(prompt));
+        let ran_before = request.prompt.is_some_and(|prompt| {
+            let ((file, line), (its_file, its_line)) = (place(&seen[0]), place(prompt));
+            file == its_file && line < its_line
+        });
         // The answer is cited beside the outcome if the server had not withdrawn the prompt, so it may have taken it.
         let may_have_crossed = self.requests.accepted_late.contains(name) && seen.len() > 1;
         if !ran_before && !may_have_crossed {
@@ -252,7 +256,7 @@ impl<'a> RecordedHistory<'a> {
                 continue;
             }
             let mut seen = request.seen.clone();
-            seen.sort_by_key(|line| line_number(line));
+            seen.sort_by(|one, other| place(one).cmp(&place(other)));
             seen.dedup();
             if let (Invariant::DenyIsFinal, RequestKind::Host(target)) = (invariant, &request.kind) {
                 seen.splice(..0, self.requests.denials.get(&target.host).into_iter().flatten().cloned());
@@ -263,9 +267,9 @@ impl<'a> RecordedHistory<'a> {
     }
 }
 
-/// All the lines about one request are in one transcript.
-fn line_number(cited: &str) -> Option<u64> {
-    cited.rsplit_once(':')?.1.parse().ok()
+/// Only the lines of one file have an order.
+fn place(cited: &str) -> (&str, Option<u64>) {
+    cited.rsplit_once(':').map_or((cited, None), |(file, line)| (file, line.parse().ok()))
 }
 
 fn with(reply: &Reply) -> history::With {

@@ -2,6 +2,7 @@
 
 mod shrink;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -30,6 +31,7 @@ const SHARE_FOR_SHRINKING: u32 = 5;
 const TIME_FOR_SHRINKING: (Duration, Duration) = (Duration::from_secs(20), Duration::from_secs(180));
 /// Of the stories that differ from our model in no listed way, and of those that do in one.
 const MOST_DIFFERENCES: usize = 50;
+const MOST_STORIES: usize = 1000;
 
 /// What an [`Exploration`] has besides, if it was live.
 #[derive(Clone, Debug, Serialize)]
@@ -42,6 +44,9 @@ pub(crate) struct LiveExploration {
     pub(crate) stories_with_other_differences: u64,
     /// The first of each story.
     pub(crate) model_differences: Vec<StoryDifference>,
+    /// By seed, the first of those that ran to their end and as our model does, each as a scenario.
+    #[serde(skip)]
+    pub(crate) stories: BTreeMap<u64, String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -65,6 +70,7 @@ struct SoFar {
     cut_short: u64,
     differences: Vec<StoryDifference>,
     failures: shrink::Failures,
+    stories: BTreeMap<u64, String>,
 }
 
 pub(super) fn search(explore: &Explore, target: &Target, seeds: Range<u64>, progress: impl FnMut(u64)) -> Exploration {
@@ -75,7 +81,7 @@ pub(super) fn search(explore: &Explore, target: &Target, seeds: Range<u64>, prog
     let space = Arc::new(LiveSearch { target: target.clone(), seeds, policy, so_far: Lock::default() });
     let mut totals = pool::run_all(&space, &shorter, progress);
 
-    let SoFar { cut_short, mut differences, failures } = std::mem::take(&mut *space.so_far.lock());
+    let SoFar { cut_short, mut differences, failures, stories } = std::mem::take(&mut *space.so_far.lock());
     let deadline = Instant::now() + kept.map_or(unlimited, |kept| kept.max(least));
     totals.failed.retain(|kind, _| *kind == FailureKind::Hung);
     let failed: Vec<_> = failures.0.into_iter().collect();
@@ -95,6 +101,7 @@ pub(super) fn search(explore: &Explore, target: &Target, seeds: Range<u64>, prog
         target: target.id.clone(),
         not_observable: not_observable(),
         stories_cut_short: cut_short,
+        stories,
         stories_with_listed_differences: listed.len() as u64,
         stories_with_other_differences: others.len() as u64,
         model_differences: [others, listed].into_iter().flat_map(|it| it.into_iter().take(MOST_DIFFERENCES)).collect(),
@@ -143,6 +150,9 @@ impl SearchSpace for LiveSearch {
         let so_far = &mut *self.so_far.lock();
         so_far.cut_short += u64::from(run.skipped.is_some());
         so_far.failures.add(seed, &taken, &run);
+        if run.skipped.is_none() && run.model_differences.is_empty() && so_far.stories.len() < MOST_STORIES {
+            so_far.stories.insert(seed, taken.to_string());
+        }
         let difference = run.model_differences.into_iter().next();
         so_far.differences.extend(difference.map(|difference| StoryDifference {
             seed,

@@ -157,8 +157,14 @@ impl LiveShrinker<'_> {
         let LiveSetup { target, evaluator, heartbeat } =
             Some(self.setup.clone()).filter(|_| self.novelty == Novelty::Modelled)?;
         let modelled = for_the_simulator(script, script.steps.clone());
-        let mut shrunk =
-            Shrinker { kind: self.kind, semantics: target.semantics(), evaluator, heartbeat }.shrink(modelled.clone());
+        let mut shrunk = Shrinker {
+            kind: self.kind,
+            author: crate::search::simplify::Author::Generator,
+            semantics: target.semantics(),
+            evaluator,
+            heartbeat,
+        }
+        .shrink(modelled.clone());
         (shrunk != modelled).then_some(())?;
         shrunk.steps.retain(|step| *step != modelled.steps[0]);
         Some(shrunk)

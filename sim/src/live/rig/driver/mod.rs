@@ -9,6 +9,7 @@ mod calls;
 mod commands;
 mod expect;
 mod files;
+mod home;
 mod prompts;
 mod race;
 mod requests;
@@ -43,6 +44,7 @@ struct Driver<'a> {
     progress: Progress,
     /// From then on, the story need not go as it was written.
     has_left_a_schedule: bool,
+    keeps_home: bool,
     dice: Xoshiro256PlusPlus,
     inputs: Receiver<Input>,
     to_inputs: Inputs,
@@ -104,6 +106,7 @@ pub(super) fn run(job: &Job, script: &Script, device: File) -> anyhow::Result<Ve
         step: 0,
         progress: Progress::Going,
         has_left_a_schedule: false,
+        keeps_home: job.keeps_home,
         dice: Xoshiro256PlusPlus::seed_from_u64(job.seed),
         inputs,
         to_inputs,
@@ -121,6 +124,9 @@ pub(super) fn run(job: &Job, script: &Script, device: File) -> anyhow::Result<Ve
     };
     driver.take_all_steps();
     driver.wind_down();
+    if job.keeps_home {
+        driver.report_home()?;
+    }
     Ok(driver.seen)
 }
 

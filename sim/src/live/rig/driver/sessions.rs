@@ -117,10 +117,18 @@ impl Driver<'_> {
     }
 
     pub(super) fn crash_all(&mut self) {
-        (0..self.sessions.len()).for_each(|session| self.crash(session));
+        self.wait_for_the_log();
+        (0..self.sessions.len()).for_each(|session| self.crash_at_once(session));
     }
 
     pub(super) fn crash(&mut self, session: usize) {
+        if self.sessions[session].is_alive() {
+            self.wait_for_the_log();
+        }
+        self.crash_at_once(session);
+    }
+
+    fn crash_at_once(&mut self, session: usize) {
         if self.sessions[session].is_alive() {
             self.kill(session, Phase::Crashed, SessionEvent::Crash);
         }
