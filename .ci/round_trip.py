@@ -71,8 +71,8 @@ def differences(permitsim: Path, target: str, story: Path) -> list[str] | None:
         violated |= {one["invariant"] for one in outcome["violations"] if one["evidence"] == "observed"}
     allowed_live, violated_live = allowed_in(history), {one["invariant"] for one in live["violations"]}
     found += [f"{subject} is allowed only live" for subject in allowed_live - allowed]
-    # A home does not show a stalled disk, so the replay finishes a save that the live run left hanging.
-    if "{ hold =" not in story.read_text():
+    # A home does not show a stalled disk or a held lock, so the replay finishes a save that the live run left hanging.
+    if not any(step in story.read_text() for step in ("{ hold =", "{ lock =")):
         found += [f"{subject} is allowed only in the replay" for subject in allowed - allowed_live]
     found += [f"only the import violates {invariant}" for invariant in sorted(violated - violated_live)]
     missed = violated_live & SHOWN_BY_A_HOME - violated if len(sessions) == 1 else set()

@@ -31,6 +31,8 @@ pub struct SessionConfig {
     pub shell: Option<String>,
     /// What `~` means in a program's path.
     pub user_home: Option<PathBuf>,
+    /// Whether `GIT` starts `git`. By default that is so on macOS.
+    pub disk_ignores_case: bool,
 }
 
 impl SessionConfig {
@@ -43,6 +45,7 @@ impl SessionConfig {
             lock_deadline: crate::rules::LOCK_DEADLINE,
             shell: None,
             user_home: None,
+            disk_ignores_case: cfg!(target_os = "macos"),
         }
     }
 }

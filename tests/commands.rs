@@ -228,3 +228,24 @@ fn only_a_person_answers_a_prompt_user_rule() {
         assert!(asked.reason().unwrap().ends_with("requires human approval by policy"));
     }
 }
+
+#[test]
+fn on_a_disk_that_ignores_case_a_restriction_ignores_that_of_its_program() {
+    use permitsim_engine::command::{CommandRequest, Context, Requirement, assess};
+    use permitsim_engine::rules::{Policy, RuleFile};
+
+    let rules = "prefix_rule(['git', 'push'], 'forbidden')\nprefix_rule(['Rscript'], 'forbidden')";
+    let policy = Policy::new(vec![RuleFile::parse_literal("a.rules".as_ref(), rules).unwrap()]).unwrap();
+    let is_forbidden = |line: &str, disk_ignores_case| {
+        let mut context = Context::new(&policy);
+        context.disk_ignores_case = disk_ignores_case;
+        matches!(
+            assess(&CommandRequest::new(line.split('|'), "/"), &context).requirement,
+            Requirement::Forbidden { .. }
+        )
+    };
+    for line in ["GIT|push", "/usr/bin/Git|-C|a|push", "ENV|git|push", "/bin/zsh|-lc|ls && GIT push", "rscript|a"] {
+        assert!(is_forbidden(line, true) && !is_forbidden(line, false), "{line}");
+    }
+    assert!(!is_forbidden("git|PUSH", true));
+}

@@ -39,12 +39,12 @@ jobs:
           - { part: imports, shard: 1, of: 1 }
           - { part: sample, shard: 1, of: 1 }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: echo 0 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns || true
       # A cache cannot be overwritten, so each night saves its own and starts from the latest.
       - if: matrix.part == 'fuzz'
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: target/corpus
           key: corpus-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -53,12 +53,12 @@ jobs:
           .ci/nightly ${{ matrix.part }} --time 1h --night ${{ github.run_number }}
           --shard ${{ matrix.shard }}/${{ matrix.of }}
       - if: ${{ !cancelled() && matrix.part == 'fuzz' }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: target/corpus
           key: corpus-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: part-${{ matrix.part }}-${{ matrix.shard }}
           path: target/nightly
@@ -71,15 +71,15 @@ jobs:
     container: rust:1.95-bookworm
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: part-*
           path: nightly
           merge-multiple: true
       - run: cargo run --release --locked -- audit --out nightly/audit nightly/*.json
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: nightly
           path: nightly
@@ -89,7 +89,7 @@ jobs:
     container: rust:1.95-bookworm
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 0
       - run: git config --global --add safe.directory '*'

@@ -14,7 +14,7 @@
 //! The default feature, `cli`, builds the `permitsim` program. All of the above is there with `default-features = false`.
 
 #![cfg_attr(
-    not(feature = "cli"),
+    not(all(feature = "cli", target_os = "linux")),
     allow(
         dead_code,
         unused_imports,

@@ -2,8 +2,8 @@
 {% let errors = audit.merged.problems.list.len() %}
 {% let tests = audit.claims() + errors %}
 {% let failures = audit.claims_of_class(Class::Violated) %}
-<testsuites name="permitsim audit" tests="{{ tests }}" failures="{{ failures }}" errors="{{ errors }}">
-<testsuite name="invariants" tests="{{ tests }}" failures="{{ failures }}" errors="{{ errors }}" skipped="{{ audit.claims_of_class(Class::Absent) }}">
+<testsuites name="permitsim audit" tests="{{ tests }}" failures="{{ failures }}" errors="{{ errors }}" time="0">
+<testsuite name="invariants" tests="{{ tests }}" failures="{{ failures }}" errors="{{ errors }}" time="0" skipped="{{ audit.claims_of_class(Class::Absent) }}">
 <properties>
 <property name="source_hash" value="{{ audit.merged.source_hash }}"/>
 {% if let Some(semantics) = audit.engines[0].engine.semantics %}<property name="semantics" value="{{ semantics }}"/>{% endif %}
@@ -16,7 +16,7 @@
 {% for report in audit.engines %}
 {% let is_ours = loop.first && audit.merged.is_about_ours() %}
 {% for claim in report.invariants %}
-<testcase classname="{% if is_ours %}permitsim.invariants{% else if report.engine.is_recording %}permitsim.recordings{% else %}permitsim.histories of {{ report.engine }}{% endif %}" name="{{ claim.name }}">
+<testcase classname="{% if is_ours %}permitsim.invariants{% else if report.engine.is_recording %}permitsim.recordings{% else %}permitsim.histories of {{ report.engine }}{% endif %}" name="{{ claim.name }}" time="0">
 {% if let Some(first) = claim.violations.first() %}
 <failure type="violated" message="{{ first.message }}">
 {%- for found in claim.violations %}
@@ -39,7 +39,7 @@
 {% endfor %}
 {% endfor %}
 {% for problem in audit.merged.problems.list %}
-<testcase classname="permitsim.problems" name="problem {{ loop.index }} in {{ problem.source }}">
+<testcase classname="permitsim.problems" name="problem {{ loop.index }} in {{ problem.source }}" time="0">
 <error message="{% if let Some(place) = problem.in_history %}{{ place }}: {% endif %}{{ problem.message }}">{{ problem.text.as_deref().unwrap_or_default() }}</error>
 </testcase>
 {% endfor %}

@@ -177,3 +177,19 @@ fn a_file_that_cannot_be_read_exits_1() {
         assert!(output.err.contains(cause), "{path}");
     }
 }
+
+#[test]
+fn a_caseless_rule_that_is_spelled_as_the_command_keeps_its_place_among_the_matches() {
+    let dir = tempfile::tempdir().unwrap();
+    let rule = |program, name, caseless| {
+        format!("prefix_rule(['{program}'], justification='{name}', canonical_matching={caseless})\n")
+    };
+    std::fs::write(
+        dir.path().join("a.rules"),
+        rule("GIT", "last", "True") + &rule("git", "first", "True") + &rule("git", "second", "False"),
+    )
+    .unwrap();
+    let ran = common::run(common::permitsim(&dir).args(["check", "-r", "a.rules", "git"]));
+    let places = ["first", "second", "last"].map(|name| ran.out.find(name).unwrap());
+    assert!(places.is_sorted(), "{}", ran.out);
+}

@@ -36,22 +36,16 @@ fn quoted_timelines_are_printed() {
     assert!(checked >= 3);
 }
 
-/// In order and in one folder, as a reader would. `npm` does nothing, and `codex` says what a recorded one did.
+/// In order and in one folder, as a reader would. `npm` does nothing, and Codex's home has a recorded session.
 #[test]
 fn the_commands_of_the_readme_work() {
     let dir = tempfile::tempdir().unwrap();
-    let recorded = include_str!("recorded/transcripts/command-amendment/transcript-1.jsonl");
-    let side = |direction: &str| -> String {
-        let opening = recorded.lines().take(4).map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
-        opening.filter(|line| line["dir"] == direction).map(|line| format!("{}\n", line["msg"])).collect()
-    };
-    let files = [
-        ("npm", "#!/bin/sh\n".into()),
-        ("codex", "#!/bin/sh\ncat >/dev/null; cat said\n".into()),
-        ("said", side("out")),
-        ("typed", side("in")),
-    ];
+    let rollout = include_str!("recorded/homes/terminal/rollout-1.jsonl");
+    let rules = r#"prefix_rule(["mytool", "wipe"], "forbidden")"#;
+    let files =
+        [("npm", "#!/bin/sh\n"), (".codex/sessions/rollout-1.jsonl", rollout), (".codex/rules/default.rules", rules)];
     for (name, text) in files {
+        fs::create_dir_all(dir.path().join(name).parent().unwrap()).unwrap();
         fs::write(dir.path().join(name), text).unwrap();
         fs::set_permissions(dir.path().join(name), Permissions::from_mode(0o755)).unwrap();
     }
@@ -64,7 +58,7 @@ fn the_commands_of_the_readme_work() {
         let line = line.replace("cargo run --release -- audit", "permitsim audit --time 2s");
         let mut shell = Command::new("sh");
         shell.args(["-c", &line]).current_dir(&dir).env_clear().env("PATH", &path).env("HOME", dir.path());
-        let ran = run(shell.stdin(fs::File::open(dir.path().join("typed")).unwrap()));
+        let ran = run(&mut shell);
         assert_eq!(ran.code, 0, "{line}\n{}{}", ran.out, ran.err);
     }
     for made in ["permitsim-audit/index.html", "story.html", "permitsim.bash"] {

@@ -225,3 +225,19 @@ fn a_value_that_would_be_ignored_or_would_make_the_world_lie_is_refused() {
         assert!(error.contains(advice), "{error}");
     }
 }
+
+#[test]
+fn millions_of_blank_lines_are_refused() {
+    let ran = replay_file(with_steps(&"\n".repeat(3_000_000)), &[]);
+    assert!(ran.code == 2 && ran.err.contains("past the limit of 3000000 lines"), "{}", ran.err);
+}
+
+#[test]
+fn a_rule_among_hundreds_that_are_added_in_a_row_is_known_to_the_checker() {
+    let added: String =
+        (0..200).map(|n| format!("{{ append = {{ text = \"prefix_rule(['p{n}'], 'forbidden')\\n\" }} }},\n")).collect();
+    let steps = format!("{added}{{ command = {{ id = 'a', run = 'p199 > f', spells = [['p199']] }} }},");
+    let ran = replay_file(with_steps(&steps), &["--semantics", "codex"]);
+    assert!(ran.code == 1 && ran.out.contains("VIOLATION of forbidden-never-runs"), "{}", ran.out);
+    assert_eq!(replay_file(with_steps(&steps), &[]).code, 0);
+}

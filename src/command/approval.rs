@@ -163,6 +163,7 @@ impl<'a> PlacedRequest<'a> {
         context.approval_policy = self.turn.config.approval_policy;
         context.profile = self.profile;
         context.shell = config.shell.as_deref();
+        context.disk_ignores_case = config.disk_ignores_case;
         context.home = config.user_home.as_deref();
         context.honours_prefix_rules = self.turn.config.model_honours_prefix_rules;
         (assess(request, &context), own.map(|(_, fingerprint)| fingerprint))

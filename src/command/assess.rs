@@ -1,6 +1,6 @@
 //! The one way in: a request and its context give an assessment, live and in `explain` alike.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::lower::{Construct, Fuel, Obstacle, Opaque, Script};
 use super::requirement::{self, Evidence, Requirement};
@@ -78,11 +78,12 @@ pub fn assess(request: &CommandRequest, context: &Context<'_>) -> Assessment {
     let segments: Vec<_> = argvs.map(|argv| judge(argv, context)).collect();
 
     let sees_through = context.semantics.restrictions == Restrictions::SeeThrough;
-    let (hidden, unread) = if sees_through && may_hide && context.policy.has_restrictions() {
-        look_inside(&segments, opaque.as_ref(), request, context)
-    } else {
-        (Vec::new(), None)
-    };
+    let (hidden, unread) =
+        if sees_through && (may_hide || context.disk_ignores_case) && context.policy.has_restrictions() {
+            look_inside(&segments, opaque.as_ref(), request, context)
+        } else {
+            (Vec::new(), None)
+        };
 
     let evidence = Evidence { segments: &segments, hidden: &hidden, unread, shown };
     let mut requirement = requirement::decide(evidence, request, context);
@@ -119,8 +120,25 @@ fn look_inside(
     context: &Context<'_>,
 ) -> (Vec<Segment>, Option<Construct>) {
     let mut hidden = Vec::new();
-    let unread =
-        see_through::search(&request.argv, &mut |argv| hidden.extend(Segment::restricted(argv, request, context)));
+    // By their names in lower case, the programs that restrictions name.
+    let mut spellings = BTreeMap::<_, BTreeSet<_>>::new();
+    if context.disk_ignores_case {
+        for rule in context.policy.prefix_rules().filter(|rule| rule.decision().restricts()) {
+            spellings.entry(rule.program().to_lowercase()).or_default().insert(rule.program());
+        }
+    }
+    let mut judge = |argv: &[String]| {
+        hidden.extend(Segment::restricted(argv, request, context));
+        let names =
+            argv.first().filter(|_| !spellings.is_empty()).into_iter().flat_map(|it| [it, wrapper::basename(it)]);
+        for program in names.filter_map(|name| spellings.get(&name.to_lowercase())).flatten() {
+            hidden.extend(Segment::restricted(&[&[(*program).to_owned()], &argv[1..]].concat(), request, context));
+        }
+    };
+    if context.disk_ignores_case {
+        judge(&request.argv);
+    }
+    let unread = see_through::search(&request.argv, context.disk_ignores_case, &mut judge);
     if !hidden.is_empty() {
         let mut listed: BTreeSet<_> = segments.iter().map(|segment| segment.argv.clone()).collect();
         hidden.retain(|found| listed.insert(found.argv.clone()));

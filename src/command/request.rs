@@ -59,6 +59,8 @@ pub struct Context<'a> {
     pub home: Option<&'a Path>,
     /// If false, allow rules do not count and no amendment is proposed.
     pub honours_prefix_rules: bool,
+    /// Whether `GIT` starts `git`, as on the default disk of macOS. Restrictions that see through then ignore a program's case.
+    pub disk_ignores_case: bool,
 }
 
 impl<'a> Context<'a> {
@@ -72,6 +74,7 @@ impl<'a> Context<'a> {
             shell: None,
             home: None,
             honours_prefix_rules: true,
+            disk_ignores_case: cfg!(target_os = "macos"),
         }
     }
 }

@@ -19,19 +19,27 @@ impl Random {
     }
 }
 
-/// For each script, the argvs that bash tries to execute, sorted. Each reports success.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Shell {
+    Bash,
+    Zsh,
+}
+
+/// For each script, the argvs that the shell tries to execute, sorted. Each reports success. `None` if the machine lacks the
+/// shell, or has only the old bash of macOS; under `.ci/run`, which installs both, that fails.
 ///
 /// Nothing real can run: the `PATH` is an empty scratch directory, and the scripts may name made-up programs only.
-#[cfg(target_os = "linux")]
-#[allow(clippy::disallowed_types, clippy::disallowed_methods)]
-pub(super) fn run_by_bash(scripts: &[String]) -> Vec<Vec<Vec<String>>> {
+#[allow(clippy::disallowed_types, clippy::disallowed_methods, clippy::disallowed_macros)]
+pub(super) fn run_by(shell: Shell, scripts: &[String]) -> Option<Vec<Vec<Vec<String>>>> {
     const DRIVER: &str = r#"
-        PATH=$PWD/none FUNCNEST=3
+        PATH=$PWD/none FUNCNEST=9 LC_ALL=C.UTF-8
         command_not_found_handle() {
-            local IFS=$'\37' line
+            local IFS=$'\37' line end=$'\35'
             line="$NUMBER$IFS$*"
-            printf '%s\36' "${line//$'\n'/$'\35'}" >&9
+            printf '%s\36' "${line//$'\n'/$end}" >&9
         }
+        command_not_found_handler() { command_not_found_handle "$@"; }
         NUMBER=0
         while IFS= read -r -d '' SCRIPT; do
             (eval -- "$SCRIPT"; wait) 9>&1 </dev/null >/dev/null 2>&1
@@ -43,8 +51,14 @@ pub(super) fn run_by_bash(scripts: &[String]) -> Vec<Vec<Vec<String>>> {
     let inside = scratch.path().join("inside");
     std::fs::create_dir(&inside).unwrap();
     std::fs::write(scratch.path().join("scripts"), scripts.join("\0") + "\0").unwrap();
-    let output =
-        std::process::Command::new("bash").args(["-c", DRIVER]).env_clear().current_dir(inside).output().unwrap();
+    let mut command = std::process::Command::new(shell.to_string());
+    command.env_clear().env("HOME", scratch.path()).current_dir(inside);
+    let is_usable = cfg!(target_os = "linux") || matches!(shell, Shell::Zsh);
+    let Some(Ok(output)) = is_usable.then(|| command.args(["-c", DRIVER]).output()) else {
+        assert!(std::env::var_os("PERMITSIM_SKIP_NOTHING").is_none(), "this needs {shell}");
+        eprintln!("skipped: this needs {shell}");
+        return None;
+    };
 
     let mut ran = vec![Vec::new(); scripts.len()];
     for record in String::from_utf8_lossy(&output.stdout).replace('\x1d', "\n").split_terminator('\x1e') {
@@ -52,5 +66,5 @@ pub(super) fn run_by_bash(scripts: &[String]) -> Vec<Vec<Vec<String>>> {
         ran[number.parse::<usize>().unwrap()].push(argv.split('\x1f').map(str::to_owned).collect::<Vec<_>>());
     }
     ran.iter_mut().for_each(|argvs| argvs.sort());
-    ran
+    Some(ran)
 }

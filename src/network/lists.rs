@@ -224,7 +224,8 @@ impl AllowAndDeny {
 #[derive(Clone, Debug, Default)]
 struct List {
     exact: BTreeMap<Host, Protocols>,
-    globs: Vec<Pattern>,
+    /// By their fixed endings, so that a host meets only those that may match it.
+    globs: BTreeMap<String, Vec<Pattern>>,
 }
 
 impl List {
@@ -233,7 +234,7 @@ impl List {
         for pattern in patterns {
             match pattern.exact() {
                 Some(host) => list.add(host, Protocols::ALL),
-                None => list.globs.push(pattern.clone()),
+                None => list.globs.entry(pattern.fixed_ending().to_owned()).or_default().push(pattern.clone()),
             }
         }
         list
@@ -249,7 +250,12 @@ impl List {
     }
 
     fn covers(&self, host: &Host, protocol: Protocol) -> bool {
-        self.names(host, protocol) || self.globs.iter().any(|glob| spellings(host).any(|host| glob.glob_matches(&host)))
+        let has_a_glob = |host: Host| {
+            let text = host.as_str();
+            let endings = text.match_indices('.').map(|(dot, _)| &text[dot + 1..]).chain([text, ""]);
+            endings.filter_map(|ending| self.globs.get(ending)).flatten().any(|glob| glob.glob_matches(&host))
+        };
+        self.names(host, protocol) || !self.globs.is_empty() && spellings(host).any(has_a_glob)
     }
 }
 

@@ -41,6 +41,12 @@ impl Pattern {
         self.globs.iter().any(|glob| glob.pattern_chars() == ['*'])
     }
 
+    /// The whole labels after its last wildcard. Every host that it matches ends in them.
+    pub(super) fn fixed_ending(&self) -> &str {
+        let tail = self.text.as_str().rsplit(['*', '?']).next().unwrap_or_default();
+        tail.split_once('.').map_or("", |(_, labels)| labels)
+    }
+
     pub(super) fn glob_matches(&self, host: &Host) -> bool {
         self.globs.iter().any(|glob| glob.matches(&bytewise(host.as_str())))
     }

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use evaluator::RuleEvaluator;
 pub use fs::{File, FileId, FileKind, Fs, IoFuture, Metadata, Presence};
-pub use net::{Listener, Net, Stream};
+pub use net::{Listener, Net, Resettable, Stream};
 
 use crate::event::Event;
 use crate::review::{Answer, HookVerdict, Review};

@@ -22,7 +22,16 @@ pub trait Net: Send + Sync {
     fn connect(&self, _address: SocketAddr) -> IoFuture<'_, Box<dyn Stream>> {
         Box::pin(async { Err(io::ErrorKind::Unsupported.into()) })
     }
+
+    /// The same, with a way to reset the connection if there is one. This is what the proxy calls.
+    fn connect_resettable(&self, address: SocketAddr) -> IoFuture<'_, Resettable> {
+        let connecting = self.connect(address);
+        Box::pin(async { Ok((connecting.await?, None)) })
+    }
 }
+
+/// A connection, and what makes dropping it send a reset in place of a clean end.
+pub type Resettable = (Box<dyn Stream>, Option<Box<dyn FnOnce() + Send>>);
 
 /// A listening socket. Dropping it frees the port.
 pub trait Listener: Send {
@@ -31,6 +40,12 @@ pub trait Listener: Send {
 
     /// The next connection.
     fn accept(&mut self) -> IoFuture<'_, Box<dyn Stream>>;
+
+    /// The same, with a way to reset the connection if there is one. This is what the proxy calls.
+    fn accept_resettable(&mut self) -> IoFuture<'_, Resettable> {
+        let accepting = self.accept();
+        Box::pin(async { Ok((accepting.await?, None)) })
+    }
 }
 
 /// A TCP connection. Shutting it down closes the sending half only; dropping it closes both.

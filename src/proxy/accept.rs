@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::client::Client;
 use super::{ProxyState, http, socks};
-use crate::ports::{Listener, Stream};
+use crate::ports::{Listener, Resettable};
 use crate::sync::Arc;
 use crate::{Event, Objection};
 
@@ -62,14 +62,20 @@ pub(super) async fn serve(proxy: Arc<ProxyState>, listener: Box<dyn Listener>) {
 async fn accept(proxy: &Arc<ProxyState>, mut listener: Box<dyn Listener>) {
     let ports = &proxy.session.ports;
     let mut has_warned = false;
+    // A client that is accepted can count on a descriptor for its host. The others wait in the backlog.
+    let room = proxy.config.descriptors.map(|descriptors| Arc::new(Semaphore::new((descriptors as usize / 2).max(1))));
     loop {
-        match listener.accept().await {
+        let place = match &room {
+            Some(room) => room.clone().acquire_owned().await.ok(),
+            None => None,
+        };
+        match listener.accept_resettable().await {
             Ok(stream) => {
                 let (admission, permit) = proxy.limit.admit().await;
                 let proxy = proxy.clone();
                 let connection = async move {
                     future::or(proxy.stop.raised(), converse(&proxy, stream, admission)).await;
-                    drop(permit);
+                    drop((permit, place));
                 };
                 ports.spawn.spawn("connection", Box::pin(connection));
             }
@@ -84,7 +90,7 @@ async fn accept(proxy: &Arc<ProxyState>, mut listener: Box<dyn Listener>) {
     }
 }
 
-async fn converse(proxy: &Arc<ProxyState>, stream: Box<dyn Stream>, admission: Admission) {
+async fn converse(proxy: &Arc<ProxyState>, stream: Resettable, admission: Admission) {
     let client = Client::new(stream, proxy.read_ahead.clone());
     let deadline = proxy.after(match admission {
         Admission::Served => proxy.config.handshake_time,

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::ports::Stream;
+use crate::ports::{Resettable, Stream};
 use crate::sync::{Arc, Mutex};
 
 /// Each connection may read this far ahead by itself.
@@ -27,6 +27,8 @@ pub(super) struct Client(Arc<Mutex<State>>);
 
 struct State {
     stream: Box<dyn Stream>,
+    reset: Option<Box<dyn FnOnce() + Send>>,
+    is_reset: bool,
     /// Read from the stream, and not yet handed on.
     ahead: VecDeque<u8>,
     pool: Arc<Semaphore>,
@@ -36,9 +38,18 @@ struct State {
 }
 
 impl Client {
-    pub(super) fn new(stream: Box<dyn Stream>, pool: Arc<Semaphore>) -> Self {
+    pub(super) fn new((stream, reset): Resettable, pool: Arc<Semaphore>) -> Self {
         let (ahead, borrowed) = Default::default();
-        Self(Arc::new(Mutex::new(State { stream, ahead, pool, borrowed, bytes_read: 0, is_write_blocked: false })))
+        Self(Arc::new(Mutex::new(State {
+            stream,
+            reset,
+            is_reset: false,
+            ahead,
+            pool,
+            borrowed,
+            bytes_read: 0,
+            is_write_blocked: false,
+        })))
     }
 
     /// Looks at the first byte and leaves it to be read. `None` if the client hung up without one.
@@ -88,11 +99,19 @@ impl Client {
         self.0.lock().is_write_blocked
     }
 
+    /// Has the connection end in a reset, so that the client does not take what it has for the whole.
+    pub(super) fn reset(&self) {
+        let state = &mut *self.0.lock();
+        state.is_reset |= state.reset.take().map(|reset| reset()).is_some();
+    }
+
     /// Closing a socket with unread data resets it, and a reset may overtake the refusal that was just sent. So this
     /// reads on until the client closes too.
     pub(super) async fn close(mut self) {
-        let _ = self.shutdown().await;
-        let _ = tokio::io::copy(&mut self, &mut tokio::io::sink()).await;
+        if !self.0.lock().is_reset {
+            let _ = self.shutdown().await;
+            let _ = tokio::io::copy(&mut self, &mut tokio::io::sink()).await;
+        }
     }
 
     fn write_with(
@@ -106,9 +125,13 @@ impl Client {
     }
 }
 
-/// Copies both ways until both have ended, or either fails. The end of one direction is passed on.
-pub(super) async fn tunnel(mut client: impl Stream, mut origin: Box<dyn Stream>) {
-    let _ = tokio::io::copy_bidirectional_with_sizes(&mut client, &mut origin, TUNNEL_BUFFER, TUNNEL_BUFFER).await;
+/// Copies both ways until both have ended, or either fails. The end of one direction is passed on, and a failure as a reset.
+/// `stream` is the client's, with any bytes that were read from it too early.
+pub(super) async fn tunnel(client: &Client, mut stream: impl Stream, (mut origin, reset): Resettable) {
+    if tokio::io::copy_bidirectional_with_sizes(&mut stream, &mut origin, TUNNEL_BUFFER, TUNNEL_BUFFER).await.is_err() {
+        client.reset();
+        reset.into_iter().for_each(|reset| reset());
+    }
 }
 
 impl AsyncRead for Client {

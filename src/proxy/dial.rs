@@ -7,22 +7,22 @@ use std::time::Duration;
 use super::ProxyState;
 use super::hold::Pass;
 use crate::Event;
-use crate::ports::Stream;
+use crate::ports::Resettable;
 
 /// How long an address that does not answer keeps the next one waiting.
 const ATTEMPT_TIME: Duration = Duration::from_secs(3);
 
-pub(super) async fn dial(proxy: &ProxyState, pass: &Pass) -> io::Result<(Box<dyn Stream>, IpAddr)> {
+pub(super) async fn dial(proxy: &ProxyState, pass: &Pass) -> io::Result<(Resettable, IpAddr)> {
     let connected = proxy.before(proxy.after(proxy.config.connect_time), try_each(proxy, pass)).await;
     connected.unwrap_or_else(|| Err(io::ErrorKind::TimedOut.into())).inspect_err(|error| {
         proxy.session.emit(Event::Unreachable { request: pass.request(), error: error.to_string() });
     })
 }
 
-async fn try_each(proxy: &ProxyState, pass: &Pass) -> io::Result<(Box<dyn Stream>, IpAddr)> {
+async fn try_each(proxy: &ProxyState, pass: &Pass) -> io::Result<(Resettable, IpAddr)> {
     let addresses = addresses(proxy, pass).await?;
     let (&last, others) = addresses.split_last().ok_or(io::ErrorKind::HostUnreachable)?;
-    let connect = |address| proxy.session.ports.net.connect((address, pass.target().port).into());
+    let connect = |address| proxy.session.ports.net.connect_resettable((address, pass.target().port).into());
     for &address in others {
         if let Some(Ok(stream)) = proxy.before(proxy.after(ATTEMPT_TIME), connect(address)).await {
             return Ok((stream, address));

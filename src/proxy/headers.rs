@@ -50,6 +50,17 @@ pub(super) fn target(method: &Method, uri: &Uri) -> Result<Target, Objection> {
     Target::named(authority.host(), port.ok_or(Objection::Target)?)
 }
 
+/// Counts down `Max-Forwards`, as RFC 9110 asks in section 7.6.2. False if the request is to go no further.
+pub(super) fn take_a_hop(method: &Method, headers: &mut HeaderMap) -> bool {
+    let left = headers.get(header::MAX_FORWARDS).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+    match left.filter(|_| matches!(*method, Method::OPTIONS | Method::TRACE)) {
+        Some(0) => return false,
+        Some(left) => drop(headers.insert(header::MAX_FORWARDS, (left - 1).into())),
+        None => {}
+    }
+    true
+}
+
 /// Turns a request to the proxy into one to its origin.
 pub(super) fn readdress<B>(request: &mut Request<B>) -> Result<(), Objection> {
     let is_chunked = request.headers().contains_key(header::TRANSFER_ENCODING);

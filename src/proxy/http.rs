@@ -24,7 +24,7 @@ use super::reply::{self, Reply};
 use super::{ProxyState, headers};
 use crate::Objection;
 use crate::network::Protocol;
-use crate::ports::Stream;
+use crate::ports::Resettable;
 use crate::sync::{Arc, Mutex};
 
 type Payload = Either<Incoming, Full<Bytes>>;
@@ -35,7 +35,7 @@ struct HttpConnection {
     client: Client,
     origin: Origin,
     idle: Mutex<IdleTimer>,
-    tunnel: Mutex<Option<(OnUpgrade, Box<dyn Stream>)>>,
+    tunnel: Mutex<Option<(OnUpgrade, Resettable)>>,
 }
 
 /// The time between requests, which is all that the handshake limit counts.
@@ -91,7 +91,7 @@ pub(super) async fn serve(proxy: &Arc<ProxyState>, client: &Client, deadline: Du
             if let Some((upgrade, origin)) = agreed
                 && let Ok(upgraded) = upgrade.await
             {
-                tunnel(TokioIo::new(upgraded), origin).await;
+                tunnel(client, TokioIo::new(upgraded), origin).await;
             }
         }
         // A connection that was merely kept alive is closed without a word, which could be taken for a response.
@@ -129,6 +129,9 @@ impl HttpConnection {
         let (protocol, method) = if method == Method::CONNECT {
             (Protocol::Https, None)
         } else {
+            if !headers::take_a_hop(&method, request.headers_mut()) {
+                return Err(reply::last_hop(&method).into());
+            }
             headers::readdress(&mut request).map_err(|objection| self.object(objection))?;
             (Protocol::Http, Some(method.as_str()))
         };
@@ -178,7 +181,8 @@ impl Exchange {
 
     async fn answer(self, request: Request<Incoming>) -> io::Result<Response<ExchangeBody>> {
         let is_connect = request.method() == Method::CONNECT;
-        let response = match self.0.respond(request).await {
+        let is_old = request.version() == Version::HTTP_10 && !is_connect;
+        let mut response = match self.0.respond(request).await {
             Ok(response) => response,
             Err(LocalEnding::HangUp) => return Err(io::ErrorKind::ConnectionAborted.into()),
             Err(LocalEnding::Reply(mut reply)) => {
@@ -189,7 +193,11 @@ impl Exchange {
                 (*reply).map(Either::Right)
             }
         };
-        Ok(response.map(|payload| ExchangeBody { payload, _exchange: self }))
+        if is_old {
+            // RFC 9112, section 9.3: a proxy keeps no connection to such a client alive. hyper closes it after a response in that version.
+            *response.version_mut() = Version::HTTP_10;
+        }
+        Ok(response.map(|payload| ExchangeBody { payload, ends_by_closing: is_old, exchange: self }))
     }
 }
 
@@ -205,7 +213,9 @@ impl Drop for Exchange {
 /// A response's body, which keeps its exchange open.
 struct ExchangeBody {
     payload: Payload,
-    _exchange: Exchange,
+    /// Then only a reset tells a body that was cut short from a whole one.
+    ends_by_closing: bool,
+    exchange: Exchange,
 }
 
 impl Body for ExchangeBody {
@@ -216,7 +226,11 @@ impl Body for ExchangeBody {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
-        Pin::new(&mut self.payload).poll_frame(context)
+        let frame = Pin::new(&mut self.payload).poll_frame(context);
+        if self.ends_by_closing && matches!(frame, Poll::Ready(Some(Err(_)))) {
+            self.exchange.0.client.reset();
+        }
+        frame
     }
 
     fn is_end_stream(&self) -> bool {

@@ -60,6 +60,8 @@ pub struct ProxyConfig {
     pub connect_time: Duration,
     /// The most clients that are served at once. Each needs up to two file descriptors. By default 2,048.
     pub connections: u16,
+    /// How many file descriptors it may use. Clients beyond half as many wait to be accepted. By default there is no limit.
+    pub descriptors: Option<u32>,
 }
 
 impl Default for ProxyConfig {
@@ -70,6 +72,7 @@ impl Default for ProxyConfig {
             handshake_time: Duration::from_secs(10),
             connect_time: Duration::from_secs(30),
             connections: 2048,
+            descriptors: None,
         }
     }
 }

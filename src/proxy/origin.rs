@@ -68,7 +68,7 @@ impl Origin {
         }
         *self.connection.lock() = None;
         let failed = |error| OriginFailure::Failed(io::Error::other(error));
-        let (stream, address) = dial(proxy, &pass).await.map_err(OriginFailure::Failed)?;
+        let ((stream, _), address) = dial(proxy, &pass).await.map_err(OriginFailure::Failed)?;
         let handshake =
             Builder::new().preserve_header_case(true).max_headers(RESPONSE_FIELDS).handshake(TokioIo::new(stream));
         let (mut sender, connection) = handshake.await.map_err(failed)?;

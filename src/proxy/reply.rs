@@ -6,7 +6,7 @@ use std::io;
 use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::header::{self, HeaderValue};
-use hyper::{Response, StatusCode};
+use hyper::{Method, Response, StatusCode};
 
 use crate::Objection;
 use crate::network::Refusal;
@@ -36,6 +36,12 @@ pub(super) fn last_words(objection: Objection) -> String {
     format!(
         "HTTP/1.1 {status}\r\ncontent-type: {PLAIN_TEXT}\r\ncontent-length: {length}\r\nconnection: close\r\n\r\n{body}"
     )
+}
+
+/// To a request that may be forwarded no further. An echo of `TRACE` would hold the proxy's password.
+pub(super) fn last_hop(method: &Method) -> Reply {
+    let status = if method == Method::OPTIONS { StatusCode::OK } else { StatusCode::NOT_IMPLEMENTED };
+    text(status, "Max-Forwards is 0, so the request ends at the proxy")
 }
 
 pub(super) fn origin_failed(error: &io::Error) -> Reply {

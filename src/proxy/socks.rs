@@ -92,7 +92,7 @@ pub(super) async fn serve(proxy: &ProxyState, client: &Client, deadline: Duratio
     };
     let reply = origin.as_ref().map_or_else(|reply| *reply, |_| Reply::Succeeded);
     if let (Ok(()), Ok((origin, _))) = (client.write_all(&reply.bytes()).await, origin) {
-        tunnel(client, origin).await;
+        tunnel(&client, client.clone(), origin).await;
     }
 }
 

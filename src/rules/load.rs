@@ -87,10 +87,13 @@ impl RuleSources {
             names.retain(|name| Path::new(name).extension().is_some_and(|extension| extension == "rules"));
             names.sort();
             for name in names {
-                let path = dir.join(name);
+                let path = dir.join(&name);
                 match fs.metadata(&path).await {
                     Ok(metadata) if metadata.kind == FileKind::Regular => files.push(path),
                     Ok(_) => {}
+                    // Emacs marks a file that is being edited with a link of this name, which leads nowhere.
+                    Err(error)
+                        if error.kind() == io::ErrorKind::NotFound && name.as_encoded_bytes().starts_with(b".#") => {}
                     Err(error) => return Err(LoadError::Read(path, error)),
                 }
             }

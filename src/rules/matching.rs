@@ -86,21 +86,23 @@ impl Policy {
         resolved_program: Option<&Path>,
         counts: impl Fn(&PrefixRule) -> bool,
     ) -> Vec<RuleMatch> {
-        let ordinary = self.layers.iter().map(|layer| (layer, &layer.rules.exact));
-        let canonical = self.layers.iter().map(|layer| (layer, &layer.rules.canonical));
-        let mut matches = Vec::new();
-        for (layer, index) in ordinary.chain(canonical) {
-            for number in index.candidates(argv.clone()) {
+        let (program, mut matches) = (argv.clone().next(), Vec::new());
+        for (place, layer) in self.layers.iter().enumerate() {
+            let candidates = [&layer.rules.exact, &layer.rules.canonical].map(|index| index.candidates(argv.clone()));
+            for number in candidates.into_iter().flatten() {
                 let rule = &layer.rules.prefix[number as usize];
                 if layer.counts(rule) && counts(rule) && rule.accepted_words(argv.clone()) == rule.positions() {
-                    matches.push(RuleMatch {
+                    let found = RuleMatch {
                         rule: rule.clone(),
                         matched_prefix: argv.clone().take(rule.positions()).map(str::to_owned).collect(),
                         resolved_program: resolved_program.map(Path::to_owned),
-                    });
+                    };
+                    matches.push(((Some(rule.program()) != program, place, number), found));
                 }
             }
         }
-        matches
+        // Those that spell the program as the command does come first, and each group in the order of definition.
+        matches.sort_by_key(|(order, _)| *order);
+        matches.into_iter().map(|(_, found)| found).collect()
     }
 }

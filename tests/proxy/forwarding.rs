@@ -230,3 +230,24 @@ async fn a_request_that_names_no_clear_target_never_reaches_the_session() {
     }
     assert!(pipes.tried().is_empty());
 }
+
+#[tokio::test]
+async fn max_forwards_is_counted_down_and_ends_a_request_at_zero() {
+    let mut rig = Rig::open().await;
+    let options = |rig: &Rig, hops: u8| {
+        rig.head("OPTIONS", &format!("http://{}/", rig.target), &format!("Max-Forwards: {hops}\r\n"))
+    };
+    assert!(rig.send(options(&rig, 0)).await.message().await.starts_with("HTTP/1.1 200 "));
+    rig.assert_origin_untouched().await;
+    let _client = rig.send(options(&rig, 3)).await;
+    assert!(rig.accept().await.head().await.contains("Max-Forwards: 2\r\n"));
+}
+
+#[tokio::test]
+async fn a_connection_of_http_1_0_is_not_kept_alive() {
+    let mut rig = Rig::open().await;
+    let head = rig.head("GET", &format!("http://{}/", rig.target), "Connection: keep-alive\r\n");
+    let mut client = rig.send(head.replace("HTTP/1.1", "HTTP/1.0")).await;
+    rig.accept().await.serve().await;
+    assert!(!client.rest().await.to_lowercase().contains("keep-alive"));
+}

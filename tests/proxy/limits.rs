@@ -138,3 +138,19 @@ async fn a_failed_accept_does_not_end_the_proxy() {
     let warning = rig.event(|event| if let Event::Warning(text) = event { Some(text) } else { None }).await;
     assert_eq!(warning, "The proxy could not accept a connection: too many open files");
 }
+
+#[tokio::test]
+async fn a_client_for_whose_host_no_descriptor_is_left_waits_its_turn() {
+    let mut rig = Rig::live(|_, proxy| proxy.descriptors = Some(2)).await;
+    let first = rig.send(rig.get()).await;
+    let prompt = rig.prompt().await;
+    let mut second = rig.send(rig.get()).await;
+    rig.assert_origin_untouched().await;
+    prompt.send(permitsim_engine::review::Answer::declined()).unwrap();
+    rig.ending().await;
+    drop(first);
+    // Had it been accepted at once, it would have shared that refusal.
+    rig.answer(permitsim_engine::review::Answer::Once).await;
+    rig.accept().await.serve().await;
+    assert!(second.message().await.starts_with("HTTP/1.1 200 "));
+}

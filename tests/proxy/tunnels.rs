@@ -129,3 +129,19 @@ async fn socks_takes_addresses_of_both_families_a_byte_at_a_time() {
         assert_eq!(rig.arrival().await.host.as_str(), "8.8.8.8");
     }
 }
+
+#[tokio::test]
+async fn a_reset_inside_a_tunnel_is_passed_on_as_one() {
+    for protocol in TUNNELS {
+        let mut rig = Rig::open().await;
+        let mut client = rig.ask(protocol, &rig.target).await;
+        client.expect_code(protocol, 200, 0).await;
+        let mut origin = rig.accept().await;
+        client.send("read, unread").await;
+        origin.expect("read").await;
+        // Closing a socket that has unread bytes resets it.
+        drop(origin);
+        let end = crate::rig::soon(tokio::io::AsyncReadExt::read(&mut client.0, &mut [0])).await;
+        assert_eq!(end.unwrap_err().kind(), std::io::ErrorKind::ConnectionReset);
+    }
+}

@@ -61,6 +61,9 @@ impl fmt::Display for Pattern {
 #[derive(Clone, Debug, Default)]
 pub struct Domains {
     exact: BTreeSet<Arc<str>>,
+    /// `*.NAME` and `**.NAME`, for a name with no wildcard, are looked up and not tried in turn.
+    parents: BTreeSet<Arc<str>>,
+    apexes: BTreeSet<Arc<str>>,
     wildcards: Vec<WildMatch>,
 }
 
@@ -74,6 +77,11 @@ impl Domains {
                 continue;
             }
             let (scope, name) = split_scope(text);
+            if !name.contains(['*', '?']) {
+                list.parents.insert(name.into());
+                list.apexes.extend((scope == "**.").then(|| name.into()));
+                continue;
+            }
             let name = one_char_a_byte(name);
             if scope != "*." {
                 list.wildcards.push(WildMatch::new(&name));
@@ -102,13 +110,18 @@ impl Domains {
 
     /// Whether an entry with a wildcard matches the host.
     pub fn has_wildcard_for(&self, host: &Host) -> bool {
-        !self.wildcards.is_empty()
-            && spellings(host).map(one_char_a_byte).any(|name| self.wildcards.iter().any(|glob| glob.matches(&name)))
+        let is_below =
+            |name: &str| name.match_indices('.').any(|(dot, _)| dot > 0 && self.parents.contains(&name[dot + 1..]));
+        !self.parents.is_empty() && spellings(host).any(|name| self.apexes.contains(name) || is_below(name))
+            || !self.wildcards.is_empty()
+                && spellings(host)
+                    .map(one_char_a_byte)
+                    .any(|name| self.wildcards.iter().any(|glob| glob.matches(&name)))
     }
 
     /// Whether it has no entry.
     pub fn is_empty(&self) -> bool {
-        self.exact.is_empty() && self.wildcards.is_empty()
+        self.exact.is_empty() && self.parents.is_empty() && self.wildcards.is_empty()
     }
 }
 

@@ -1,7 +1,7 @@
 //! What an audit runs when it is given no results. They pass through JSON, so that they are read like any others.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use permitsim_engine::ports::RuleEvaluator;
@@ -29,6 +29,7 @@ pub(crate) fn perform(
     policy: Option<Arc<OwnPolicy>>,
     evaluator: &Arc<dyn RuleEvaluator>,
     time: Duration,
+    stop: &Arc<AtomicBool>,
     mut progress: impl FnMut(&str, u64),
 ) -> anyhow::Result<Vec<Results>> {
     let began = Instant::now();
@@ -44,9 +45,13 @@ pub(crate) fn perform(
         searches
             .push((format!("the exhaustive search of {}", scenario.name()), Explore::exhaustive(&scenario, BOUNDS)));
     }
-    for (name, explore) in searches {
+    for (name, explore) in searches.into_iter().take_while(|_| !stop.load(Ordering::Relaxed)) {
         let share = time.saturating_sub(began.elapsed()) / 2;
-        let explore = explore.semantics(semantics).evaluator(evaluator.clone()).time(share.max(LEAST_TIME));
+        let explore = explore
+            .interrupt(stop.clone())
+            .semantics(semantics)
+            .evaluator(evaluator.clone())
+            .time(share.max(LEAST_TIME));
         all.push(read_back(&name, &explore.run_with_progress(|runs| progress(&name, runs)))?);
     }
     Ok(all)
@@ -58,6 +63,7 @@ pub(crate) fn perform_live(
     policy: Option<Arc<OwnPolicy>>,
     evaluator: &Arc<dyn RuleEvaluator>,
     time: Duration,
+    stop: &Arc<AtomicBool>,
     progress: impl Fn(&str, u64) + Sync,
 ) -> anyhow::Result<Vec<Results>> {
     let (began, done) = (Instant::now(), AtomicU64::new(0));
@@ -65,12 +71,18 @@ pub(crate) fn perform_live(
     scenarios.retain(|scenario| scenario.semantics() == target.semantics());
     let outcomes = parallel::map(&scenarios, parallel::three_jobs_to_two_cores(), |scenario| {
         progress("the built-in scenarios", done.fetch_add(1, Ordering::Relaxed));
-        Replay::new(scenario).target(target.clone()).evaluator(evaluator.clone()).run()
+        (!stop.load(Ordering::Relaxed))
+            .then(|| Replay::new(scenario).target(target.clone()).evaluator(evaluator.clone()).run())
     });
+    let outcomes: Vec<_> = outcomes.into_iter().flatten().collect();
+    let replayed = read_back("the built-in scenarios", &ReplayDocument::of(&outcomes))?;
+    if stop.load(Ordering::Relaxed) {
+        return Ok(vec![replayed]);
+    }
     let explore =
         Explore::live(target, 0..LIVE_SEEDS).policy(policy).time(time.saturating_sub(began.elapsed()).max(LEAST_TIME));
-    let found = explore.run_with_progress(|runs| progress("the search", runs));
-    Ok(vec![read_back("the built-in scenarios", &ReplayDocument::of(&outcomes))?, read_back("the search", &found)?])
+    let found = explore.interrupt(stop.clone()).run_with_progress(|runs| progress("the search", runs));
+    Ok(vec![replayed, read_back("the search", &found)?])
 }
 
 fn read_back(name: &str, result: &impl Serialize) -> anyhow::Result<Results> {

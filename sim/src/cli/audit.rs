@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -79,16 +80,18 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let given = (!given.is_empty()).then(|| merge(given)).transpose()?;
     let target = args.target.find()?;
     let policy = searching::own_policy(&args.setup, semantics, target.as_ref())?;
+    let stop = searching::stop_flag()?;
     output::prepare_folder(&args.out, &FILES).with_context(cannot_write)?;
     let merged = match given {
         Some(merged) => merged,
-        None => merge(run_checks(semantics, target.as_ref(), policy, args.time)?)?,
+        None => merge(run_checks(semantics, target.as_ref(), policy, args.time, &stop)?)?,
     };
     let audit = Audit::of(merged, &args.require.iter().copied().collect(), command(args, semantics, target.as_ref()));
 
-    for (name, content) in FILES.iter().zip(audit.files()?) {
-        files::write(&args.out.join(name), content.as_bytes(), Readers::Anybody).with_context(cannot_write)?;
-    }
+    let (paths, contents) = (FILES.map(|name| args.out.join(name)), audit.files()?);
+    let report: Vec<_> =
+        paths.iter().zip(&contents).map(|(path, content)| (path.as_path(), content.as_bytes())).collect();
+    files::write_together(&report, Readers::Anybody).with_context(cannot_write)?;
     if args.json {
         output::json(&audit)?;
     } else {
@@ -104,15 +107,16 @@ fn run_checks(
     target: Option<&Target>,
     policy: Option<Arc<OwnPolicy>>,
     time: Option<Duration>,
+    stop: &Arc<AtomicBool>,
 ) -> anyhow::Result<Vec<Results>> {
     searching::print_only_the_first_panic();
     let bar = ProgressBar::new_spinner();
     let progress = |name: &str, runs| bar.set_message(format!("{name}: {} runs", HumanCount(runs)));
     let results = match target {
         Some(target) => {
-            own_runs::perform_live(target, policy, &evaluator::evaluator(), time.unwrap_or(LIVE_TIME), progress)
+            own_runs::perform_live(target, policy, &evaluator::evaluator(), time.unwrap_or(LIVE_TIME), stop, progress)
         }
-        None => own_runs::perform(semantics, policy, &evaluator::evaluator(), time.unwrap_or(TIME), progress),
+        None => own_runs::perform(semantics, policy, &evaluator::evaluator(), time.unwrap_or(TIME), stop, progress),
     };
     bar.finish_and_clear();
     results

@@ -12,7 +12,6 @@ use anyhow::Context;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
-use signal_hook::low_level::siginfo::Cause;
 
 use super::Status;
 
@@ -58,7 +57,8 @@ impl Child {
             }
             for origin in self.signals.wait() {
                 // The terminal sends these to the whole foreground group, so the child has had its own.
-                let was_typed = matches!(origin.signal, SIGINT | SIGQUIT) && !matches!(origin.cause, Cause::Sent(_));
+                // Only one that a process has sent names it. macOS gives no other sign.
+                let was_typed = matches!(origin.signal, SIGINT | SIGQUIT) && origin.process.is_none();
                 if origin.signal != SIGCHLD && !was_typed {
                     self.send(origin.signal);
                 }

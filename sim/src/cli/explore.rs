@@ -4,16 +4,13 @@ use std::io::Write;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::consts::SIGINT;
 
 use super::live::TargetArgs;
-use super::searching::{duration, own_policy, print_only_the_first_panic};
+use super::searching::{self, duration, own_policy, print_only_the_first_panic};
 use super::semantics::SemanticsArgs;
 use super::sources::SetupArgs;
 use super::{Status, output};
@@ -126,9 +123,13 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         }
     };
     explore = args.net.into_iter().fold(explore, Explore::net);
+    if let Some(jobs) = args.jobs {
+        crate::helpers::parallel::try_threads(jobs.get())
+            .with_context(|| format!("this process cannot have {jobs} threads; lower --jobs"))?;
+    }
     explore = args.jobs.into_iter().fold(explore, Explore::jobs);
     explore = args.time.into_iter().fold(explore, Explore::time);
-    explore = explore.evaluator(evaluator::evaluator()).interrupt(on_ctrl_c()?);
+    explore = explore.evaluator(evaluator::evaluator()).interrupt(searching::stop_flag()?);
     let cannot_write = |dir: &Path| format!("cannot write to {}; give --out another directory", dir.display());
     if let Some(dir) = &args.out {
         output::prepare_folder(dir, &["result.json"]).with_context(|| cannot_write(dir))?;
@@ -188,13 +189,4 @@ fn exhaustive(path: &Path, args: &Args) -> anyhow::Result<Explore> {
     bounds.faults = args.faults.unwrap_or(bounds.faults);
     bounds.preemptions = args.preemptions.unwrap_or(bounds.preemptions);
     Ok(Explore::exhaustive(scenario, bounds).semantics(args.semantics.over(scenario.semantics())))
-}
-
-/// The first Ctrl-C stops the search and lets it report. A second ends the process.
-fn on_ctrl_c() -> anyhow::Result<Arc<AtomicBool>> {
-    let flag = Arc::new(AtomicBool::new(false));
-    // In this order, so that the first signal finds the flag still down.
-    signal_hook::flag::register_conditional_shutdown(SIGINT, 128 + SIGINT, flag.clone())?;
-    signal_hook::flag::register(SIGINT, flag.clone())?;
-    Ok(flag)
 }

@@ -8,11 +8,11 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 
 use super::{Status, output};
-use crate::helpers::{Text, shell};
+use crate::helpers::{Text, files, shell};
 use crate::policy::credentials;
 use crate::record::home::{Choice, Home, Session, time_of_day};
 use crate::record::{Import, Imported};
-use crate::scenario::{Scenario, Step, With};
+use crate::scenario::{Located, Scenario, Step, With};
 
 const OF_A_TRANSCRIPT: &str =
     "traffic which needed no prompt is invisible in a transcript, so the scenario has none of it";
@@ -79,40 +79,42 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let mut inputs = args.transcripts.iter().chain(&imported.rules).filter_map(|path| identity(path));
     let is_input = identity(out).is_some_and(|out| inputs.any(|input| input == out));
     ensure!(!is_input, "{}: this is one of the inputs; give --out another file", out.display());
-    let is_in_home =
-        |home: &PathBuf| out.canonicalize().is_ok_and(|out| out.ancestors().any(|it| identity(it) == identity(home)));
+    let is_in_home = |home: &PathBuf| {
+        files::beside(&files::followed(out))
+            .canonicalize()
+            .is_ok_and(|out| out.ancestors().any(|it| identity(it) == identity(home)))
+    };
     ensure!(
         !args.codex_home.as_ref().is_some_and(is_in_home),
-        "{}: this is a file of Codex's home; give --out another",
+        "{}: this is in Codex's home; give --out a file elsewhere",
         out.display()
     );
     imported.save(out)?;
 
     let scenario = Scenario::parse(&out.to_string_lossy(), &imported.text)?;
-    imported.warnings.extend(credential_warnings(&scenario));
+    imported.warnings.extend(privacy_warnings(&scenario, &imported.text));
     imported.warnings.iter().for_each(output::warn);
     report(&scenario, session, &imported, args.json)
 }
 
 /// People attach a scenario to a bug report.
-fn credential_warnings(scenario: &Scenario) -> impl Iterator<Item = String> {
-    scenario.script.steps.iter().filter_map(|step| {
-        let text = match &step.value {
-            Step::Command(command) => command
-                .run
-                .iter()
-                .chain(command.argv.iter().flatten())
-                .fold(String::new(), |all, word| all + word + " "),
-            Step::Write(content) | Step::Append(content) => content.text.clone(),
-            _ => return None,
-        };
-        let (found, line) = (credentials::find_in(&text).into_iter().next()?, scenario.source.line(step.offset));
-        Some(format!(
-            "{}:{line}: {} looks like a credential; replace it throughout before you share the file",
-            scenario.location(),
-            found.what
-        ))
-    })
+fn privacy_warnings(scenario: &Scenario, text: &str) -> Vec<String> {
+    let (mut known, mut warnings, file) = (Vec::new(), Vec::new(), scenario.location());
+    for (number, line) in (1..).zip(text.lines()) {
+        for found in credentials::find_in(&line.replace("\\\"", "\"")) {
+            if !known.contains(&found) {
+                warnings.push(format!(
+                    "{file}:{number}: {} looks like a credential; replace it throughout before you share the file",
+                    found.what
+                ));
+                known.push(found);
+            }
+        }
+    }
+    let holds_text = |step: &&Located<Step>| matches!(&step.value, Step::Command(it) if it.run.iter().chain(it.argv.iter().flatten()).any(|it| it.contains("<<")));
+    let line = scenario.script.steps.iter().find(holds_text).map(|step| scenario.source.line(step.offset));
+    warnings.extend(line.map(|line| format!("{file}:{line}: this command has a here-document, which may be the content of a file; read the commands before you share them")));
+    warnings
 }
 
 fn report(

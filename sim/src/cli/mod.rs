@@ -24,6 +24,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::helpers::Text;
 #[cfg(target_os = "linux")]
 use crate::live::rig;
 use crate::policy::evaluator;
@@ -83,7 +84,15 @@ fn command() -> Command {
     if rig::is_called_as_a_shell() {
         return Command::Rig(rig::Role::StandIn);
     }
-    Cli::parse().command
+    Cli::try_parse().map(|cli| cli.command).unwrap_or_else(|error| {
+        // clap quotes the arguments as they are, so the message is made from ones that cannot steer a terminal.
+        let safe = || std::env::args_os().map(|argument| Text(argument.to_string_lossy()).to_string());
+        if safe().eq(std::env::args_os().map(|argument| argument.to_string_lossy().into_owned())) {
+            error.exit();
+        }
+        let plain = || clap::Error::raw(error.kind(), "an argument holds a control character; remove it\n");
+        Cli::try_parse_from(safe()).err().unwrap_or_else(plain).exit()
+    })
 }
 
 /// The whole of the binary. It is public only for that, and no part of the library's API.

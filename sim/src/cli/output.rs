@@ -7,6 +7,7 @@ use anyhow::Context;
 use serde::Serialize;
 
 use crate::helpers::Text;
+use crate::helpers::files::Output;
 
 /// Buffered standard output, with colours only where they are wanted. Flush it before returning.
 pub(super) fn stdout() -> impl Write {
@@ -24,15 +25,15 @@ pub(super) fn json(document: &impl Serialize) -> io::Result<()> {
 /// Makes a folder, and fails now if these files could not be written there later.
 pub(super) fn prepare_folder(dir: &Path, names: &[&str]) -> anyhow::Result<()> {
     std::fs::create_dir_all(dir)?;
-    names.iter().try_for_each(|name| crate::helpers::files::check_place(&dir.join(name)).context(name.to_string()))
+    names.iter().try_for_each(|name| {
+        crate::helpers::files::check_place(&dir.join(name), Output::Other).context(name.to_string())
+    })
 }
 
-/// Prints an error and its causes on standard error.
+/// Prints an error and its causes on standard error. It is one line, so that nothing that it quotes can pass for another.
 pub(super) fn error(error: &anyhow::Error) {
-    for line in format!("error: {error:#}").lines() {
-        // There is nowhere left to report a closed standard error.
-        let _ = writeln!(io::stderr(), "{}", Text(line));
-    }
+    // There is nowhere left to report a closed standard error.
+    let _ = writeln!(io::stderr(), "error: {}", Text(format_args!("{error:#}")));
 }
 
 /// Prints a warning on standard error.

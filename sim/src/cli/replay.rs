@@ -88,7 +88,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         let Some(path) = path else { continue };
         let is_scenario = path.extension().is_some_and(|end| end == "toml") || args.paths.contains(path);
         ensure!(!is_scenario, "{flag} names the {noun} to write, as in: permitsim replay story.toml {flag} {example}");
-        files::check_place(path).with_context(|| cannot_write(flag, path))?;
+        files::check_place(path, files::Output::Other).with_context(|| cannot_write(flag, path))?;
     }
     ensure!(args.html.is_none() || args.html != args.history, "--html and --history name one file; give each its own");
     // All are read before any is run, so that a mistake in the last does not wait for the others.

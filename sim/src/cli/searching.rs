@@ -1,10 +1,12 @@
 //! What the subcommands that search share: `explore` and `audit`.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use permitsim_engine::semantics::Semantics;
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::output;
 use super::sources::SetupArgs;
@@ -46,6 +48,17 @@ pub(super) fn duration(text: &str) -> anyhow::Result<Duration> {
         .ok()
         .filter(|time| !time.is_zero())
         .context("write a length of time, such as 30s or 2h")
+}
+
+/// The first Ctrl-C or SIGTERM stops the work and lets it report. A second ends the process.
+pub(super) fn stop_flag() -> anyhow::Result<Arc<AtomicBool>> {
+    let flag = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        // In this order, so that the first signal finds the flag still down.
+        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, flag.clone())?;
+        signal_hook::flag::register(signal, flag.clone())?;
+    }
+    Ok(flag)
 }
 
 /// A bug that panics does so in thousands of runs, and again while it is shrunk.

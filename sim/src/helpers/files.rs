@@ -5,6 +5,9 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use super::keepsakes;
+pub(crate) use super::keepsakes::Output;
+
 /// Who may read a new file.
 #[derive(Clone, Copy)]
 pub(crate) enum Readers {
@@ -41,23 +44,44 @@ pub(crate) fn read_from(source: impl Read, limit: usize) -> io::Result<Vec<u8>> 
     Ok(bytes)
 }
 
-/// Fails if writing a report there is bound to fail, or would destroy rules. Ask before the work begins.
-pub(crate) fn check_place(path: &Path) -> io::Result<()> {
-    let target = followed(path);
-    if [path, &target].iter().any(|name| name.extension().is_some_and(|end| end == "rules")) {
-        return Err(io::Error::other("that is the name of a rule file"));
-    }
-    temporary_for(&target, Readers::Owner).map(drop)
+/// Fails if writing there is bound to fail, or would destroy something of the user's. Ask before the work begins.
+pub(crate) fn check_place(path: &Path, output: Output) -> io::Result<()> {
+    check_keepsakes(path, output)?;
+    temporary_for(&followed(path), Readers::Owner).map(drop)
+}
+
+/// Fails if writing there would destroy something of the user's.
+pub(crate) fn check_keepsakes(path: &Path, output: Output) -> io::Result<()> {
+    keepsakes::check(path, &followed(path), output)
 }
 
 /// Writes a file whole or not at all.
 pub(crate) fn write(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> {
-    let path = &followed(path);
-    let mut file = temporary_for(path, readers)?;
-    file.write_all(content)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
+    write_together(&[(path, content)], readers)
+}
+
+/// The same for several. None is replaced until all are on disk, so a full disk or a bad place leaves the old ones.
+pub(crate) fn write_together(files: &[(&Path, &[u8])], readers: Readers) -> io::Result<()> {
+    files.iter().try_for_each(|(path, _)| check_keepsakes(path, Output::Other))?;
+    replace(files, readers)
+}
+
+pub(crate) fn write_scenario(path: &Path, text: &str, readers: Readers) -> io::Result<()> {
+    check_keepsakes(path, Output::Scenario)?;
+    replace(&[(path, keepsakes::stamped(text).as_bytes())], readers)
+}
+
+/// With no guard: for our own copies of rule files and settings, under names that we choose.
+pub(crate) fn replace(files: &[(&Path, &[u8])], readers: Readers) -> io::Result<()> {
+    let prepare = |(path, content): &(&Path, &[u8])| {
+        let path = followed(path);
+        let mut file = temporary_for(&path, readers)?;
+        file.write_all(content)?;
+        file.as_file().sync_all()?;
+        Ok((file, path))
+    };
+    let prepared: Vec<_> = files.iter().map(prepare).collect::<io::Result<_>>()?;
+    prepared.into_iter().try_for_each(|(file, path)| Ok(file.persist(path).map(drop)?))
 }
 
 /// Makes a folder that only its owner can enter, and syncs the folders that gained an entry.
@@ -65,7 +89,11 @@ pub(crate) fn create_durably(folder: &Path) -> io::Result<()> {
     let folder = std::path::absolute(folder)?;
     let new = folder.ancestors().take_while(|dir| !dir.exists()).count();
     DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-    folder.ancestors().skip(1).take(new).try_for_each(|dir| File::open(dir)?.sync_all())
+    folder.ancestors().skip(1).take(new).try_for_each(|dir| match File::open(dir)?.sync_all() {
+        // As on a shared folder, which cannot sync a directory.
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+        synced => synced,
+    })
 }
 
 fn temporary_for(path: &Path, readers: Readers) -> io::Result<tempfile::NamedTempFile> {

@@ -1,6 +1,7 @@
 //! Small things that every other place may use. They use nothing of ours.
 
 pub(crate) mod files;
+mod keepsakes;
 mod lock;
 pub(crate) mod parallel;
 pub(crate) mod shell;

@@ -17,6 +17,23 @@ pub(crate) fn map<T: Sync, R: Send>(items: &[T], jobs: NonZeroUsize, work: impl 
     results.into_iter().map(|(_, result)| result).collect()
 }
 
+/// Whether the system gives this process so many more threads, each with some memory to work in.
+#[cfg(feature = "cli")]
+pub(crate) fn try_threads(count: usize) -> std::io::Result<()> {
+    const ROOM: usize = 4 << 20;
+    let gate = std::sync::RwLock::new(());
+    thread::scope(|scope| {
+        let _closed = gate.write();
+        let start = |_| {
+            let mut room = Vec::<u8>::new();
+            room.try_reserve_exact(ROOM)?;
+            thread::Builder::new().spawn_scoped(scope, || drop(gate.read()))?;
+            Ok(room)
+        };
+        (0..count).map(start).collect::<std::io::Result<Vec<_>>>().map(drop)
+    })
+}
+
 /// For work that spends a third of its time waiting, as a live run does.
 pub(crate) fn three_jobs_to_two_cores() -> NonZeroUsize {
     one_job_a_core().saturating_add(one_job_a_core().get().div_ceil(2))

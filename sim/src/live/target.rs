@@ -110,7 +110,7 @@ impl Target {
             let (Seen::HomeFile(name, content), Some(folder)) = (file, &self.kept_home) else { continue };
             let path = folder.join(name);
             std::fs::create_dir_all(files::beside(&path))?;
-            files::write(&path, &BASE64_STANDARD.decode(content).map_err(io::Error::other)?, Readers::Anybody)?;
+            files::replace(&[(&path, &BASE64_STANDARD.decode(content).map_err(io::Error::other)?)], Readers::Anybody)?;
         }
         Ok(seen)
     }

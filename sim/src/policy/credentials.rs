@@ -31,6 +31,7 @@ static FORMS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
     forms.into_iter().map(|(what, form)| (what, Regex::new(&form).expect("the forms are valid"))).collect()
 });
 
+#[derive(PartialEq, Eq)]
 pub(crate) struct Credential {
     /// It does not hold the value.
     pub(crate) what: String,

@@ -92,9 +92,24 @@ fn in_child(path: &Path, text: &str) -> io::Result<Result<RuleFile, RuleError>> 
     Ok(Err(RuleError::new(path, cause)))
 }
 
+/// Watches the process's peak memory, which macOS counts in bytes.
+fn end_past_memory(limit: u64) {
+    use nix::sys::resource::{UsageWho, getrusage};
+    while getrusage(UsageWho::RUSAGE_SELF).is_ok_and(|used| used.max_rss().unsigned_abs() <= limit) {
+        thread::sleep(std::time::Duration::from_millis(5));
+    }
+    let _ = writeln!(io::stderr(), "out of memory");
+    std::process::exit(1);
+}
+
 /// The child's side. The text of the file named `path` comes on standard input.
 pub(crate) fn serve(path: PathBuf) -> anyhow::Result<()> {
     for (resource, limit) in [(Resource::CORE, 0), (Resource::CPU, CPU_SECONDS), (Resource::AS, MEMORY_MIB << 20)] {
+        // macOS refuses that limit.
+        if cfg!(target_os = "macos") && resource == Resource::AS {
+            thread::spawn(|| end_past_memory(MEMORY_MIB << 20));
+            continue;
+        }
         let limit = limit.min(resource.get_hard()?);
         resource.set(limit, limit)?;
     }

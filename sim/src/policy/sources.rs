@@ -40,6 +40,10 @@ pub(super) fn in_folder(dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
     };
     let mut paths = listed.with_context(|| format!("{}: cannot list the rule files in it", dir.display()))?;
     paths.retain(|path| path.extension().is_some_and(|end| end == "rules") && (path.is_symlink() || path.is_file()));
+    // Emacs marks a file that is being edited with a link that leads nowhere.
+    paths.retain(|path| {
+        path.exists() || !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".#"))
+    });
     paths.sort();
     Ok(paths)
 }

@@ -38,8 +38,15 @@ impl RecordingError {
     }
 }
 
-/// Writes a file whole or not at all, readable by its owner only.
+/// Writes one of our copies whole or not at all, readable by its owner only.
 fn save(path: &Path, content: &[u8]) -> Result<(), RecordingError> {
-    files::write(path, content, Readers::Owner)
-        .map_err(|error| RecordingError::about(path, format_args!("cannot write it: {error}; name another file")))
+    files::replace(&[(path, content)], Readers::Owner).map_err(|error| cannot_write(path, &error))
+}
+
+fn save_scenario(path: &Path, text: &str) -> Result<(), RecordingError> {
+    files::write_scenario(path, text, Readers::Owner).map_err(|error| cannot_write(path, &error))
+}
+
+fn cannot_write(path: &Path, error: &std::io::Error) -> RecordingError {
+    RecordingError::about(path, format_args!("cannot write it: {error}; name another file"))
 }

@@ -52,6 +52,7 @@ impl Tap {
     pub(crate) fn create(path: &Path) -> Result<Self, RecordingError> {
         let path = &crate::helpers::files::followed(path);
         let create = || -> io::Result<Self> {
+            crate::helpers::files::check_keepsakes(path, crate::helpers::files::Output::Transcript)?;
             let is_taken = path.metadata().is_ok_and(|earlier| earlier.is_file() && earlier.len() > 0);
             let set_aside = is_taken.then(|| set_aside(path)).transpose()?;
             let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;

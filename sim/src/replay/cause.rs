@@ -5,7 +5,7 @@ use crate::scenario::{Expect, Script, Step, names};
 
 const RULE: &str = "a rule that the scenario lacks: a managed one, or one of the system or of a project; `tap` copies \
     them, or add it under `managed` or with a `write` step";
-const ALLOWED_UNASKED: &str = "an allow rule that the scenario lacks, a hook or the automatic reviewer; add the rule with a \
+const ALLOWED_UNASKED: &str = "an allow rule that the scenario lacks, a hook, the automatic reviewer or an answer that was not recorded; add the rule with a \
     `write` step, or an `answer` for the reviewer";
 const OTHER_RULES: &str = "the starting rules are not those that Codex had, or they were edited later; name them with -r, \
     or add a `write` step";
@@ -43,6 +43,7 @@ fn of_expectation(script: &Script, expect: &Expect) -> &'static str {
     let was_answered = steps.any(|step| matches!(step, Step::Answer(reply) if Some(&reply.to) == name));
     let words = review.and_then(|review| review.reason.as_deref()).or(expect.why.as_deref());
     match request {
+        Step::Request(_) | Step::Command(_) if script.guessed_rules => OTHER_RULES,
         Step::Request(_) => LISTS,
         Step::Patch(_) if !was_answered || review.is_some() => FOLDERS,
         _ if words.is_some_and(|words| words.starts_with('`')) => RULE,

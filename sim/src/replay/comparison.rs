@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use permitsim_checker::Invariant;
-use permitsim_checker::history::{CommitOutcome, Event, RequestEvent};
+use permitsim_checker::history::{CommitOutcome, Event, RequestEvent, SessionEvent};
 use serde::Serialize;
 
 use crate::helpers::Text;
@@ -113,11 +113,21 @@ fn subject(step: &Step) -> String {
 /// What the wind-down does to a request is no part of the story.
 fn fates(record: &Record) -> BTreeMap<Arc<str>, Vec<&'static str>> {
     const WAITING: &str = "left waiting";
-    let mut fates = BTreeMap::<_, Vec<_>>::new();
+    let (mut fates, mut sessions) = (BTreeMap::<Arc<str>, Vec<_>>::new(), BTreeMap::new());
     for item in record.story.iter().take_while(|item| !matches!(item, StoryItem::WindDown)) {
         let StoryItem::Event(entry) = item else { continue };
         let (request, event) = match &entry.event {
-            Event::Requested { request, .. } => (request, None),
+            Event::Requested { request, session, .. } => {
+                sessions.insert(record.names.requests[*request].clone(), *session);
+                (request, None)
+            }
+            Event::Session(crashed, SessionEvent::Crash) => {
+                let own = fates.iter_mut().filter(|(id, _)| sessions.get(*id) == Some(crashed));
+                own.filter_map(|(_, parts)| parts.last_mut())
+                    .filter(|last| **last == WAITING)
+                    .for_each(|last| *last = "lost in a crash");
+                continue;
+            }
             Event::Request(request, event) => (request, Some(event)),
             _ => continue,
         };

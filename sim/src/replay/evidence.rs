@@ -51,6 +51,7 @@ pub(crate) fn confirming(
     let Some((step, later)) = script.steps[from..].split_first() else { return Vec::new() };
     let mut agreed = later.iter().take_while(|step| step.offset < agreed_until).map(|step| expectation(step));
     let found = match invariant {
+        _ if script.guessed_rules && invariant != Invariant::NoAllowAfterFailedCommit => None,
         // Each of these is broken by an allow.
         Invariant::NoAllowAfterFailedCommit
         | Invariant::AllowHasConsent

@@ -1,7 +1,6 @@
 //! Scenario files: a story told in steps, with what should come of it. docs/scenarios.md describes the format.
 
 mod builtin;
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the program makes changes"))]
 pub(crate) mod change;
 mod command;
 mod draft;
@@ -97,6 +96,9 @@ pub(crate) struct Script {
     pub(crate) transcripts: Vec<String>,
     /// The release that those were made with.
     pub(crate) codex_version: Option<String>,
+    /// No recorded line shows its rules, so nothing that rests on them is observed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) guessed_rules: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) net: Net,
     pub(crate) home: Option<PathBuf>,
@@ -151,7 +153,8 @@ impl Script {
         config.rules.managed = self.managed.clone();
         config.network = self.network.for_engine();
         (config.shell, config.user_home) = (Some(self.shell().to_owned()), Some("/home/user".into()));
-        config.semantics = semantics;
+        // A scenario means the same on every machine.
+        (config.semantics, config.disk_ignores_case) = (semantics, false);
         config.lock_deadline = self.lock_deadline.map_or(config.lock_deadline, |span| span.0);
         config
     }

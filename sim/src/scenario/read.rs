@@ -120,12 +120,17 @@ impl Scenario {
         // CRLF would otherwise survive inside multi-line strings, and so inside the simulated files.
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let checked = limits::check_size(&text).and_then(|()| script(&text)).and_then(validate::check);
-        let source = Source::new(location, &text);
         match checked {
-            Ok((script, semantics)) => {
-                Ok(Self { script: script.into(), semantics, source: source.into(), changed: None })
+            Ok((script, semantics)) => Ok(Self {
+                script: script.into(),
+                semantics,
+                source: Source::new(location, &text).into(),
+                changed: None,
+            }),
+            Err(mistake) => {
+                let read = &text[..text.floor_char_boundary(mistake.offset)];
+                Err(Source::new(location, read).error(read, mistake))
             }
-            Err(mistake) => Err(source.error(&text, mistake)),
         }
     }
 

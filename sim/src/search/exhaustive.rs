@@ -1,8 +1,9 @@
 //! Exhaustive search: every step of a scenario runs as a race, into which a fault, a cancellation or a crash may come.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::semantics::Semantics;
@@ -15,6 +16,9 @@ use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{InSession, Located, PowerLoss, Scenario, Script, Span, Step};
 use crate::simulator::run::{Detail, RaceSteps, Record, Run, Setup};
 
+/// A shorter run is finished even if the search is to stop.
+const LONG_RUN: Duration = Duration::from_secs(1);
+
 pub(super) struct Exhaustive {
     scenario: Scenario,
     bounds: Bounds,
@@ -22,6 +26,8 @@ pub(super) struct Exhaustive {
     evaluator: Arc<dyn RuleEvaluator>,
     optional_faults: Vec<Located<Step>>,
     frontier: Lock<Frontier>,
+    deadline: Option<Instant>,
+    interrupt: Arc<AtomicBool>,
 }
 
 struct Frontier {
@@ -56,6 +62,8 @@ impl Exhaustive {
             evaluator: explore.evaluator.clone(),
             optional_faults: optional_faults.into_iter().map(Located::made).collect(),
             frontier: Lock::new(Frontier { unvisited: vec![Path::default()], under_way: 0 }),
+            deadline: explore.time.and_then(|time| Instant::now().checked_add(time)),
+            interrupt: explore.interrupt.clone(),
         }
     }
 
@@ -63,12 +71,18 @@ impl Exhaustive {
         self.frontier.lock()
     }
 
-    fn perform(&self, enumerator: &Enumerator, heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {
+    fn perform(
+        &self,
+        enumerator: &Enumerator,
+        heartbeat: &Arc<Heartbeat>,
+        detail: Detail,
+        mut goes_on: impl FnMut() -> bool,
+    ) -> Record {
         let (evaluator, chooser) = (self.evaluator.clone(), Box::new(enumerator.clone()));
         let setup = Setup { semantics: self.semantics, evaluator, chooser, heartbeat: heartbeat.clone(), detail };
         let script = &*self.scenario.script;
         let mut record = Run::perform(script, setup, |run| {
-            script.steps.iter().for_each(|step| self.take(step, run, enumerator));
+            script.steps.iter().take_while(|_| goes_on()).for_each(|step| self.take(step, run, enumerator));
             // So that a fault can come after the last step too.
             self.race(&[pause(Duration::ZERO)], 0, run, enumerator);
         });
@@ -147,17 +161,26 @@ impl SearchSpace for Exhaustive {
     }
 
     fn run(&self, path: &Path, (): &(), heartbeat: &Arc<Heartbeat>, detail: Detail) -> (Record, Arc<Script>) {
-        (self.perform(&Enumerator::new(path, self.bounds), heartbeat, detail), self.scenario.script.clone())
+        (self.perform(&Enumerator::new(path, self.bounds), heartbeat, detail, || true), self.scenario.script.clone())
     }
 
-    fn visit(&self, path: &Path, (): &(), heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {
-        let enumerator = Enumerator::new(path, self.bounds);
-        let record = self.perform(&enumerator, heartbeat, detail);
+    fn visit(&self, path: &Path, (): &(), heartbeat: &Arc<Heartbeat>, detail: Detail) -> Option<Record> {
+        let (enumerator, began, mut is_abandoned) = (Enumerator::new(path, self.bounds), Instant::now(), false);
+        let record = self.perform(&enumerator, heartbeat, detail, || {
+            let is_over =
+                self.interrupt.load(Ordering::Relaxed) || self.deadline.is_some_and(|end| Instant::now() >= end);
+            is_abandoned = is_over && began.elapsed() > LONG_RUN;
+            !is_abandoned
+        });
+        // It stays under way, and so counts as unvisited.
+        if is_abandoned {
+            return None;
+        }
         let mut branches = enumerator.branches();
         let mut frontier = self.frontier();
         frontier.unvisited.append(&mut branches);
         frontier.under_way -= 1;
-        record
+        Some(record)
     }
 
     fn is_rechecked(path: &Path) -> bool {

@@ -105,7 +105,9 @@ fn shortest<S: SearchSpace>(
             Some(best) if new.message.is_none() || best.message.is_some() && best.steps <= new.steps => best,
             best => best.insert(new),
         };
-        if best.message.is_some() && (best.steps <= SHORT_ENOUGH || kind == FailureKind::Mismatch) {
+        if explore.interrupt.load(std::sync::atomic::Ordering::Relaxed)
+            || best.message.is_some() && (best.steps <= SHORT_ENOUGH || kind == FailureKind::Mismatch)
+        {
             break;
         }
     }
@@ -116,12 +118,15 @@ impl Shrunk {
     fn of<S: SearchSpace>(explore: &Explore, space: &Arc<S>, kind: FailureKind, id: S::RunId) -> Option<Self> {
         let (space, semantics, seed) = (space.clone(), explore.semantics, S::seed(&id));
         let author = if let SearchKind::Exhaustive(..) = explore.kind { Author::User } else { Author::Generator };
+        let interrupt = explore.interrupt.clone();
         let shrink = move |heartbeat| {
             let (record, settings) = space.run(&id, &space.thread_state(), &heartbeat, Detail::Story);
             let mut script =
                 Script { title: None, violations: Vec::new(), steps: record.transcript, ..Script::clone(&settings) };
             script.name_semantics(semantics);
-            to_text(Shrinker { kind, author, semantics, evaluator: space.evaluator(), heartbeat }.shrink(script))
+            to_text(
+                Shrinker { kind, author, semantics, evaluator: space.evaluator(), heartbeat, interrupt }.shrink(script),
+            )
         };
         let (text, steps) = watchdog::supervise(watchdog::PATIENCE, shrink).ok()?;
         let text = if let SearchKind::Random(_) = explore.kind { with_short_names(&text) } else { text };

@@ -79,7 +79,11 @@ fn work<S: SearchSpace>(
         };
         progress.lock().current_run = Some(id.clone());
         let rechecked = S::is_rechecked(&id);
-        let record = space.visit(&id, &state, heartbeat, if rechecked { Detail::Events } else { Detail::Findings });
+        let Some(record) =
+            space.visit(&id, &state, heartbeat, if rechecked { Detail::Events } else { Detail::Findings })
+        else {
+            return;
+        };
         let again = rechecked.then(|| space.run(&id, &state, heartbeat, Detail::Events).0);
         let difference = again.and_then(|again| first_difference(&record, &again));
         let mut totals = Totals { rechecked: rechecked.into(), ..Totals::of_run(&id, record) };

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::semantics::Semantics;
@@ -19,6 +21,7 @@ use crate::simulator::world::Seeded;
 
 /// Far more than a generated workload needs.
 const MOST_RUNS: u32 = 20_000;
+const TIME_ONCE_INTERRUPTED: Duration = Duration::from_millis(200);
 
 pub(super) struct Shrinker {
     pub(super) kind: FailureKind,
@@ -26,6 +29,8 @@ pub(super) struct Shrinker {
     pub(super) semantics: Semantics,
     pub(super) evaluator: Arc<dyn RuleEvaluator>,
     pub(super) heartbeat: Arc<Heartbeat>,
+    /// Once this is raised, what has been reached within a short time must do.
+    pub(super) interrupt: Arc<AtomicBool>,
 }
 
 /// The best script so far.
@@ -35,11 +40,18 @@ struct Shrinking<'a> {
     /// Mismatches, steps and characters.
     size: (usize, usize, usize),
     runs: u32,
+    began: Instant,
 }
 
 impl Shrinker {
     pub(super) fn shrink(&self, script: Script) -> Script {
-        let mut best = Shrinking { shrinker: self, script: script.clone(), size: (usize::MAX, 0, 0), runs: 0 };
+        let mut best = Shrinking {
+            shrinker: self,
+            script: script.clone(),
+            size: (usize::MAX, 0, 0),
+            runs: 0,
+            began: Instant::now(),
+        };
         best.attempt(&script);
         // An expectation that was not met says little without the story around it.
         while self.kind != FailureKind::Mismatch && (best.remove_steps() | best.loosen_races() | best.simplify()) {}
@@ -61,10 +73,15 @@ impl Shrinker {
 }
 
 impl Shrinking<'_> {
+    fn is_over(&self) -> bool {
+        self.runs > MOST_RUNS
+            || self.shrinker.interrupt.load(Ordering::Relaxed) && self.began.elapsed() > TIME_ONCE_INTERRUPTED
+    }
+
     /// Says whether the candidate is the new best.
     fn attempt(&mut self, candidate: &Script) -> bool {
         self.runs += 1;
-        let record = if self.runs > MOST_RUNS { None } else { self.shrinker.run_if_failing(candidate, Detail::Story) };
+        let record = if self.is_over() { None } else { self.shrinker.run_if_failing(candidate, Detail::Story) };
         let Some(Record { transcript: steps, .. }) = record else { return false };
         let script = Script { steps, ..candidate.clone() };
         let Some(again) = self.shrinker.run_if_failing(&script, Detail::Findings) else { return false };
@@ -78,6 +95,9 @@ impl Shrinking<'_> {
     }
 
     fn attempt_steps(&mut self, change: impl FnOnce(&mut Vec<Located<Step>>)) -> bool {
+        if self.is_over() {
+            return false;
+        }
         let mut candidate = self.script.clone();
         change(&mut candidate.steps);
         self.attempt(&candidate)
@@ -114,7 +134,7 @@ impl Shrinking<'_> {
     /// Works on the scenario as plain TOML, so that it needs to know no step.
     fn simplify(&mut self) -> bool {
         let (mut progress, mut next) = (false, 0);
-        loop {
+        while !self.is_over() {
             let document = Value::Table(self.script.to_string().parse().expect("a script prints as TOML"));
             let candidates = simpler(&document, self.shrinker.author).into_iter().enumerate().skip(next);
             let (semantics, net) = (self.shrinker.semantics, self.script.net);
@@ -126,9 +146,10 @@ impl Shrinking<'_> {
             });
             match scripts.find(|(_, script)| self.attempt(script)) {
                 Some((place, _)) => (progress, next) = (true, place),
-                None => return progress,
+                None => break,
             }
         }
+        progress
     }
 }
 

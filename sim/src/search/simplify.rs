@@ -23,7 +23,8 @@ const PLAINER: [(&str, &str); 7] = [
 const PLAIN_HOSTS: [&str; 2] = ["a.example", "b.example"];
 const ABOUT_ITS_TEXT: [&str; 4] = ["run", "argv", "spells", "truth"];
 /// What makes an incident somebody's own.
-const SUBJECTS: [&str; 9] = ["host", "protocol", "port", "method", "run", "argv", "spells", "truth", "paths"];
+const SUBJECTS: [&str; 10] =
+    ["prefix-rule", "host", "protocol", "port", "method", "run", "argv", "spells", "truth", "paths"];
 /// A longer list or text loses an eighth at a time.
 const MOST_PIECES: usize = 8;
 

@@ -30,8 +30,14 @@ pub(super) trait SearchSpace: Send + Sync + 'static {
     ) -> (Record, Arc<Script>);
 
     /// Makes a run that was just handed out. Only this may add runs to the space.
-    fn visit(&self, id: &Self::RunId, state: &Self::ThreadState, heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {
-        self.run(id, state, heartbeat, detail).0
+    fn visit(
+        &self,
+        id: &Self::RunId,
+        state: &Self::ThreadState,
+        heartbeat: &Arc<Heartbeat>,
+        detail: Detail,
+    ) -> Option<Record> {
+        Some(self.run(id, state, heartbeat, detail).0)
     }
 
     /// Whether the run is one of those that are made twice.

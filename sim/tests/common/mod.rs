@@ -13,6 +13,10 @@ use serde_json::Value;
 pub(crate) fn permitsim(dir: impl AsRef<Path>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_permitsim"));
     command.current_dir(dir);
+    // `run` would refuse to go around the machine's own proxy.
+    env::vars_os()
+        .filter(|(name, _)| name.to_string_lossy().to_lowercase().ends_with("_proxy"))
+        .for_each(|(name, _)| _ = command.env_remove(name));
     command
 }
 

@@ -170,7 +170,9 @@ fn sessions_are_listed_and_the_latest_is_taken_unless_another_is_named() {
     assert_eq!(summary, [r#""2027-01-01T08:00:33Z" "/project" 0"#, r#""2027-01-01T08:00:32Z" "/project" 6"#]);
     assert!(home.import(&["--list"]).import.out.contains("  2027-01-01T08:00:32Z          6  /project\n"));
 
-    assert_eq!(home.import(&[]).agrees(0), ["crash-never-loosens observed", "forbidden-never-runs observed"]);
+    assert_eq!(home.import(&[]).agrees(0), ["crash-never-loosens modelled", "forbidden-never-runs modelled"]);
+    let known = home.import(&["-r", "home/rules/default.rules"]);
+    assert_eq!(known.agrees(0), ["crash-never-loosens observed", "forbidden-never-runs observed"]);
     let earlier = home.import(&["--session", &listed[1]["id"].as_str().unwrap()[..13]]);
     earlier.holds(7);
     for (id, message) in [("nope", "it has no session nope; --list"), ("01a2", "several sessions")] {
@@ -192,6 +194,7 @@ fn a_home_is_only_read_while_codex_runs_after_it_has_quit_and_as_a_copy() {
         let before = files_of(&dir.join("home"));
         assert_eq!(import_in(dir, &["--json"]).json()["prompts"], 5);
         assert_eq!(import_in(dir, &["--out", "home/logs_2.sqlite"]).code, 2);
+        assert_eq!(import_in(dir, &["--out", "home/new.toml"]).code, 2);
         assert!(files_of(&dir.join("home")) == before);
     };
     import(running.path());
@@ -311,4 +314,78 @@ fn a_folder_with_no_sessions_and_a_log_that_is_no_database_are_refused() {
     drop(Home::named("terminal").write(dir.path()));
     fs::write(dir.path().join("home/logs_2.sqlite"), "x".repeat(5000)).unwrap();
     refuses("logs_2.sqlite; move it away to import from the rollouts alone");
+}
+
+#[test]
+fn wherever_the_rows_of_the_proxy_begin_the_rest_imports_and_the_loss_is_warned_of() {
+    let whole = Home::named("failed-save");
+    for start in [30, 91, 246, 410, 422, 457, 463, 464, 512] {
+        let rows = whole.rows.iter().filter(|row| row.0 > start || row.4.is_some()).cloned().collect();
+        let story = Home { rows, ..whole.clone() }.import(&[]);
+        assert_eq!(story.steps("answer").len(), 5, "{start}");
+        assert!(
+            story.import.err.contains("the log's rows about the proxy and the rules"),
+            "{start}: {}",
+            story.import.err
+        );
+    }
+}
+
+#[test]
+fn a_rule_that_was_added_after_the_session_accuses_nobody() {
+    let mut home = Home::named("failed-save");
+    home.rows.retain(|row| !row.6.contains("rules loaded"));
+    home.files.push(("rules/default.rules", "prefix_rule([\"make\"], \"forbidden\")\n".to_owned()));
+    let story = home.import(&[]);
+    assert!(
+        !story.replay(&[]).out.contains("forbidden-never-runs") && story.likely_cause().contains("name them with -r")
+    );
+}
+
+#[test]
+fn a_row_in_a_new_form_or_with_no_time_is_counted() {
+    let mut timeless = Home::named("failed-save");
+    timeless.rows.iter_mut().find(|row| row.0 == 316).unwrap().1 = 99_999_999_999;
+    for (home, row) in
+        [(Home::named("failed-save").replace("Failed to apply", "Could not apply"), 463), (timeless, 316)]
+    {
+        let story = home.import(&[]);
+        assert!(
+            story.import.err.contains(&format!("1 row could not be read, the first at log:{row}")),
+            "{}",
+            story.import.err
+        );
+    }
+}
+
+#[test]
+fn a_request_belongs_to_the_command_of_a_script_whose_item_starts_after_it() {
+    let story = Home::named("code-mode").import(&[]);
+    assert!(
+        story.steps("command")[2].contains(r#"id = "c3", run = "curl"#)
+            && story.steps("request")[0].contains(r#"call = "c3""#)
+    );
+}
+
+#[test]
+fn every_credential_and_a_here_document_are_warned_of() {
+    let story =
+        Home::named("terminal").replace("mytool deploy", "API_TOKEN=abcd1234 curl -u bob:hunter22 <<E").import(&[]);
+    for found in ["the value of API_TOKEN", "the password after -u", "has a here-document"] {
+        assert_eq!(story.import.err.matches(found).count(), 1, "{}", story.import.err);
+    }
+}
+
+#[test]
+fn allow_rules_that_a_managed_list_overrides_are_no_divergence() {
+    let mut home = Home::named("terminal").replace(
+        "network_rules: []",
+        r#"network_rules: [NetworkRule { host: "b.example", protocol: Https, decision: Allow, justification: None }]"#,
+    );
+    let requirements = "experimental_network = { enabled = true, denied_domains = ['b.example'] }";
+    let config = "default_permissions = 'a'\npermissions.a = { extends = ':workspace', network.enabled = true }";
+    home.files.extend([("system/requirements.toml", requirements.to_owned()), ("config.toml", config.to_owned())]);
+    let story = home.import(&[]);
+    story.holds(3);
+    assert!(story.replay(&[]).out.contains("Network allow rules not applied"));
 }

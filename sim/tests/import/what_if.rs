@@ -62,7 +62,7 @@ fn an_inserted_fault_can_break_a_claim_and_one_that_never_fires_fails() {
     assert!(ran.out.contains("\nwith the change: ") && !ran.out.contains("MISMATCH"), "{}", ran.out);
     assert!(story.what_if(&[&flags[..], &["--semantics", "strict"]].concat()).1[0].ends_with("save failed, denied"));
 
-    let at_the_end = format!("{}:fault = {{ op = \"write\" }}", story.text().lines().count());
+    let at_the_end = format!("{}:fault = {{ op = \"write\" }}", story.text().lines().count() - 1);
     let idle = story.replay(&["--insert", &at_the_end]);
     assert!(idle.code == 1 && idle.out.contains("this fault never fired"), "{}", idle.out);
 }

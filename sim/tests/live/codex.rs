@@ -161,9 +161,11 @@ fn a_kept_home_imports_to_what_the_live_run_showed() {
     let folder = Folder::new();
     let live = folder.run(&["replay", "builtin:net_allow_unwritable", "--target", &codex, "--keep-homes", "homes"]);
     assert_eq!(live.code, 0, "{}{}", live.out, live.err);
-    let home = "homes/net_allow_unwritable";
-    let import =
-        folder.run(&["import", "--codex-home", home, "--system-dir", &format!("{home}/system"), "--out", "story.toml"]);
+    let source =
+        ["import", "--codex-home", "homes/net_allow_unwritable", "--system-dir", "homes/net_allow_unwritable/system"];
+    let sessions = folder.run(&[&source[..], &["--list", "--json"]].concat()).json()["sessions"].take();
+    let first = sessions.as_array().unwrap().last().unwrap()["id"].as_str().unwrap();
+    let import = folder.run(&[&source[..], &["--session", first, "--out", "story.toml"]].concat());
     assert_eq!((import.code, import.err.as_str()), (0, ""));
     let replay = folder.run(&["replay", "story.toml"]).out;
     assert!(replay.contains("no-allow-after-failed-commit (observed)") && !replay.contains("MISMATCH"), "{replay}");

@@ -4,6 +4,7 @@ mod codex;
 #[path = "../common/mod.rs"]
 mod common;
 mod results;
+#[cfg(target_os = "linux")]
 mod safety;
 
 use std::path::{Path, PathBuf};

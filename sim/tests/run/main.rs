@@ -67,13 +67,27 @@ fn after_a_refusal_the_command_goes_on_to_another_host() {
 #[test]
 fn the_proxy_variables_are_set_in_both_cases_and_the_exceptions_cleared() {
     let rig = Rig::new();
-    let ran = run(rig.run(&[], "env").env("no_proxy", "*").env("NO_PROXY", "*").env("HTTPS_PROXY", "http://elsewhere"));
-    for (name, scheme) in [("http_proxy", "http"), ("https_proxy", "http"), ("all_proxy", "socks5h")] {
-        for name in [name.to_owned(), name.to_uppercase()] {
-            let value = ran.out.lines().find_map(|line| line.strip_prefix(&format!("{name}="))).unwrap();
-            assert!(value.starts_with(&format!("{scheme}://")) && value.contains("@127.0.0.1:"), "{name}={value}");
-        }
+    let own = [
+        ("no_proxy", "*"),
+        ("NO_PROXY", "*"),
+        ("HTTPS_PROXY", "http://elsewhere"),
+        ("Npm_Config_Proxy", "http://elsewhere"),
+    ];
+    let refused = run(rig.run(&[], "env").envs(own));
+    assert!(
+        refused.code == 2 && refused.out.is_empty() && refused.err.contains("HTTPS_PROXY names a proxy"),
+        "{refused:?}"
+    );
+
+    let ran = run(rig.run(&["--bypass-upstream"], "env").envs(own));
+    let usual = ["http_proxy", "https_proxy", "all_proxy", "npm_config_https_proxy"]
+        .into_iter()
+        .flat_map(|it| [it.to_owned(), it.to_uppercase()]);
+    for name in usual.chain(["PIP_PROXY", "CARGO_HTTP_PROXY"].map(str::to_owned)) {
+        let value = ran.out.lines().find_map(|line| line.strip_prefix(&format!("{name}="))).unwrap();
+        assert!(value.starts_with("http://") && value.contains("@127.0.0.1:"), "{name}={value}");
     }
+    assert!(ran.out.contains("NODE_USE_ENV_PROXY=1\n") && !ran.out.contains("elsewhere"));
     assert!(!ran.out.lines().any(|line| line.to_lowercase().starts_with("no_proxy=")));
 }
 
@@ -131,4 +145,28 @@ fn a_recording_is_private_holds_no_path_or_header_and_replays() {
     assert!(!story.contains("private") && !story.contains(rig.dir.path().to_str().unwrap()), "{story}");
     assert_eq!((story.matches("allowed = ").count(), &replayed["prompts"]), (4, &3.into()), "{story}");
     assert_eq!(rig.dir.path().join("story.toml").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn git_goes_through_the_proxy_whatever_its_own_setting_and_is_not_turned_away_first() {
+    if !common::has("git") {
+        return;
+    }
+    let rig = Rig::new();
+    std::fs::write(rig.dir.path().join("gitconfig"), "[http]\nproxy = \"\"\n").unwrap();
+    let script = format!("git ls-remote http://127.0.0.1:{}/repository", rig.origin.port);
+    let with = |answer| {
+        run(rig.run(&["--answer", answer], &script).env("GIT_CONFIG_GLOBAL", rig.dir.path().join("gitconfig")))
+    };
+    assert!(with("deny").err.contains("permitsim: denied") && rig.origin.connections() == 0);
+    assert!(!with("once").err.contains("credentials") && rig.origin.connections() > 0);
+}
+
+#[test]
+fn the_lock_that_emacs_leaves_beside_a_rule_file_stops_nothing() {
+    let rig = Rig::new();
+    rig.write_rules("");
+    std::os::unix::fs::symlink("me@host.1:2", rig.rules_file().with_file_name(".#default.rules")).unwrap();
+    assert_eq!(run(&mut rig.run(&[], "true")).code, 0);
+    assert_eq!(run(common::permitsim(&rig.dir).args(["rules", "list", "--home", "home"])).code, 0);
 }

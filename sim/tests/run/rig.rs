@@ -30,7 +30,7 @@ impl Way {
         let (before, flag) = match self {
             Self::Http => ("", ""),
             Self::Connect => ("", "--proxytunnel"),
-            Self::Socks => ("http_proxy= ", ""),
+            Self::Socks => ("http_proxy= ", "--proxy \"$PERMITSIM_SOCKS_PROXY\""),
         };
         format!("{before}curl -qfsS --max-time 60 {flag} http://127.0.0.1:{}/private-path", origin.port)
     }

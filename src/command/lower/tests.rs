@@ -82,8 +82,7 @@ fn the_fast_path_agrees_with_the_parser() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn plain_segments_are_what_bash_runs() {
+fn plain_segments_are_what_bash_and_zsh_run() {
     let pieces = [
         "qq", "qq", "zz", "zz ", "qq ", "1", "-", "=", "+", "!", "%", "é", " ", " ", " ", "\t", "\n", "\r", "\x0b",
         "\x0c", "\u{a0}", "\u{3000}", "\u{feff}", "\\\n", " \\\n", "\\\r\n", "\\", "\\ ", "'", "\"", "''", "' '",
@@ -96,9 +95,18 @@ fn plain_segments_are_what_bash_runs() {
         .filter_map(|script| lowered(Script::new(&script, &Fuel::full())).ok().map(|commands| (script, commands)))
         .unzip();
     assert!(scripts.len() > 400, "only {} scripts were plain", scripts.len());
-    for ((script, ours), real) in scripts.iter().zip(&mut ours).zip(testing::run_by_bash(&scripts)) {
-        ours.sort();
-        assert_eq!(*ours, real, "{script:?}");
+    for shell in [testing::Shell::Bash, testing::Shell::Zsh] {
+        for ((script, ours), real) in
+            scripts.iter().zip(&mut ours).zip(testing::run_by(shell, &scripts).into_iter().flatten())
+        {
+            ours.sort();
+            // zsh's own precommand and assignments. They come in as the first word, where restrictions look past them.
+            let is_own = |argv: &Vec<String>| argv[0] == "-" || argv[0].contains('=');
+            if matches!(shell, testing::Shell::Zsh) && ours.iter().any(is_own) {
+                continue;
+            }
+            assert_eq!(*ours, real, "{shell}: {script:?}");
+        }
     }
 }
 

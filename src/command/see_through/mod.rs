@@ -5,17 +5,21 @@
 
 mod braces;
 mod heredoc;
+mod options;
 mod pipes;
 mod runners;
 mod scanner;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod words;
 
 use std::rc::Rc;
 
-use runners::{AfterOptions, Options, Runner, ShellFamily};
+use options::Reading;
+use runners::{Runner, ShellFamily};
 use scanner::{Dialect, Input};
+use tools::Tool;
 
 use super::lower::{Construct, MAX_SCRIPT_BYTES};
 use super::wrapper::{basename, past_dashes};
@@ -49,18 +53,25 @@ impl WorkBudget {
 
 /// Whether `argv` may run another command that [`search`] would find.
 pub(super) fn may_run_others(argv: &[String]) -> bool {
-    argv.first().is_some_and(|program| Runner::of(program).is_some())
+    argv.first().is_some_and(|program| {
+        Runner::of(program).is_some()
+            || is_special_to_zsh(program)
+            || Tool::of(program).is_some_and(|tool| tool.may_hide(&argv[1..]))
+    })
 }
 
 /// Shows `found` each command inside `argv`, which is not among them. Returns why there may be more, if so.
-pub(super) fn search(argv: &[String], found: &mut dyn FnMut(&[String])) -> Option<Construct> {
-    let mut search = Search { found, allowance: WorkBudget { bytes: 8 * MAX_SCRIPT_BYTES, unread: None } };
+pub(super) fn search(argv: &[String], ignores_case: bool, found: &mut dyn FnMut(&[String])) -> Option<Construct> {
+    let mut search =
+        Search { found, ignores_case, allowance: WorkBudget { bytes: 8 * MAX_SCRIPT_BYTES, unread: None } };
     search.inside(argv, None, 0);
     search.allowance.unread
 }
 
 struct Search<'a> {
     found: &'a mut dyn FnMut(&[String]),
+    /// In the names of programs.
+    ignores_case: bool,
     allowance: WorkBudget,
 }
 
@@ -71,9 +82,8 @@ impl Search<'_> {
         } else if !argv.is_empty() && self.allowance.spend(argv.iter().map(|word| word.len() + 1).sum()) {
             (self.found)(argv);
             self.inside(argv, input, depth);
-            // To zsh, `=name` is the path of that program.
-            if let Some(name) = argv[0].strip_prefix('=').filter(|name| !name.is_empty() && !name.starts_with('=')) {
-                self.command(&[&[name.to_owned()], &argv[1..]].concat(), input, depth);
+            if let Some(other) = as_zsh_reads(argv) {
+                self.command(&other, input, depth + 1);
             }
         }
     }
@@ -82,43 +92,62 @@ impl Search<'_> {
     fn inside(&mut self, argv: &[String], input: Option<&str>, depth: usize) -> Option<()> {
         let (program, arguments) = argv.split_first()?;
         let depth = depth + 1;
-        match Runner::of(program)? {
-            Runner::Prefix(options) => match options.skip(arguments)? {
-                AfterOptions::Command([]) if options.starts_shell => {
-                    self.script(input?, ShellFamily::Either, None, depth)
+        if self.ignores_case && program.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            return self.inside(&[&[program.to_ascii_lowercase()], arguments].concat(), input, depth);
+        }
+        let Some(runner) = Runner::of(program) else {
+            return self.tool(Tool::of(program)?, argv, input, depth);
+        };
+        match runner {
+            Runner::Prefix(options) => {
+                for reading in options.readings(arguments) {
+                    match (reading, input) {
+                        (Reading::Command([]), Some(input)) if options.starts_shell => {
+                            self.script(input, ShellFamily::Either, None, depth)
+                        }
+                        _ => self.follow(program, reading, input, depth),
+                    }
                 }
-                rest => self.after_options(program, rest, input, depth),
-            },
-            Runner::Xargs => {
-                let command = operands(runners::XARGS, arguments).filter(|command| !command.is_empty())?;
-                let options = &arguments[..arguments.len() - command.len()];
-                let replaces = |option: &String| ["-I", "-i", "--rep"].iter().any(|it| option.starts_with(it));
-                let input = input.filter(|text| !options.iter().any(replaces) && self.allowance.spend(text.len()));
-                let added = input.into_iter().flat_map(str::split_whitespace).map(str::to_owned);
-                self.command(&command.iter().cloned().chain(added).collect::<Vec<_>>(), None, depth);
             }
+            Runner::Xargs => {
+                for command in runners::XARGS.commands(arguments).filter(|command| !command.is_empty()) {
+                    let options = &arguments[..arguments.len() - command.len()];
+                    self.allowance.spend(arguments.len()).then_some(())?;
+                    let replaces = |option: &String| ["-I", "-i", "--rep"].iter().any(|it| option.starts_with(it));
+                    let input = input.filter(|text| !options.iter().any(replaces) && self.allowance.spend(text.len()));
+                    let added = input.into_iter().flat_map(str::split_whitespace).map(str::to_owned);
+                    self.command(&command.iter().cloned().chain(added).collect::<Vec<_>>(), None, depth);
+                }
+            }
+            Runner::Zargs => self.command(&runners::zargs_command(arguments)?, None, depth),
             Runner::Joins(options) => {
-                self.script(&operands(options, arguments)?.join(" "), ShellFamily::Bash, input, depth)
+                for words in options.commands(arguments) {
+                    self.allowance.spend(words.len()).then_some(())?;
+                    self.script(&words.join(" "), ShellFamily::Bash, input, depth);
+                }
             }
             Runner::Trap => {
                 let action = past_dashes(arguments).first().filter(|action| !action.starts_with('-'))?;
                 self.script(action, ShellFamily::Bash, None, depth);
             }
-            Runner::Shell(family) => self.given_or_read(runners::shell_script(arguments, input)?, family, input, depth),
+            Runner::Shell(family) => {
+                runners::shell_scripts(arguments, input)
+                    .into_iter()
+                    .for_each(|script| self.given_or_read(script, family, input, depth));
+            }
             Runner::CommandOption(options) => {
-                let command = options.and_then(|options| operands(options, arguments));
-                match command.filter(|command| command.first().is_some_and(|first| !first.starts_with('-'))) {
-                    // `runuser NAME -c SCRIPT` has an operand, but it is no command.
-                    Some(command) if basename(program) == "flock" || runners::has_user_option(arguments) => {
-                        self.command(command, input, depth);
-                    }
-                    _ => self.given_or_read(
-                        runners::command_option(arguments).or(input)?,
-                        ShellFamily::Either,
-                        input,
-                        depth,
-                    ),
-                }
+                // `runuser NAME -c SCRIPT` has an operand, but it is no command.
+                let takes_command = basename(program) != "runuser" || runners::has_user_option(arguments);
+                let readings: Vec<_> =
+                    options.iter().filter(|_| takes_command).flat_map(|it| it.commands(arguments)).collect();
+                let is_command = |words: &&&[String]| words.first().is_some_and(|first| !first.starts_with('-'));
+                readings.iter().filter(is_command).for_each(|command| self.command(command, input, depth));
+                // What comes after the start of a command is that command's own.
+                let shortest = readings.iter().map(|words| if is_command(&words) { words.len() } else { 0 }).min();
+                let own = &arguments[..arguments.len() - shortest.unwrap_or(0)];
+                let mut scripts: Vec<_> = runners::command_options(own).collect();
+                scripts.extend(input.filter(|_| scripts.is_empty() && own.len() == arguments.len()));
+                scripts.into_iter().for_each(|script| self.given_or_read(script, ShellFamily::Either, input, depth));
             }
             Runner::Source => {
                 let reads_input = runners::is_standard_input(past_dashes(arguments).first()?);
@@ -136,10 +165,50 @@ impl Search<'_> {
         Some(())
     }
 
-    fn after_options(&mut self, program: &str, rest: AfterOptions<'_>, input: Option<&str>, depth: usize) {
-        match rest {
-            AfterOptions::Command(command) => self.command(command, input, depth),
-            AfterOptions::Split(text, rest) => match shlex::split(&text.replace("\\_", " ")) {
+    /// Finds the subcommand as if no option came before it, and the program that it runs.
+    fn tool(&mut self, tool: Tool, argv: &[String], input: Option<&str>, depth: usize) -> Option<()> {
+        let (program, arguments) = argv.split_first()?;
+        // As in `cargo +nightly`.
+        let own = &arguments[usize::from(arguments.first().is_some_and(|word| word.starts_with('+')))..];
+        let mut subcommands: Vec<_> = tool.options.commands(own).map(|words| (&argv[..0], words)).collect();
+        let composed = subcommands.iter().filter(|(_, words)| words.first().is_some_and(|word| word == "compose"));
+        let inner: Vec<_> = composed
+            .take(MAX_NESTING)
+            .flat_map(|(_, it)| tools::COMPOSE.commands(&it[1..]).map(|rest| (&it[..1], rest)))
+            .collect();
+        subcommands.extend(inner);
+        for (group, words) in subcommands {
+            if group.len() + words.len() < arguments.len() {
+                self.allowance.spend(words.iter().map(|word| word.len() + 1).sum()).then_some(())?;
+                (self.found)(&[&argv[..1], group, words].concat());
+            }
+            // With no subcommand, the options that were skipped are the runner's own.
+            for (rest, options) in
+                tool.runners(words).map(|(rest, options)| (if rest.len() == words.len() { own } else { rest }, options))
+            {
+                self.allowance.spend(rest.len()).then_some(())?;
+                for reading in
+                    options.readings(rest).into_iter().chain(tools::marked_command(program, rest).map(Reading::Command))
+                {
+                    self.follow(program, reading, input, depth);
+                    if let Reading::Command([package, rest @ ..]) = reading
+                        && let Some(name) = tools::program_of(package)
+                        && self.allowance.spend(rest.len())
+                    {
+                        self.command(&[&[name.to_owned()], past_dashes(rest)].concat(), input, depth);
+                    }
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn follow(&mut self, program: &str, reading: Reading<'_>, input: Option<&str>, depth: usize) {
+        match reading {
+            _ if self.allowance.bytes == 0 => {}
+            Reading::Command(command) => self.command(command, input, depth),
+            Reading::Script(script) => self.script(script, ShellFamily::Either, input, depth),
+            Reading::Split(text, rest) => match shlex::split(&text.replace("\\_", " ")) {
                 Some(words) => self.command(&[&[program.to_owned()], &words[..], rest].concat(), input, depth),
                 None => self.allowance.give_up(Construct::SyntaxError),
             },
@@ -163,6 +232,15 @@ impl Search<'_> {
             readings.push(scanner::scan(script, Dialect::Posix, depth, &mut self.allowance));
             self.allowance.unread = unread.or(self.allowance.unread.filter(|it| *it != Construct::SyntaxError));
         }
+        // To zsh, the `!` of `>!` belongs to the operator. To bash it is the file.
+        if script.contains(">!") || script.contains(">&!") {
+            readings.push(scanner::scan(
+                &script.replace(">!", "> ").replace(">&!", ">& "),
+                Dialect::Bash,
+                depth,
+                &mut self.allowance,
+            ));
+        }
         let inherited = input.filter(|text| self.allowance.spend(text.len())).map(Rc::from);
         for commands in readings {
             let mut inputs: Vec<Option<Rc<str>>> = Vec::with_capacity(commands.len());
@@ -180,10 +258,33 @@ impl Search<'_> {
     }
 }
 
-fn operands(options: Options, arguments: &[String]) -> Option<&[String]> {
-    match options.skip(arguments)? {
-        AfterOptions::Command(operands) => Some(operands),
-        AfterOptions::Split(..) => None,
+/// Whether zsh may take this first word of a command for something else than bash does.
+fn is_special_to_zsh(first: &str) -> bool {
+    first.starts_with('{') || first.contains('=')
+}
+
+/// The command that zsh runs for these words, where bash would look for a program named by the first.
+fn as_zsh_reads(argv: &[String]) -> Option<Vec<String>> {
+    // A group needs no blanks inside its braces.
+    if let Some((last, before)) = argv.split_last()
+        && let Some(word) = last.strip_suffix('}').filter(|word| !word.is_empty() && !word.contains('{'))
+    {
+        return Some([before, &[word.to_owned()]].concat());
+    }
+    let (first, rest) = argv.split_first().filter(|(first, _)| is_special_to_zsh(first))?;
+    let with_first = |first: &str| [&[first.to_owned()], rest].concat();
+    if let Some(name) = first.strip_prefix('=') {
+        // The path of that program.
+        (!name.is_empty() && !name.starts_with('=')).then(|| with_first(name))
+    } else if let Some(name) = first.strip_prefix('{') {
+        (!name.is_empty()).then(|| with_first(name))
+    } else {
+        // A variable's name may have letters beyond ASCII, or be a number.
+        let name = first.split(['=', '+', '[']).next()?;
+        let is_name = name
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_' || !letter.is_ascii() && letter != UNKNOWN);
+        (is_name && (!name.is_ascii() || name.starts_with(|first: char| first.is_ascii_digit()))).then(|| rest.to_vec())
     }
 }
 
@@ -192,6 +293,6 @@ fn operands(options: Options, arguments: &[String]) -> Option<&[String]> {
 /// This is for explaining: there may be more. `…` stands for text that only the running shell knows.
 pub fn commands_inside(argv: &[String]) -> Vec<Vec<String>> {
     let mut commands = Vec::new();
-    search(argv, &mut |command| commands.push(command.to_vec()));
+    search(argv, false, &mut |command| commands.push(command.to_vec()));
     commands
 }

@@ -40,6 +40,12 @@ fn printed_by(argv: &[String], input: Option<&Rc<str>>) -> Option<Rc<str>> {
             let text = words.join(" ") + if has('n') { "" } else { "\n" };
             Some(if has('e') { unescape(&text) } else { text }.into())
         }
+        ("print", _) => {
+            let (flags, words) = arguments.split_at(arguments.iter().take_while(|word| word.starts_with('-')).count());
+            let has = |letters: &[char]| flags.iter().any(|flag| flag.contains(letters));
+            let text = words.join(if has(&['l']) { "\n" } else { " " }) + if has(&['n']) { "" } else { "\n" };
+            Some(if has(&['r', 'R']) { text } else { unescape(&text) }.into())
+        }
         ("printf", [format, parts @ ..]) if format == "%s" => Some(parts.concat().into()),
         ("printf", [format, lines @ ..]) if format == "%s\\n" || format == "%s\n" => {
             Some((lines.join("\n") + "\n").into())

@@ -1,6 +1,9 @@
 //! Programs that run another program, and how to find that one among their options.
 
-use crate::command::wrapper::{basename, past_dashes, stem};
+use std::collections::BTreeSet;
+
+use super::options::{Options, Runs, options};
+use crate::command::wrapper::{basename, stem};
 
 /// How a program uses its arguments to run something.
 #[derive(Clone, Copy)]
@@ -9,6 +12,8 @@ pub(super) enum Runner {
     Prefix(Options),
     /// The same, with the words of its input added.
     Xargs,
+    /// Words, and then the command that they are added to.
+    Zargs,
     /// Options, and then words that are joined into a script.
     Joins(Options),
     /// The first operand is a script.
@@ -32,99 +37,116 @@ pub(super) enum ShellFamily {
     Either,
 }
 
-/// A program's options, as far as they decide where its command starts. Any other option is taken for a flag.
-#[derive(Clone, Copy)]
-pub(super) struct Options {
-    /// Short options with a value, attached or in the next word.
-    valued: &'static str,
-    /// Long ones, parted by spaces. They may be abbreviated.
-    valued_long: &'static str,
-    /// Long flags that would pass for an abbreviation of one of those.
-    flags_long: &'static str,
-    /// Short options with a value only if it is attached.
-    attached: &'static str,
-    /// Options with which nothing is run, parted by spaces: letters, or whole long names.
-    inert: &'static str,
-    /// How many operands come before the command.
-    operands: usize,
-    /// Whether `NAME=value` may come before the command.
-    assigns: bool,
-    /// Whether, given no command, it may start a shell that reads its input.
-    pub(super) starts_shell: bool,
-}
-
-const fn options(valued: &'static str, valued_long: &'static str) -> Options {
-    Options {
-        valued,
-        valued_long,
-        flags_long: "",
-        attached: "",
-        inert: "",
-        operands: 0,
-        assigns: false,
-        starts_shell: false,
-    }
-}
-
-const FLAGS: Options = options("", "");
+const NONE: Options = options("", "");
 pub(super) const XARGS: Options = Options {
-    attached: "eil",
-    ..options("adEIJLnPRSs", "arg-file delimiter max-args max-chars max-procs process-slot-var")
+    attached: "e i l",
+    ..options(
+        "a d E I J L n P R S s arg-file delimiter max-args max-chars max-procs process-slot-var",
+        "o p r t x eof exit interactive max-lines no-run-if-empty null open-tty replace show-limits verbose",
+    )
+};
+const SUDO: Options = Options {
+    assigns: true,
+    starts_shell: true,
+    inert: "e K l V v edit list remove-timestamp validate",
+    ..options(
+        "a C c D g h p R r T t U u auth-type chdir chroot close-from command-timeout group host other-user prompt role type user",
+        "A B b E H i k N n P S s askpass background bell login non-interactive preserve-env preserve-groups reset-timestamp \
+         set-home shell stdin",
+    )
 };
 const STRACE: Options = Options {
-    flags_long: "stack-trace summary",
+    running: ("o output", Runs::Pipe),
     ..options(
-        "abEeIOoPpSsUuX",
-        "abbrev argv0 attach columns const-print-style decode-pids detach-on env fault inject interruptible kvm output raw \
-         read signal stack-trace-frame-limit status string-limit summary-columns summary-sort-by \
+        "a b E e I O P p S s U u X abbrev argv0 attach columns const-print-style decode-pids detach-on env fault inject \
+         interruptible kvm raw read signal stack-trace-frame-limit status string-limit summary-columns summary-sort-by \
          summary-syscall-overhead syscall-limit trace trace-fds trace-path user verbose write",
+        "A C c D d f i k n q r T t v w x Y y Z z follow-forks quiet stack-trace summary summary-only",
+    )
+};
+const UNSHARE: Options = Options {
+    starts_shell: true,
+    ..options(
+        "G R S w boottime map-group map-groups map-user map-users monotonic propagation root setgid setgroups setuid wd",
+        "C c f i m n p r T U u cgroup fork ipc keep-caps kill-child map-auto map-current-user map-root-user mount mount-proc net \
+         pid time user uts",
     )
 };
 
 impl Runner {
     pub(super) fn of(program: &str) -> Option<Self> {
         Some(Self::Prefix(match basename(program) {
-            "env" | "genv" => Options { assigns: true, ..options("aCPSu", "argv0 chdir split-string unset") },
-            "sudo" => Options {
+            "env" | "genv" => Options {
                 assigns: true,
-                starts_shell: true,
-                inert: "e K l V v edit list remove-timestamp validate",
+                running: ("S split-string", Runs::Words),
                 ..options(
-                    "aCcDghpRrTtUu",
-                    "auth-type chdir chroot close-from command-timeout group host other-user prompt role type user",
+                    "a C P u argv0 chdir unset",
+                    "i v block-signal debug default-signal ignore-environment ignore-signal null",
                 )
             },
-            "doas" => Options { inert: "C L", starts_shell: true, ..options("au", "") },
-            "pkexec" => Options { starts_shell: true, ..options("", "user") },
-            "command" => Options { inert: "v V", ..FLAGS },
-            "exec" => options("a", ""),
-            "time" | "gtime" => Options { assigns: true, ..options("fo", "format output") },
-            "coproc" | "nocorrect" => Options { assigns: true, ..FLAGS },
-            "repeat" => Options { operands: 1, ..FLAGS },
-            "-" | "builtin" | "busybox" | "noglob" | "nohup" | "setsid" | "unbuffer" => FLAGS,
-            "timeout" | "gtimeout" => Options { operands: 1, ..options("ks", "kill-after signal") },
-            "nice" => options("n", "adjustment"),
-            "ionice" => Options { inert: "p P u pid pgid uid", ..options("cn", "class classdata") },
-            "stdbuf" => options("eio", "error input output"),
-            "caffeinate" => options("tw", ""),
-            "chroot" => Options { operands: 1, starts_shell: true, ..options("", "groups userspec") },
-            "chrt" => Options { operands: 1, inert: "m p max pid", ..options("DPT", "") },
-            "taskset" => Options { operands: 1, inert: "p pid", ..FLAGS },
-            "strace" => STRACE,
-            "unshare" => Options {
-                starts_shell: true,
-                ..options("GRSw", "map-group map-user propagation root setgid setgroups setuid wd")
+            "sudo" => SUDO,
+            "doas" => Options { inert: "C L", starts_shell: true, ..options("a u", "n s") },
+            "pkexec" => Options { starts_shell: true, ..options("user", "disable-internal-agent keep-cwd") },
+            "command" => Options { inert: "v V", ..options("", "p") },
+            "exec" => options("a", "c l"),
+            "time" | "gtime" => Options {
+                assigns: true,
+                ..options("f o format output", "a h l p q v append portability quiet verbose")
             },
+            "coproc" | "nocorrect" => Options { assigns: true, ..NONE },
+            "repeat" => Options { operands: 1, ..NONE },
+            "-" | "builtin" | "busybox" | "noglob" | "nohup" => NONE,
+            "setsid" => options("", "c f w ctty fork wait"),
+            "unbuffer" => options("", "p"),
+            "timeout" | "gtimeout" => {
+                Options { operands: 1, ..options("k s kill-after signal", "f p v foreground preserve-status verbose") }
+            }
+            "nice" => options("n adjustment", ""),
+            "ionice" => Options { inert: "p P u pid pgid uid", ..options("c n class classdata", "t ignore") },
+            "stdbuf" => options("e i o error input output", ""),
+            "caffeinate" => options("t w", "d i m s u"),
+            "chroot" => Options { operands: 1, starts_shell: true, ..options("groups userspec", "skip-chdir") },
+            "chrt" => Options {
+                operands: 1,
+                inert: "m p max pid",
+                ..options(
+                    "D P T",
+                    "a b d f i o R r v all-tasks batch deadline fifo idle other reset-on-fork rr verbose",
+                )
+            },
+            "taskset" => Options { operands: 1, inert: "p pid", ..options("", "a c all-tasks cpu-list") },
+            "strace" => STRACE,
+            "unshare" => UNSHARE,
             "xargs" | "gxargs" => return Some(Self::Xargs),
-            "eval" => return Some(Self::Joins(FLAGS)),
-            "watch" => return Some(Self::Joins(Options { attached: "d", ..options("nq", "equexit interval") })),
+            "zargs" => return Some(Self::Zargs),
+            "eval" => return Some(Self::Joins(NONE)),
+            "zpty" => return Some(Self::Joins(Options { operands: 1, inert: "d L r t", ..options("", "b e n w") })),
+            "sched" => return Some(Self::Joins(Options { operands: 1, ..options("", "o") })),
+            "watch" => {
+                let flags = "b c e g p t w x beep chgexit color differences errexit exec no-title no-wrap precise";
+                return Some(Self::Joins(Options { attached: "d", ..options("n q equexit interval", flags) }));
+            }
             "trap" => return Some(Self::Trap),
             "flock" => {
-                let options = Options { operands: 1, ..options("Ew", "conflict-exit-code timeout wait") };
+                let flags = "e F n o s u x close exclusive nb no-fork nonblock shared unlock verbose";
+                return Some(Self::CommandOption(Some(Options {
+                    operands: 1,
+                    ..options("E w conflict-exit-code timeout wait", flags)
+                })));
+            }
+            "runuser" => {
+                let options =
+                    options("G g s u w group shell supp-group user", "f l m P p fast login preserve-environment pty");
                 return Some(Self::CommandOption(Some(options)));
             }
-            "runuser" => return Some(Self::CommandOption(Some(options("Ggsuw", "group shell supp-group user")))),
-            "script" | "su" => return Some(Self::CommandOption(None)),
+            // BSD's takes a command after its file.
+            "script" => {
+                return Some(Self::CommandOption(Some(Options {
+                    operands: 1,
+                    ..options("c command", "a e f k q r append flush quiet return")
+                })));
+            }
+            "su" | "emulate" => return Some(Self::CommandOption(None)),
             "source" | "." => return Some(Self::Source),
             "find" | "gfind" => return Some(Self::Find),
             _ => {
@@ -139,95 +161,44 @@ impl Runner {
     }
 }
 
-/// Where [`Options::skip`] stopped.
-pub(super) enum AfterOptions<'a> {
-    Command(&'a [String]),
-    /// At `env -S`, whose value is split into more arguments.
-    Split(&'a str, &'a [String]),
-}
-
-impl Options {
-    /// What follows the options in `words`, unless they say to run nothing.
-    pub(super) fn skip(self, mut words: &[String]) -> Option<AfterOptions<'_>> {
-        let splits = self.valued_long.contains("split-string");
-        let is_inert = |name: &str| self.inert.split(' ').any(|inert| inert == name);
-        let mut in_options = true;
-        while let Some((word, rest)) = words.split_first() {
-            // The option that takes a value, and that value if it is in the same word.
-            let valued = match word.strip_prefix('-').filter(|_| in_options) {
-                Some("-") => {
-                    in_options = false;
-                    None
-                }
-                Some(long) if long.starts_with('-') => {
-                    let (name, value) = long[1..].split_once('=').map_or((&long[1..], None), |(n, v)| (n, Some(v)));
-                    if name == "help" || name == "version" || name.len() > 1 && is_inert(name) {
-                        return None;
-                    }
-                    let is_flag = self.flags_long.split(' ').any(|flag| flag == name);
-                    let mut known = self.valued_long.split_whitespace().filter(|_| !is_flag);
-                    known.find(|known| known.starts_with(name)).map(|known| (known, value))
-                }
-                Some(cluster) => {
-                    let end = cluster.find(|letter| self.valued.contains(letter) || self.attached.contains(letter));
-                    let (flags, valued) = cluster.split_at(end.unwrap_or(cluster.len()));
-                    if flags.chars().any(|flag| is_inert(flag.encode_utf8(&mut [0; 4]))) {
-                        return None;
-                    }
-                    let valued = valued.split_at_checked(1).filter(|(letter, _)| self.valued.contains(letter));
-                    valued.map(|(letter, value)| (letter, Some(value).filter(|value| !value.is_empty())))
-                }
-                // `env` takes any word with an `=` for a variable, and `-` for `-i`, even after `--`.
-                None if splits && (word == "-" || word.contains('=')) => None,
-                None if self.assigns && word.split_once('=').is_some_and(|(name, _)| !name.contains('/')) => None,
-                None => break,
-            };
-            words = rest;
-            if let Some((option, value)) = valued {
-                let value = match value {
-                    Some(value) => value,
-                    None => words.split_off_first()?,
-                };
-                if splits && matches!(option, "S" | "split-string") {
-                    return Some(AfterOptions::Split(value, words));
-                }
-            }
-        }
-        words.get(self.operands..).map(past_dashes).map(AfterOptions::Command)
-    }
-}
-
 pub(super) fn is_standard_input(path: &str) -> bool {
     matches!(path, "/dev/stdin" | "/dev/fd/0" | "/proc/self/fd/0")
 }
 
-/// The script that a shell with these arguments runs, if it is in them or in `input`.
-pub(super) fn shell_script<'a>(mut words: &'a [String], input: Option<&'a str>) -> Option<&'a str> {
-    let (mut has_command, mut reads_input) = (false, false);
-    while let Some(word) = words.first().filter(|word| word.starts_with(['-', '+'])) {
-        let values = match word.as_str() {
-            "-" | "--" => {
-                words = &words[1..];
-                break;
+/// The scripts that a shell with these arguments may run, if they are in them or in `input`. Shells disagree on which options
+/// take a value: `-O` does in bash, and does not in zsh.
+pub(super) fn shell_scripts<'a>(words: &'a [String], input: Option<&'a str>) -> BTreeSet<&'a str> {
+    const FLAGS: [&str; 9] =
+        ["command", "debug", "login", "noediting", "noprofile", "norc", "posix", "restricted", "verbose"];
+    // The place of the next word, and whether `-c` and `-s` have been given.
+    let (mut ahead, mut scripts) = (BTreeSet::from([(0, false, false)]), BTreeSet::new());
+    while let Some((at, mut has_command, mut reads_input)) = ahead.pop_first() {
+        let word = words.get(at).map_or("", String::as_str);
+        let values = match word.strip_prefix("--") {
+            _ if matches!(word, "-" | "--") || !word.starts_with(['-', '+']) => {
+                scripts.extend(match words.get(at + usize::from(word.starts_with('-'))) {
+                    operand if has_command => operand.map(String::as_str),
+                    Some(file) if !reads_input && !is_standard_input(file) => None,
+                    Some(_) | None => input,
+                });
+                continue;
             }
-            "--rcfile" | "--init-file" | "--emulate" => 1,
-            long if long.starts_with("--") => {
-                has_command |= long == "--command";
-                0
+            Some("rcfile" | "init-file" | "emulate") => 1..=1,
+            Some(long) => {
+                has_command |= long == "command";
+                scripts.extend(long.strip_prefix("command="));
+                0..=usize::from(!FLAGS.contains(&long) && !long.contains('='))
             }
-            cluster => {
-                has_command |= cluster.contains('c');
-                reads_input |= cluster.contains('s');
-                cluster.matches(['o', 'O']).count()
+            None => {
+                (has_command, reads_input) = (has_command || word.contains('c'), reads_input || word.contains('s'));
+                0..=word.matches(['o', 'O', 'C', 'R', 'T']).count()
             }
         };
-        words = words.get(1 + values..)?;
+        ahead.extend(
+            values.map(|values| (at + 1 + values, has_command, reads_input)).filter(|(next, ..)| *next <= words.len()),
+        );
     }
-    match words.first() {
-        operand if has_command => operand.map(String::as_str),
-        Some(file) if !reads_input && !is_standard_input(file) => None,
-        Some(_) | None => input,
-    }
+    scripts
 }
 
 /// The script that PowerShell runs, if it is in these arguments or in `input`. One in base64 is given as empty.
@@ -246,16 +217,31 @@ pub(super) fn powershell_script(words: &[String], input: Option<&str>) -> Option
     input.map(str::to_owned)
 }
 
-/// The value of `-c` or `--command` among options in any order.
-pub(super) fn command_option(words: &[String]) -> Option<&str> {
-    words.iter().enumerate().find_map(|(at, word)| {
+/// The values of `-c` and `--command`, abbreviated or not, among options in any order.
+pub(super) fn command_options(words: &[String]) -> impl Iterator<Item = &str> {
+    words.iter().enumerate().filter_map(|(at, word)| {
         let attached = match word.strip_prefix("--") {
-            Some("command" | "session-command") => "",
-            Some(long) => long.strip_prefix("command=").or(long.strip_prefix("session-command="))?,
+            Some(long) => {
+                let (name, value) = long.split_once('=').unwrap_or((long, ""));
+                (!name.is_empty() && ["command", "session-command"].iter().any(|it| it.starts_with(name)))
+                    .then_some(value)?
+            }
             None => word.strip_prefix('-')?.split_once('c')?.1,
         };
         if attached.is_empty() { words.get(at + 1).map(String::as_str) } else { Some(attached) }
     })
+}
+
+/// The command of zsh's `zargs OPTIONS -- WORDS -- COMMAND`, with those words added. The first `--` may be left out.
+pub(super) fn zargs_command(words: &[String]) -> Option<Vec<String>> {
+    let words = match words.iter().position(|word| word == "--") {
+        Some(first) if words[0].starts_with('-') && words[first + 1..].iter().any(|word| word == "--") => {
+            &words[first + 1..]
+        }
+        _ => words,
+    };
+    let end = words.iter().position(|word| word == "--").filter(|end| end + 1 < words.len())?;
+    Some([&words[end + 1..], &words[..end]].concat())
 }
 
 /// Whether `runuser` is given its user in an option, so that its operands are a command.

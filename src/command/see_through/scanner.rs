@@ -365,6 +365,11 @@ impl Scanner<'_> {
                 self.required_word();
                 list.last = LastInList::Separator;
             }
+            // zsh's. What follows its count can be any command.
+            "repeat" => {
+                self.required_word();
+                list.last = LastInList::Separator;
+            }
             "[[" if self.dialect == Dialect::Bash => {
                 self.condition();
                 list.last = LastInList::Compound(None);

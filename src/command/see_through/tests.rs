@@ -1,9 +1,9 @@
 use super::*;
-use crate::command::testing::{self, Random};
+use crate::command::testing::{self, Random, Shell};
 
 fn found_in(script: &str) -> (Vec<Vec<String>>, Option<Construct>) {
     let mut found = Vec::new();
-    let unread = search(&["bash", "-c", script].map(str::to_owned), &mut |argv| found.push(argv.to_vec()));
+    let unread = search(&["bash", "-c", script].map(str::to_owned), false, &mut |argv| found.push(argv.to_vec()));
     (found, unread)
 }
 
@@ -30,10 +30,44 @@ fn mentions_are_not_commands() {
 }
 
 #[test]
+fn a_subcommand_is_found_after_its_tools_own_options_and_nowhere_else() {
+    let finds = |script: &str, words: &str| found_in(script).0.iter().any(|argv| argv.join(" ").starts_with(words));
+    for (script, words) in [
+        ("git -C ../lib tag v2", "git tag v2"),
+        ("sudo git --no-pager -c a=b --git-dir=c tag", "git tag"),
+        ("git --newer a tag", "git tag"),
+        ("docker -H a compose -f b down", "docker compose down"),
+        ("docker compose -f b down", "docker compose down"),
+        ("kubectl -n a --context b delete pod", "kubectl delete pod"),
+        ("npm --prefix a publish", "npm publish"),
+        ("cargo +nightly -q publish", "cargo publish"),
+        ("terraform -chdir=a destroy", "terraform destroy"),
+        ("uv run git -C a tag", "git tag"),
+    ] {
+        assert!(finds(script, words), "{script}");
+        assert!(may_run_others(&shlex::split(script).unwrap()), "{script}");
+    }
+    for script in ["git show tag", "git -C a show tag", "git --no-pager show tag", "git -C tag show", "git --help tag"]
+    {
+        assert!(!finds(script, "git tag"), "{script}");
+    }
+}
+
+#[test]
+fn many_unknown_options_cost_no_more_than_their_length() {
+    for program in ["sudo", "bash", "git", "npx", "uv run", "xargs", "flock", "eval"] {
+        let words = ["--newer"; 10_000].join(" ");
+        assert!(sees(&format!("{program} {words} a; ff x")).0, "{program}");
+        assert_ne!(sees(&format!("{program} {}; ff x", "--newer a ".repeat(10_000))), (false, None), "{program}");
+    }
+}
+
+#[test]
 fn what_does_not_parse_is_reported() {
     let broken =
         "a 'b \n a \"b \n a $(b \n a `b \n a ${b \n (a \n a) \n a && \n | a \n a ;; b \n if a; then b \n { a; \n a >
         fi \n case a in b \n [[ a \n a b (c) \n a <<$E⏎$E \n bash -c 'if a' \n env -S \"'\"";
+    check("a *(e:'ff x':) \n a *(+ff)", (false, Some(Construct::SyntaxError)));
     check(broken, (false, Some(Construct::SyntaxError)));
     check("ff x⏎a 'b \n a ) ⏎ ff x", (true, Some(Construct::SyntaxError)));
     check("pwsh -nop -c 'a; ff x'", (true, Some(Construct::PowerShell)));
@@ -114,68 +148,107 @@ fn no_text_makes_the_scanner_panic() {
     assert!((1000..19_000).contains(&read), "{read} scripts were read to the end");
 }
 
-/// Nests constructs around `ff x`, some of which run it and some of which only mention it.
-#[test]
-#[cfg(target_os = "linux")]
-fn a_command_is_found_exactly_when_bash_runs_it() {
-    const FRAMES: &[&str] = &[
-        "zz; §",
-        "§ | zz",
-        "zz & §",
-        "( § )",
-        "{ §\n}",
-        "! §",
-        "zz; time §",
-        "V=1 §",
-        ">o §",
-        "§ 2>&1",
-        "zz $( § )",
-        "zz \"$( § )\"",
-        "zz `§`",
-        "zz <( § )",
-        "V=$( § )",
-        "V=(zz $( § ))",
-        "zz ${U:-$( § )}",
-        "zz ${PWD#$( § )}",
-        "zz \"${U:-'$( § )'}\"",
-        "zz ${U:-'$( § )'}",
-        "zz $(( 1 $( § ) ))",
-        "[[ zz == $( § ) ]]",
-        "if §\nthen zz; fi",
-        "for v in 1; do §\ndone",
-        "case 1 in (1|2) §\n;; esac",
-        "zz <<E\n$( § )\nE\n zz",
-        "zz <<E\n`§`\nE\n zz",
-        "zz <<'E'\n$( § )\nE\n zz",
-        "zz <<E\n§\nE\n zz",
-        "zz <<-F\n\tF\n§",
-        "zz <<< '§'",
-        "eval '§'",
-        "eval \"§\"",
-        "zz '§'",
-        "zz \"§\"",
-        "zz §",
-        "zz # §",
-        "zz \\\n§",
-        "zz a#; §",
-        "command §",
-        "trap '§' EXIT; zz",
-    ];
-    const CORES: &[&str] = &["ff x", "\\ff x", "f\"f\" 'x'", "f\\\nf x", "$'\\x66f' x", "{ff,x}", "ff >o x"];
+/// Constructs around a command, some of which run it and some of which only mention it.
+const FRAMES: &[&str] = &[
+    "zz; §",
+    "§ | zz",
+    "zz & §",
+    "( § )",
+    "{ §\n}",
+    "! §",
+    "zz; time §",
+    "V=1 §",
+    ">o §",
+    "§ 2>&1",
+    "zz $( § )",
+    "zz \"$( § )\"",
+    "zz `§`",
+    "zz <( § )",
+    "V=$( § )",
+    "V=(zz $( § ))",
+    "zz ${U:-$( § )}",
+    "zz ${PWD#$( § )}",
+    "zz \"${U:-'$( § )'}\"",
+    "zz ${U:-'$( § )'}",
+    "zz $(( 1 $( § ) ))",
+    "[[ zz == $( § ) ]]",
+    "if §\nthen zz; fi",
+    "for v in 1; do §\ndone",
+    "case 1 in (1|2) §\n;; esac",
+    "zz <<E\n$( § )\nE\n zz",
+    "zz <<E\n`§`\nE\n zz",
+    "zz <<'E'\n$( § )\nE\n zz",
+    "zz <<E\n§\nE\n zz",
+    "zz <<-F\n\tF\n§",
+    "zz <<< '§'",
+    "eval '§'",
+    "eval \"§\"",
+    "zz '§'",
+    "zz \"§\"",
+    "zz §",
+    "zz # §",
+    "zz \\\n§",
+    "zz a#; §",
+    "command §",
+    "trap '§' EXIT; zz",
+];
+const CORES: &[&str] = &["ff x", "\\ff x", "f\"f\" 'x'", "f\\\nf x", "$'\\x66f' x", "{ff,x}", "ff >o x"];
+
+/// For each of many nestings that can be read: the script, whether `ff x` is seen in it, and whether the shell runs that.
+fn nestings(shell: Shell, frames: &[&str]) -> Option<Vec<(String, bool, bool)>> {
     let mut random = Random(4);
     let scripts: Vec<String> = (0..400)
         .map(|_| {
             let core = random.pick(CORES).to_owned();
-            (0..=random.below(3)).fold(core, |inner, _| random.pick(FRAMES).replace('§', &inner))
+            (0..=random.below(3)).fold(core, |inner, _| random.pick(frames).replace('§', &inner))
         })
         .collect();
-    let mut verdicts = [0, 0];
-    for (script, ran) in scripts.iter().zip(testing::run_by_bash(&scripts)) {
-        let runs = ran.iter().any(|argv| argv.starts_with(&["ff".into(), "x".into()]));
-        if let (seen, None) = sees(script) {
-            assert_eq!(seen, runs, "{script:?}");
-            verdicts[usize::from(runs)] += 1;
-        }
+    let judged = testing::run_by(shell, &scripts)?.into_iter().zip(scripts).filter_map(|(ran, script)| {
+        let (seen, None) = sees(&script) else { return None };
+        Some((script, seen, ran.iter().any(|argv| argv.starts_with(&["ff".into(), "x".into()]))))
+    });
+    let judged: Vec<_> = judged.collect();
+    assert!([true, false].iter().all(|runs| judged.iter().filter(|it| it.2 == *runs).count() > 50));
+    Some(judged)
+}
+
+#[test]
+fn a_command_is_found_exactly_when_bash_runs_it() {
+    for (script, seen, runs) in nestings(Shell::Bash, FRAMES).into_iter().flatten() {
+        assert_eq!(seen, runs, "{script:?}");
     }
-    assert!(verdicts.iter().all(|count| *count > 50), "{verdicts:?}");
+}
+
+/// The scanner reads for both shells at once, so it also finds what only bash would run.
+#[test]
+fn a_command_is_found_whenever_zsh_runs_it() {
+    let own = [
+        "repeat 1 §",
+        "repeat 1 { § }",
+        "repeat 1 { §; }",
+        "repeat 1 ( § )",
+        "é=1 §",
+        "1=a §",
+        ">! o §",
+        ">>!o §",
+        "&>! o §",
+        "{§}",
+        "{ § }",
+        "emulate sh -c '§'",
+        "noglob §",
+        "nocorrect §",
+        "zz; - §",
+        "zz =( § )",
+        "() { § }",
+        "if [[ a ]] §",
+        "for v (1) §",
+        "{ zz } always { § }",
+        "§ &!",
+        "zz *(Ne:'§':)",
+        "print '§'",
+        "builtin eval '§'",
+    ];
+    for (script, seen, runs) in nestings(Shell::Zsh, &[FRAMES, &own, &own].concat()).into_iter().flatten() {
+        assert!(seen || !runs, "{script:?}");
+    }
 }

@@ -106,7 +106,18 @@ impl Scanner<'_> {
                 }
                 // An extended glob. At the start of a command, `!(` negates a subshell.
                 '?' | '*' | '+' | '@' | '!' if place == WordPosition::Argument && self.eat("(") => {
+                    let start = self.at;
                     self.balanced(Some('('), ')', Quoting::None);
+                    // To zsh these are qualifiers, and `e:code:` and `+name` run code for each file.
+                    let inside = &self.text[start..self.at];
+                    let opens_code = |(_, after): (&str, &str)| {
+                        after.starts_with(|mark: char| mark.is_ascii_punctuation() && !"|)*?.-_".contains(mark))
+                    };
+                    if inside.contains('+')
+                        || inside.match_indices('e').map(|(at, _)| inside.split_at(at + 1)).any(opens_code)
+                    {
+                        self.syntax_error();
+                    }
                     word.text.push(UNKNOWN);
                 }
                 plain => {

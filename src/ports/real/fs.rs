@@ -58,7 +58,7 @@ impl Fs for System {
     }
 
     fn sync_dir<'a>(&'a self, dir: &'a Path) -> IoFuture<'a, ()> {
-        blocking(dir.to_owned(), |dir| fs::File::open(dir)?.sync_all())
+        blocking(dir.to_owned(), |dir| unless_unsupported(fs::File::open(dir)?.sync_all()))
     }
 
     fn presence<'a>(&'a self, path: &'a Path) -> IoFuture<'a, Presence> {
@@ -79,6 +79,14 @@ impl Fs for System {
                 found => found.map(describe).map(Presence::Present),
             }
         })
+    }
+}
+
+/// Some file systems, such as those of shared folders, cannot sync a directory. Nothing more can be done on them.
+fn unless_unsupported(synced: io::Result<()>) -> io::Result<()> {
+    match synced {
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+        other => other,
     }
 }
 
@@ -150,4 +158,16 @@ fn describe(metadata: fs::Metadata) -> Metadata {
         FileKind::Other
     };
     Metadata::new(FileId { device: metadata.dev(), inode: metadata.ino() }, kind, metadata.mode() & 0o7777)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    /// `/proc` answers `EINVAL`.
+    #[tokio::test]
+    async fn a_directory_that_cannot_be_synced_is_no_error_and_a_missing_one_is() {
+        assert!(System::current().sync_dir(Path::new("/proc")).await.is_ok());
+        assert!(System::current().sync_dir(Path::new("/proc/none")).await.is_err());
+    }
 }

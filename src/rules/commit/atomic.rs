@@ -33,7 +33,7 @@ pub(super) async fn commit(file: &RulesFile<'_>, edit: Edit<'_>) -> Result<(), C
         errors: LateErrors::default(),
     };
     let result = commit.run().await;
-    let is_past_commit_point = commit.errors.first.is_some() || !commit.replaced.is_empty();
+    let is_past_commit_point = commit.errors.is_ambiguous || !commit.replaced.is_empty();
     let has_kept_every_change = result.is_ok() && !commit.errors.spoiled_a_carry_over;
     match commit.errors.first.map_or(result, Err) {
         Err(cause) if is_past_commit_point => {
@@ -63,11 +63,14 @@ struct Commit<'a> {
 struct LateErrors {
     first: Option<Cause>,
     spoiled_a_carry_over: bool,
+    /// Whether any of them may have come after its call had taken effect.
+    is_ambiguous: bool,
 }
 
 impl LateErrors {
     fn note(&mut self, edit: &Edit<'_>, cause: Cause) {
         self.first.get_or_insert(cause);
+        self.is_ambiguous = true;
         self.spoiled_a_carry_over |= matches!(edit, Edit::CarryOver { .. });
     }
 }
@@ -168,6 +171,13 @@ impl<'a> Commit<'a> {
             return None;
         };
         let _ = fs.remove(temporary).await;
+        // The kernel refuses to rename onto a mount point before the file system is asked.
+        if error.kind() == io::ErrorKind::ResourceBusy && self.replaced.is_empty() {
+            let error =
+                io::Error::new(error.kind(), format!("{error}; if the file is a bind mount, mount its folder instead"));
+            self.errors.first.get_or_insert(failed_to("replace policy file", self.file.path)(error).into());
+            return None;
+        }
         self.errors.note(&old.edit, failed_to("replace policy file", self.file.path)(error).into());
         (!matches!(self.is_in_place(&old.locked).await, Ok(true))).then_some(old)
     }

@@ -1,6 +1,7 @@
 //! `permitsim run`: runs a command behind the proxy, with the real clock, disk and network.
 
 mod choice;
+mod environment;
 mod notices;
 mod recording;
 mod terminal;
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use permitsim_engine::ports::{Ports, Reviewer, real::System};
-use permitsim_engine::proxy::{Credentials, Proxy, ProxyConfig};
+use permitsim_engine::proxy::{Proxy, ProxyConfig};
 use permitsim_engine::{Session, SessionConfig, TurnConfig};
 
 use self::choice::Choice;
@@ -29,6 +30,8 @@ use crate::record::Recorder;
 /// How long what the command sent just before it ended may take to reach its host.
 const LAST_BYTES: Duration = Duration::from_secs(1);
 const COMMIT_POLL: Duration = Duration::from_millis(2);
+/// For all but the proxy's connections: the runtime, the terminal, rule files and the evaluator.
+const OWN_DESCRIPTORS: u64 = 48;
 
 /// Run a command behind a proxy that asks before it reaches a host
 #[derive(clap::Args)]
@@ -51,6 +54,10 @@ pub(super) struct Args {
     #[arg(long)]
     allow_local: bool,
 
+    /// Connect directly, although the environment names another proxy. Without this, the command is not started
+    #[arg(long)]
+    bypass_upstream: bool,
+
     /// Write what happened as a scenario for `permitsim replay`. It holds no URL paths, headers or bodies
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
@@ -64,6 +71,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
+    environment::check_upstream(args.bypass_upstream)?;
     args.record.as_deref().map(recording::check_place).transpose()?;
     let mut config = SessionConfig::new(args.home.clone().map_or_else(sources::default_home, Ok)?);
     config.network.local_binding = args.allow_local;
@@ -84,7 +92,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         (ports.evaluator, ports.events) = (evaluator::off_thread(), Arc::new(Notices::new(&config)));
         let recorder = args.record.as_ref().map(|path| (Recorder::attach(&config, &mut ports), path));
         let session = Session::start(config, ports).await;
-        let session = session.map_err(|error| anyhow::anyhow!("{error}\nthe command was not started"))?;
+        let session = session.map_err(|error| anyhow::anyhow!("{error}; the command was not started"))?;
         anyhow::Ok((serve(&session, child::command(&args.command)).await?, recorder))
     });
     // A name lookup cannot be cancelled, and nobody needs it now.
@@ -96,10 +104,13 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
 
 async fn serve(session: &Session, mut command: Command) -> anyhow::Result<Status> {
     session.begin_turn(TurnConfig::default());
-    let proxy = Proxy::start(session, ProxyConfig::default()).await.context("cannot listen on 127.0.0.1")?;
+    let mut config = ProxyConfig::default();
+    let (_, most) = rlimit::getrlimit(rlimit::Resource::NOFILE)?;
+    config.descriptors = most.saturating_sub(OWN_DESCRIPTORS).try_into().ok();
+    let proxy = Proxy::start(session, config).await.context("cannot listen on 127.0.0.1")?;
     // No call, because the first refusal would cancel it, and the command is to go on.
     let credentials = proxy.credentials(None, None);
-    point_at_proxy(&mut command, &credentials);
+    environment::point_at_proxy(&mut command, &credentials);
     let child = Child::spawn(&mut command)?;
     // Only now, so that the command keeps the limit that it was given. If this fails, fewer clients are served at once.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
@@ -111,13 +122,4 @@ async fn serve(session: &Session, mut command: Command) -> anyhow::Result<Status
         tokio::time::sleep(COMMIT_POLL).await;
     }
     Ok(status)
-}
-
-/// In both cases, since programs disagree on which they read.
-fn point_at_proxy(command: &mut Command, credentials: &Credentials) {
-    let (http, socks) = (credentials.http_url(), credentials.socks_url());
-    for (name, url) in [("http_proxy", &http), ("https_proxy", &http), ("all_proxy", &socks)] {
-        command.env(name, url).env(name.to_uppercase(), url);
-    }
-    command.env_remove("no_proxy").env_remove("NO_PROXY");
 }

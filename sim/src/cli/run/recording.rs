@@ -12,7 +12,7 @@ use crate::scenario::Scenario;
 
 /// A run can be long, and may not be repeatable.
 pub(super) fn check_place(path: &Path) -> anyhow::Result<()> {
-    crate::helpers::files::check_place(path)
+    crate::helpers::files::check_place(path, crate::helpers::files::Output::Scenario)
         .with_context(|| format!("cannot write {}; give --record another file", path.display()))
 }
 
@@ -22,7 +22,7 @@ pub(super) fn save(recorder: &Recorder, path: &Path) -> anyhow::Result<()> {
         // As when the command has removed the folder.
         let (_, elsewhere) = tempfile::Builder::new().prefix("permitsim-").suffix(".toml").tempfile()?.keep()?;
         recording.save(&elsewhere)?;
-        bail!("{error}\nthe recording is in {} instead", elsewhere.display());
+        bail!("{error}; the recording is in {} instead", elsewhere.display());
     }
     recording.warnings.iter().for_each(output::warn);
     match Scenario::parse(&path.to_string_lossy(), &recording.text) {

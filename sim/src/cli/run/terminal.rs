@@ -5,6 +5,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::ValueEnum;
 use nix::sys::termios::{FlushArg, tcflush};
@@ -13,8 +14,6 @@ use permitsim_engine::network::{Host, HostKey};
 use permitsim_engine::ports::{BoxFuture, Reviewer};
 use permitsim_engine::review::{Answer, Review};
 use permitsim_engine::semantics::Semantics;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 use tokio::sync::Mutex;
 
 use super::choice::{self, Choice};
@@ -23,6 +22,8 @@ use crate::helpers::Text;
 const CUE: &str = "answer [deny]: ";
 /// Longer than any answer.
 const LONGEST_LINE: usize = 64;
+/// The terminal is polled, since the event queue of macOS refuses `/dev/tty`.
+const POLL: Duration = Duration::from_millis(10);
 
 pub(super) struct Terminal {
     semantics: Semantics,
@@ -78,7 +79,7 @@ impl Reviewer for Terminal {
 
 /// A question on the screen. Dropping it unanswered says that it is withdrawn.
 struct Prompt {
-    device: AsyncFd<File>,
+    device: File,
     is_answered: bool,
 }
 
@@ -95,10 +96,16 @@ impl Prompt {
             return Err(io::Error::other("another job has the terminal, so nobody can be asked"));
         }
         tcflush(&device, FlushArg::TCIFLUSH)?;
-        #[allow(unsafe_code, reason = "tokio has no safe way to wait on a terminal")]
-        // SAFETY: the `File` owns its descriptor, which stays the same and open until the `AsyncFd` drops it.
-        let device = unsafe { AsyncFd::register(device) }?;
         Ok(Self { device, is_answered: false })
+    }
+
+    async fn once_ready(&self, mut call: impl FnMut(&File) -> io::Result<usize>) -> io::Result<usize> {
+        loop {
+            match call(&self.device) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => tokio::time::sleep(POLL).await,
+                done => return done,
+            }
+        }
     }
 
     async fn show(&self, text: &str) -> io::Result<()> {
@@ -106,7 +113,7 @@ impl Prompt {
         let text = text.replace('\n', "\r\n");
         let mut rest = text.as_bytes();
         while !rest.is_empty() {
-            rest = &rest[self.device.async_io(Interest::WRITABLE, |mut device| device.write(rest)).await?..];
+            rest = &rest[self.once_ready(|mut device| device.write(rest)).await?..];
         }
         Ok(())
     }
@@ -114,7 +121,7 @@ impl Prompt {
     async fn read_line(&self) -> io::Result<String> {
         let (mut line, mut byte) = (Vec::new(), [0]);
         loop {
-            match (self.device.async_io(Interest::READABLE, |mut device| device.read(&mut byte)).await?, byte) {
+            match (self.once_ready(|mut device| device.read(&mut byte)).await?, byte) {
                 (0, _) => return Err(io::Error::other("the terminal's input has ended")),
                 (_, [b'\n' | b'\r']) => return Ok(String::from_utf8_lossy(&line).into_owned()),
                 _ if line.len() < LONGEST_LINE => line.extend(byte),
@@ -129,8 +136,8 @@ impl Drop for Prompt {
     fn drop(&mut self) {
         if !self.is_answered {
             // Half an answer must not reach the command as its input.
-            let _ = tcflush(self.device.get_ref(), FlushArg::TCIFLUSH);
-            let _ = self.device.get_ref().write(b"\r\npermitsim: that question is withdrawn\r\n");
+            let _ = tcflush(&self.device, FlushArg::TCIFLUSH);
+            let _ = self.device.write(b"\r\npermitsim: that question is withdrawn\r\n");
         }
     }
 }

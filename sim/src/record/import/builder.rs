@@ -97,6 +97,7 @@ impl ScenarioBuilder {
             sessions: Vec::new(),
             commands: BTreeMap::new(),
             calls: BTreeMap::new(),
+            registered: BTreeSet::new(),
             requests: BTreeMap::new(),
             open: BTreeMap::new(),
             concluded: BTreeSet::new(),
@@ -166,6 +167,8 @@ pub(super) struct StepWriter<'a> {
     pub(super) commands: BTreeMap<CallNo, Name>,
     /// Those that have not finished.
     pub(super) calls: BTreeMap<CallNo, Owner>,
+    /// Those that have had a `call` step.
+    pub(super) registered: BTreeSet<CallNo>,
     pub(super) requests: BTreeMap<PromptNo, Name>,
     /// The prompts that our engine should have open, each with the number of its turn.
     pub(super) open: BTreeMap<PromptNo, usize>,

@@ -4,6 +4,7 @@ use permitsim_engine::rules::Action;
 
 use super::builder::{Owner, StepWriter, one, review_of};
 use super::log::{AtLine, CallNo, PromptNo, PromptSubject, Target, ThreadNo};
+use super::owner::MOST_CANDIDATES;
 use crate::codex::protocol::Decision;
 use crate::codex::wording::{Ending, StopReason};
 use crate::scenario::{Call, Expect, ExpectedReview, Finish, Name, Request, Span, Step};
@@ -64,7 +65,10 @@ impl<'a> StepWriter<'a> {
             .filter(|call| self.log.calls[*call].prompts.is_empty())
             .into_iter()
             .for_each(|call| self.unprompted(call));
-        let name = owner.and_then(|call| self.commands.get(&call).cloned()).unwrap_or_else(|| self.name('c'));
+        let name = owner
+            .filter(|call| self.registered.insert(*call))
+            .and_then(|call| self.commands.get(&call).cloned())
+            .unwrap_or_else(|| self.name('c'));
         let environment = self.environment(thread, Some(&target.environment));
         self.push(Step::Call(Box::new(Call {
             id: name.clone(),
@@ -179,7 +183,8 @@ impl<'a> StepWriter<'a> {
         let is_clear = !self.unclear_turns.contains(&prompt.turn);
         let Some(answer) = prompt.decision().filter(|answer| is_clear || allows(&answer.what)) else { return };
         let decided = prompt.warning.as_ref().map_or(answer.line, |warning| warning.line);
-        let (mut ends, mut is_certain) = (Vec::new(), true);
+        let (mut ends, mut is_certain) =
+            (Vec::new(), !matches!(&prompt.about, PromptSubject::Host(_, running) if running.len() >= MOST_CANDIDATES));
         for call in &self.owners[&number].candidates {
             match &self.log.calls[*call].ending {
                 // Had it been the owner, the prompt would have gone with it.

@@ -11,7 +11,6 @@ mod gather;
 #[cfg(feature = "cli")]
 pub(crate) mod home;
 mod hosts;
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only a home has some of it"))]
 mod log;
 mod owner;
 mod tmpdir;
@@ -69,7 +68,7 @@ pub struct Imported {
 impl Imported {
     /// Writes the scenario whole or not at all. Only its owner can read it, as with the transcripts.
     pub fn save(&self, path: &Path) -> Result<(), RecordingError> {
-        super::save(path, self.text.as_bytes())
+        super::save_scenario(path, &self.text)
     }
 }
 

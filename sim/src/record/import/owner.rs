@@ -14,6 +14,9 @@ use super::log::{Call, CallNo, Event, Log, Prompt, PromptNo, PromptSubject};
 use crate::codex::protocol::{Arguments, Decision};
 use crate::codex::wording::{Ending, FileError, StopReason};
 
+/// Of the commands that are running, only the latest so many are weighed as a prompt's owner.
+pub(super) const MOST_CANDIDATES: usize = 64;
+
 pub(super) struct Ownership {
     /// None if the command never showed itself.
     pub(super) owner: Option<CallNo>,

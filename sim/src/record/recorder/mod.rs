@@ -76,7 +76,7 @@ impl Recorder {
 impl Recording {
     /// Writes the scenario whole or not at all. Only its owner can read it: it lists hosts and holds the rule files.
     pub fn save(&self, path: &Path) -> Result<(), RecordingError> {
-        super::save(path, self.text.as_bytes())
+        super::save_scenario(path, &self.text)
     }
 }
 

@@ -76,6 +76,7 @@ impl<'a> RecordedHistory<'a> {
             Step::Drop(name) | Step::Disconnect(name) | Step::Withdraw(name) => self.depart(name),
             Step::Expect(expect) if !expect.seen.is_empty() => self.see(expect),
 
+            Step::Write(_) | Step::Append(_) if self.script.guessed_rules => self.rules.forget(),
             Step::Write(content) => self.rules.write(content, self.script),
             Step::Append(content) => self.rules.append(content, self.script),
             Step::Truncate(_) | Step::Remove(_) | Step::Mkdir(_) | Step::Symlink(_) => self.rules.forget(),

@@ -159,6 +159,7 @@ impl LiveShrinker<'_> {
         let modelled = for_the_simulator(script, script.steps.clone());
         let mut shrunk = Shrinker {
             kind: self.kind,
+            interrupt: Default::default(),
             author: crate::search::simplify::Author::Generator,
             semantics: target.semantics(),
             evaluator,

@@ -37,6 +37,10 @@ use crate::simulator::state::RunState;
 use crate::simulator::world::disk::OutsideEditor;
 use crate::simulator::world::{Chooser, World};
 
+/// Each look at the rule files reads them all. So past this many additions in a row, between which the engine does nothing,
+/// the checker sees the rest as one edit.
+const ADDITIONS_SEEN_SINGLY: usize = 64;
+
 /// What a run needs besides its steps.
 pub(crate) struct Setup {
     pub(crate) semantics: Semantics,
@@ -56,6 +60,8 @@ pub(crate) struct Run<'a> {
     calls: calls::Calls,
     commands: commands::Commands,
     editor: OutsideEditor,
+    /// How many steps in a row have only added to the files.
+    additions: usize,
 }
 
 impl<'a> Run<'a> {
@@ -93,12 +99,18 @@ impl<'a> Run<'a> {
             calls: calls::Calls::default(),
             commands: commands::Commands::default(),
             editor: OutsideEditor::default(),
+            additions: 0,
             world,
         }
     }
 
     /// Takes a step, and runs until nothing can move.
     pub(crate) fn step(&mut self, step: &Located<Step>) {
+        if self.only_adds(step) {
+            self.additions += 1;
+        } else {
+            self.end_additions();
+        }
         match &step.value {
             Step::Race(race) => {
                 for left_out in self.step_in_any_order(RaceSteps::of(race), step.offset) {
@@ -136,6 +148,7 @@ impl<'a> Run<'a> {
 
     /// Runs a race until nothing can move. Returns the members that never got their chance.
     pub(crate) fn step_in_any_order(&mut self, steps: RaceSteps<'_>, offset: usize) -> Vec<usize> {
+        self.end_additions();
         if !self.open_step(offset) {
             return Vec::new();
         }
@@ -196,6 +209,24 @@ impl<'a> Run<'a> {
         self.journal.offset = Some(offset);
         self.tasks.begin_step();
         !self.has_failed()
+    }
+
+    /// Whether it appends to a file, or writes a new one.
+    fn only_adds(&self, step: &Step) -> bool {
+        match step {
+            Step::Append(_) => true,
+            Step::Write(content) => {
+                let disk = &self.world.lock().disk;
+                !disk.exists(&disk.locate(content.path.as_deref()))
+            }
+            _ => false,
+        }
+    }
+
+    fn end_additions(&mut self) {
+        if std::mem::take(&mut self.additions) > ADDITIONS_SEEN_SINGLY {
+            self.world.lock().watch_files(permitsim_checker::history::Cause::Edit);
+        }
     }
 
     fn rest(&mut self) {

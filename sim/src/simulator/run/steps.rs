@@ -96,7 +96,9 @@ impl Run<'_> {
             (outside, ..) => {
                 let world = &mut *self.world.lock();
                 let edited = self.editor.act(outside, &mut world.disk);
-                world.watch_files(Cause::Edit);
+                if self.additions <= super::ADDITIONS_SEEN_SINGLY {
+                    world.watch_files(Cause::Edit);
+                }
                 return edited.map_err(|error| error.to_string());
             }
         }

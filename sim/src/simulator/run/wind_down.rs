@@ -11,6 +11,7 @@ pub(super) fn wind_down(run: &mut Run<'_>) {
     if run.has_failed() {
         return;
     }
+    run.end_additions();
     run.journal.close_step();
     let unsprung = run.world.lock().faults.disarm();
     for (offset, kind, op) in unsprung {

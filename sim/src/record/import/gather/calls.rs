@@ -5,6 +5,7 @@ use crate::codex::protocol::{self as wire, Item};
 use crate::codex::wording::Ending;
 use crate::record::import::code_mode::{self, CodeScript};
 use crate::record::import::log::{Call, CallNo, Event, PromptSubject};
+use crate::record::import::owner::MOST_CANDIDATES;
 use crate::record::transcript::Reader;
 
 impl LogBuilder {
@@ -47,7 +48,7 @@ impl LogBuilder {
         } else if call.began == self.line {
             call.arguments =
                 call.command.as_ref().and_then(|command| self.now[call.thread].script.arguments_of(command));
-            for prompt in &self.now[call.thread].unplaced {
+            for prompt in self.now[call.thread].unplaced.iter().rev().take(MOST_CANDIDATES) {
                 if let PromptSubject::Host(_, candidates) = &mut self.log.prompts[*prompt].about {
                     candidates.insert(number);
                 }

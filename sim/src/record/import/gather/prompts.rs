@@ -6,6 +6,7 @@ use super::{LogBuilder, Read, item, params};
 use crate::codex::protocol::{self as wire, Approval, Decision, Response};
 use crate::codex::wording;
 use crate::record::import::log::{Event, Prompt, PromptNo, PromptSubject, Target};
+use crate::record::import::owner::MOST_CANDIDATES;
 use crate::record::transcript::Reader;
 
 impl LogBuilder {
@@ -40,7 +41,10 @@ impl LogBuilder {
         let about = match Target::of(&approval.item_id) {
             Some(target) => {
                 self.now[thread].unplaced.push(prompt);
-                PromptSubject::Host(target, self.now[thread].running.clone())
+                PromptSubject::Host(
+                    target,
+                    self.now[thread].running.iter().rev().take(MOST_CANDIDATES).copied().collect(),
+                )
             }
             None if approval.network_approval_context.is_some() => {
                 return Err(serde_json::Error::custom("its itemId is not network#ENVIRONMENT#PROTOCOL#HOST#PORT#UUID"));

@@ -21,11 +21,14 @@ pub(super) struct Process {
     pub(super) first: Duration,
     /// Of its last row.
     pub(super) last: Duration,
+    /// Of its first row that names no thread. Codex deletes old ones of those apart from a thread's.
+    pub(super) proxy_from: Option<Duration>,
     /// By thread, the time of its first row.
     pub(super) threads: Vec<(Member, Duration)>,
 }
 
 const TIME: &str = "ts * 1000000000 + ts_nanos";
+const HAS_A_TIME: &str = "typeof(ts * 1000000000 + ts_nanos) = 'integer' AND typeof(ts) = 'integer'";
 
 fn time(nanos: i64) -> Duration {
     Duration::from_nanos(nanos.try_into().unwrap_or_default())
@@ -56,7 +59,7 @@ impl Database {
 
     /// The time of a thread's last row.
     pub(super) fn last_activity(&self, thread: &str) -> rusqlite::Result<Option<Duration>> {
-        self.last_row("thread_id = ?1", Some(thread))
+        self.end_row("DESC", "thread_id = ?1", Some(thread))
     }
 
     pub(super) fn answers(&self, thread: &str) -> rusqlite::Result<usize> {
@@ -67,22 +70,26 @@ impl Database {
         Ok(answers)
     }
 
-    fn last_row(&self, condition: &str, value: Option<&str>) -> rusqlite::Result<Option<Duration>> {
-        let text = format!("SELECT {TIME} FROM logs WHERE {condition} ORDER BY ts DESC, ts_nanos DESC LIMIT 1");
+    fn end_row(&self, order: &str, condition: &str, value: Option<&str>) -> rusqlite::Result<Option<Duration>> {
+        let text = format!(
+            "SELECT {TIME} FROM logs WHERE {condition} AND {HAS_A_TIME} ORDER BY ts {order}, ts_nanos {order} LIMIT 1"
+        );
         self.0.prepare_cached(&text)?.query_row([value], |row| row.get(0).map(time)).optional()
     }
 
     /// In the order in which they took up the session.
     pub(super) fn processes(&self, threads: &[&str]) -> rusqlite::Result<Vec<Process>> {
         let mut processes: Vec<Process> = Vec::new();
-        let spans = format!("SELECT process_uuid, min({TIME}), max({TIME}) FROM logs WHERE thread_id = ?1 GROUP BY 1");
+        let spans = format!(
+            "SELECT process_uuid, min({TIME}), max({TIME}) FROM logs WHERE thread_id = ?1 AND {HAS_A_TIME} GROUP BY 1"
+        );
         for (member, thread) in threads.iter().enumerate() {
             let mut query = self.0.prepare_cached(&spans)?;
             for span in query.query_map([thread], |row| Ok((row.get(0)?, time(row.get(1)?), time(row.get(2)?))))? {
                 let (id, first, last) = span?;
                 let place = processes.iter().position(|known| known.id == id).unwrap_or(processes.len());
                 if place == processes.len() {
-                    processes.push(Process { id, first, last, threads: Vec::new() });
+                    processes.push(Process { id, first, last, proxy_from: None, threads: Vec::new() });
                 }
                 let process = &mut processes[place];
                 (process.first, process.last) = (process.first.min(first), process.last.max(last));
@@ -90,8 +97,9 @@ impl Database {
             }
         }
         for process in &mut processes {
-            let last = self.last_row("thread_id IS NULL AND process_uuid = ?1", process.id.as_deref())?;
-            process.last = process.last.max(last.unwrap_or_default());
+            let [first, last] = ["ASC", "DESC"]
+                .map(|order| self.end_row(order, "thread_id IS NULL AND process_uuid = ?1", process.id.as_deref()));
+            (process.proxy_from, process.last) = (first?, process.last.max(last?.unwrap_or_default()));
         }
         processes.sort_by_key(|process| process.first);
         Ok(processes)
@@ -132,9 +140,13 @@ impl Database {
         values: impl rusqlite::Params,
         mut take: impl FnMut(u64, Duration, Row),
     ) -> rusqlite::Result<()> {
+        // One with no time counts as unreadable, at the time of the row before it.
+        let before = format!(
+            "SELECT {TIME} FROM logs AS other WHERE other.id < logs.id AND {HAS_A_TIME} ORDER BY other.id DESC LIMIT 1"
+        );
         let targets = rows::TARGETS.map(|target| format!("'{target}'")).join(", ");
         let text = format!(
-            "SELECT id, {TIME}, target, feedback_log_body FROM logs WHERE {condition} AND target IN ({targets}) ORDER BY ts, ts_nanos, id"
+            "SELECT id, iif({HAS_A_TIME}, {TIME}, ({before})), target, iif({HAS_A_TIME}, feedback_log_body, NULL) FROM logs WHERE {condition} AND target IN ({targets}) ORDER BY ts, ts_nanos, id"
         );
         let mut query = self.0.prepare_cached(&text)?;
         let mut found = query.query(values)?;
@@ -142,7 +154,7 @@ impl Database {
             let (id, target): (i64, String) = (row.get(0)?, row.get(2)?);
             let read = row.get_ref(3)?.as_str().map_or(Some(Row::Unreadable), |body| rows::read(&target, body));
             if let Some(read) = read {
-                take(id.unsigned_abs(), time(row.get(1)?), read);
+                take(id.unsigned_abs(), time(row.get::<_, Option<i64>>(1)?.unwrap_or(0)), read);
             }
         }
         Ok(())

@@ -19,6 +19,8 @@ use crate::record::import::log::{
     AtLine, Call, CallNo, Context, Event, Log, Prompt, PromptNo, PromptSubject, Target, Thread, ThreadNo,
 };
 
+const OF_NO_CALL: &str = "this answer is about no command or patch that the rollout has, so it is left out";
+
 #[derive(Default)]
 struct ThreadState {
     context: Context,
@@ -27,6 +29,7 @@ struct ThreadState {
     turn: (usize, Option<usize>),
     calls: BTreeMap<String, CallNo>,
     script: CodeScript,
+    script_line: usize,
     /// Prompts that were answered with a rule, and have had no warning and no notice.
     saving: Vec<PromptNo>,
 }
@@ -58,6 +61,8 @@ pub(super) struct Joiner {
     threads: BTreeMap<Member, ThreadNo>,
     now: Vec<ThreadState>,
     calls: Vec<CallState>,
+    /// The answers to prompts that name no call.
+    by_a_human: Vec<(ThreadNo, AtLine<Decision>)>,
     rules: Option<String>,
     damage: Option<AtLine<ParseFailure>>,
 }
@@ -77,6 +82,7 @@ impl Joiner {
             }
         }
         joiner.log.evidence_ends = Some(logged.end.saturating_sub(1));
+        joiner.place_human_answers();
         joiner.place_requests();
         joiner.place_calls(&logged);
         // Of the events of one line, a prompt comes after what it is about, and before what closes it.
@@ -144,7 +150,7 @@ impl Joiner {
                 let call = self.add_call(thread, id);
                 self.log.calls[call].paths = Some(paths);
             }
-            Line::Script(script) => self.now[thread].script = script,
+            Line::Script(script) => (self.now[thread].script, self.now[thread].script_line) = (script, self.line),
             Line::Started { id, item } => self.start(thread, id, *item),
             Line::Told { id, ending } => {
                 match (self.now[thread].calls.get(&id).map(|call| &mut self.log.calls[*call]), ending) {
@@ -224,6 +230,10 @@ impl Joiner {
     fn start(&mut self, thread: ThreadNo, id: String, Item { command, cwd, paths }: Item) {
         let number = self.now[thread].calls.get(&id).copied().unwrap_or_else(|| self.add_call(thread, id));
         let call = &mut self.log.calls[number];
+        if call.began == self.line && self.now[thread].script.is_running() {
+            // Its item can start after its first request.
+            call.began = self.now[thread].script_line;
+        }
         if let (None, Some(command)) = (&call.arguments, &command) {
             call.arguments = self.now[thread].script.arguments_of(command).map(without_its_words);
         }
@@ -234,6 +244,10 @@ impl Joiner {
     }
 
     fn answer(&mut self, thread: ThreadNo, id: &str, mut decision: Decision) {
+        // The prompt of a managed `prompt-user` rule has a UUID of its own.
+        if id.len() == 36 && id.split('-').count() == 5 && !self.now[thread].calls.contains_key(id) {
+            return self.by_a_human.push((thread, AtLine { what: decision, line: self.line }));
+        }
         let (number, mut approval) = (self.log.prompts.len(), Approval::default());
         let about = if let Some(target) = Target::of(id) {
             if let Decision::ApplyNetworkPolicyAmendment { network_policy_amendment: rule } = &mut decision
@@ -243,15 +257,8 @@ impl Joiner {
             }
             PromptSubject::Host(target, BTreeSet::new())
         } else {
-            let named = self.now[thread].calls.get(id).copied();
-            let Some(call) = named.or_else(|| self.awaiting_a_human(thread, id)) else {
-                return self.gap(
-                    "this answer is about no command or patch that the rollout has, so it is left out",
-                    self.line,
-                );
-            };
+            let Some(&call) = self.now[thread].calls.get(id) else { return self.gap(OF_NO_CALL, self.line) };
             let prompts = &mut self.log.calls[call].prompts;
-            approval.kind = named.is_none().then(|| Approval::HUMAN.to_owned());
             approval.reason = (!prompts.is_empty()).then(|| AfterDenial::REASON.to_owned());
             prompts.push(number);
             PromptSubject::Call(call)
@@ -263,18 +270,45 @@ impl Joiner {
         self.add_event(Event::Answered(number), self.line);
     }
 
-    /// The prompt of a managed `prompt-user` rule has a UUID of its own. It is taken to be about the latest command that waits.
-    fn awaiting_a_human(&self, thread: ThreadNo, id: &str) -> Option<CallNo> {
-        let is_a_uuid = id.len() == 36 && id.split('-').count() == 5;
-        let waits = |call: &Call| {
-            let is_over = call.ending.as_ref().is_some_and(|ending| ending.what != Ending::Refused(None));
-            call.thread == thread && call.paths.is_none() && call.prompts.is_empty() && call.ran.is_none() && !is_over
-        };
-        let turn = self.now[thread].turn.0;
-        let of_turn = self.log.calls.iter().enumerate().rev().take_while(|(_, call)| call.began >= turn);
-        let candidates = of_turn.filter(|(_, call)| is_a_uuid && waits(call));
-        // Its item starts only after the answer, so one that has started is another command.
-        candidates.min_by_key(|(_, call)| call.command.is_some()).map(|(number, _)| number)
+    /// Such a prompt comes before its command's item. So a yes is about a command that starts next, and any other answer about
+    /// one that never starts.
+    fn place_human_answers(&mut self) {
+        let mut answers = std::mem::take(&mut self.by_a_human).into_iter().peekable();
+        while let Some((thread, answer)) = answers.next() {
+            let next = answers.peek().map_or(usize::MAX, |(_, next)| next.line);
+            let rank = |(number, call): (CallNo, &Call)| {
+                let (judged, ending) = (self.calls[number].judged, call.ending.as_ref());
+                let has_run = call.ran.is_some()
+                    || ending.is_some_and(|it| !matches!(it.what, Ending::Refused(_) | Ending::Other));
+                let is_ruled_out = ending
+                    .is_some_and(|it| matches!(&it.what, Ending::Refused(Some(why)) if StopReason::of(why).is_none()));
+                let could_wait = call.thread == thread
+                    && call.paths.is_none()
+                    && call.prompts.is_empty()
+                    && call.began < answer.line;
+                let is_over = ending.is_some_and(|it| it.line < answer.line && it.what != Ending::Refused(None));
+                let rank = match (has_run, answer.what == Decision::Accept) {
+                    // The item of a command that runs long can start late, so the one that was called last is preferred.
+                    (true, true) if (answer.line..next).contains(&judged) => (0, usize::MAX - call.began),
+                    (true, true) if judged > answer.line => (1, judged),
+                    (true, _) => return None,
+                    (false, _) => (2, usize::MAX - call.began),
+                };
+                (could_wait && !is_ruled_out && !is_over).then_some((rank, number))
+            };
+            let Some((_, call)) = self.log.calls.iter().enumerate().filter_map(rank).min() else {
+                self.gap(OF_NO_CALL, answer.line);
+                continue;
+            };
+            let (number, approval) =
+                (self.log.prompts.len(), Approval { kind: Some(Approval::HUMAN.to_owned()), ..Approval::default() });
+            let prompt =
+                Prompt::new(thread, self.log.calls[call].turn, answer.line, approval, PromptSubject::Call(call));
+            self.calls[call].judged = self.log.calls[call].began;
+            self.log.calls[call].prompts.push(number);
+            self.add_event(Event::Answered(number), answer.line);
+            self.log.prompts.push(Prompt { answer: Some(answer), ..prompt });
+        }
     }
 
     /// A warning about a host names no thread. It comes between its answer and the verdict.
@@ -357,8 +391,12 @@ impl Joiner {
                 let prompt_itself = &mut self.log.prompts[*prompt];
                 add(Event::Asked(*prompt), if place == 0 { *judged } else { prompt_itself.line });
                 let goes_on = ending.map(|it| it.line).or(call.ran).is_some_and(|line| logged.contains(&line));
+                let is_in_doubt = self
+                    .unreadable
+                    .iter()
+                    .any(|line| (prompt_itself.line..settled.unwrap_or(usize::MAX)).contains(line));
                 prompt_itself.is_cut_off =
-                    !goes_on && prompt_itself.warning.is_none() && prompt_itself.notice.is_none();
+                    (!goes_on || is_in_doubt) && prompt_itself.warning.is_none() && prompt_itself.notice.is_none();
             }
             ending.into_iter().for_each(|ending| add(Event::Ended(number), ending.line));
         }

@@ -129,6 +129,7 @@ impl Home {
         )?;
         let mut builder = ScenarioBuilder::new(rules, setup);
         builder.files.distrust();
+        builder.draft.script.guessed_rules = choice.rules.is_none() && logged_rules.is_none();
         warnings.into_iter().for_each(|warning| builder.warn(warning));
         let files =
             session.threads.iter().map(|(path, _)| path.file_name().unwrap_or_default().to_string_lossy().into_owned());
@@ -202,6 +203,10 @@ impl Home {
                     count(calls as u64, "call")
                 )
             };
+            if process.proxy_from.is_none_or(|from| from > process.first) {
+                let until = process.proxy_from.map_or(String::new(), |from| format!(" before {}", time_of_day(from)));
+                warnings.push(format!("the log's rows about the proxy and the rules{until} are gone, so requests and failed saves are missing there, and may hide a violation"));
+            }
             if early > 0 {
                 warnings.push(format!(
                     "the log begins at {}; before that, {}",
@@ -214,7 +219,7 @@ impl Home {
             {
                 let time = time_of_day(process.last);
                 warnings.push(format!(
-                    "the evidence of the log ends at {time}, before {file}:{line}; from there on, {}",
+                    "the evidence of the log ends at {time}; from {file}:{line} on only the rollout tells, so {}",
                     unknown(late)
                 ));
             }

@@ -134,13 +134,20 @@ impl Joiner {
     fn match_answers(&mut self, arrivals: &mut Vec<Arrival>) {
         // By command and target, the line of the latest answer.
         let mut answered = BTreeMap::new();
+        self.log.events.sort_by_key(|event| event.line);
         for (number, prompt) in self.log.prompts.iter().enumerate() {
             let Some(target) = prompt.target() else { continue };
             let key = |arrival: &Arrival| {
                 (prompt.thread, arrival.execution.clone(), target.protocol, &target.host, target.port)
             };
+            // The verdicts that follow from it come before the next answer, and before the next turn.
+            let next = self.log.prompts[number + 1..].iter().find(|it| it.target() == Some(target)).map(|it| it.line);
+            let later = &self.log.events[self.log.events.partition_point(|event| event.line <= prompt.line)..];
+            let turn =
+                later.iter().find(|event| matches!(event.what, Event::TurnBegan(its, _) if its == prompt.thread));
+            let next = next.into_iter().chain(turn.map(|turn| turn.line)).min().unwrap_or(usize::MAX);
             let waits = |arrival: &Arrival| {
-                (arrival.line < prompt.line || arrival.was_unseen())
+                (arrival.line < prompt.line || arrival.was_unseen() && arrival.line < next)
                     && arrival.prompt.is_none()
                     && arrival.goes_to(target)
                     && arrival.verdict.as_ref().is_none_or(|verdict| {
@@ -171,13 +178,7 @@ impl Joiner {
             arrival.line = covering(arrival).map_or(arrival.line, |answer| answer + 1).min(prompt.line);
             (arrival.thread, arrival.target, arrival.prompt) = (thread, own_target, Some(number));
             let own_key = key(arrival);
-            // The verdicts of its waiters come before the next answer.
-            let next = self.log.prompts[number + 1..]
-                .iter()
-                .find(|it| it.target() == Some(target))
-                .map_or(usize::MAX, |it| it.line);
-            let waiters =
-                arrivals.iter_mut().filter(|it| it.was_unseen() && it.line < next && waits(it) && key(it) == own_key);
+            let waiters = arrivals.iter_mut().filter(|it| it.was_unseen() && waits(it) && key(it) == own_key);
             waiters.for_each(|waiter| waiter.line = prompt.line);
             answered.insert(own_key, prompt.line);
         }
@@ -201,7 +202,11 @@ impl Joiner {
                     _ => None,
                 });
             let end = self.log.calls[gone.owner].ending.as_ref().map(|ending| ending.line);
-            let left = sequels.filter(|line| *line > arrived).chain(end).min();
+            let left = sequels
+                .chain(self.cuts(self.log.calls[gone.owner].thread))
+                .filter(|line| *line > arrived)
+                .chain(end)
+                .min();
             left.into_iter().for_each(|line| self.add_event(Event::Left(number), line));
         }
     }
@@ -228,6 +233,12 @@ impl Joiner {
         for (refusal, group) in groups {
             let (first, last) = (&arrivals[group[0]], &arrivals[group[group.len() - 1]]);
             let is_unanswered = first.verdict.is_none() && first.prompt.is_none();
+            // When a client hangs up, the other requests of its command are refused with no answer.
+            let has_no_cause =
+                |it: &Arrival| it.prompt.is_none() && !it.verdict.as_ref().is_some_and(|it| it.what.is_by_the_lists);
+            let follows_a_departure =
+                group.iter().map(|it| &arrivals[*it]).filter(|it| it.is_refused()).all(has_no_cause)
+                    && !group.iter().any(|it| arrivals[*it].prompt.is_some() && arrivals[*it].verdict.is_none());
             let running: Vec<_> = (0..self.log.calls.len()).filter(|call| self.could_make(*call, first)).collect();
             let rank = |number: &CallNo| {
                 let call = &self.log.calls[*number];
@@ -236,7 +247,7 @@ impl Joiner {
                 let has_left = matches!(stop, Some(StopReason::Disconnected(_) | StopReason::Dropped));
                 let fits = match (first.verdict.is_none() && refusal.is_none(), refusal) {
                     (true, _) => has_left && !left.contains(number),
-                    (_, Some(refusal)) => stop.is_some() && !has_left && end > refusal,
+                    (_, Some(refusal)) => stop.is_some() && has_left == follows_a_departure && end > refusal,
                     (_, None) => stop.is_none() || has_left || first.execution.is_none(),
                 };
                 let is_free = first.execution.is_none() || !taken.contains(number);
@@ -245,7 +256,7 @@ impl Joiner {
                     end < last.line,
                     !fits,
                     soonest,
-                    usize::MAX - self.judged(*number),
+                    (has_left, self.judged(*number) > first.line, self.judged(*number).abs_diff(first.line)),
                     *number,
                 ))
             };
@@ -278,6 +289,18 @@ impl Joiner {
             && !call.arguments.as_ref().is_some_and(Arguments::is_escalated)
     }
 
+    /// The lines at which a thread's turns are cut short.
+    fn cuts(&self, thread: ThreadNo) -> impl Iterator<Item = usize> {
+        let interrupts =
+            self.log.events.iter().filter(move |event| matches!(event.what, Event::Interrupted(its) if its == thread));
+        let cancels = self
+            .log
+            .prompts
+            .iter()
+            .filter(move |it| it.thread == thread && it.decision().is_some_and(|it| it.what == Decision::Cancel));
+        interrupts.map(|event| event.line).chain(cancels.map(|it| it.line))
+    }
+
     fn add_request(
         &mut self,
         Arrival { line, target, method, verdict, prompt, .. }: Arrival,
@@ -293,14 +316,7 @@ impl Joiner {
         verdict.iter().for_each(|verdict| self.add_event(Event::Decided(number), verdict.line));
         if let Some(prompt) = prompt {
             // It may have waited behind another prompt, so it is expected as late as it is sure to be open.
-            let interrupts =
-                self.log.events.iter().filter(|event| matches!(event.what, Event::Interrupted(its) if its == thread));
-            let others = self
-                .log
-                .prompts
-                .iter()
-                .filter(|it| it.thread == thread && it.decision().is_some_and(|it| it.what == Decision::Cancel));
-            let closings = interrupts.map(|event| event.line).chain(others.map(|it| it.line)).chain(end);
+            let closings = self.cuts(thread).chain(end);
             let asked = closings
                 .chain([self.log.prompts[prompt].line])
                 .filter(|closing| *closing >= line)
@@ -309,7 +325,10 @@ impl Joiner {
             self.add_event(Event::Asked(prompt), asked);
             let prompt = &mut self.log.prompts[prompt];
             prompt.about = PromptSubject::Request(target.clone(), number);
-            prompt.is_cut_off = verdict.is_none() && prompt.warning.is_none() && prompt.notice.is_none();
+            prompt.is_cut_off = (verdict.is_none()
+                || self.unreadable.iter().any(|line| (prompt.line..last).contains(line)))
+                && prompt.warning.is_none()
+                && prompt.notice.is_none();
         }
         self.log.requests.push(HostRequest { target, method, owner, candidates, prompt, verdict });
     }

@@ -236,7 +236,7 @@ fn completed(
         cwd: item.cwd.map(folder),
         paths: item.changes.map(|changes| changes.into_iter().flat_map(touched).collect()),
     };
-    // This time is cut to milliseconds as well, but it comes before all that the call does.
+    // This time is cut to milliseconds as well, and must stay before the answer to a prompt.
     let began =
         started_at_ms.map_or(at, |millis| Duration::from_millis(millis).saturating_sub(REST_OF_A_MILLISECOND).min(at));
     add(began, Line::Started { id: item.id.clone(), item: Box::new(started) });

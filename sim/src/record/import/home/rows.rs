@@ -26,6 +26,10 @@ const HTTP_CONTEXT: &str = "rama_net::http::request_context";
 const SOCKS: &str = "rama_socks5::server::connect";
 pub(super) const TARGETS: [&str; 7] = [SESSION, APPROVALS, RULES, PROXY, HTTP_PARSER, HTTP_CONTEXT, SOCKS];
 
+/// Any other row of the parts of Codex that take answers and give verdicts may be one of those, in a new form.
+const OF_NO_INTEREST: [&str; 3] =
+    ["waiting for the current endpoint approval", "Shutting down Codex", "Agent loop exited"];
+
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the patterns are valid")
 }
@@ -53,7 +57,7 @@ pub(super) fn read(target: &str, body: &str) -> Option<Row> {
             match OPERATION.captures(text).as_ref().map(|found| found.extract()) {
                 Some((_, ["Interrupt", _])) => Some(Row::Interrupt),
                 Some((_, ["ExecApproval" | "PatchApproval", fields])) => answer(fields),
-                Some((_, [other, _])) if !other.contains("Approv") => return None,
+                Some((_, [other, _])) if !other.contains("Approv") || other == "CancelPatchApproval" => return None,
                 _ => None,
             }
         }
@@ -81,6 +85,7 @@ pub(super) fn read(target: &str, body: &str) -> Option<Row> {
                 .strip_suffix(": connect: try to establish connection")?;
             Some(Row::Arrived { client: client()?, target: at(Protocol::Socks5Tcp, destination) })
         }
+        SESSION | APPROVALS | PROXY if !OF_NO_INTEREST.iter().any(|start| text.starts_with(start)) => None,
         _ => return None,
     };
     Some(read.unwrap_or(Row::Unreadable))

@@ -39,6 +39,10 @@ pub(super) fn check(
     expectations.of_files(expect, &mut unmet);
     expect.review.iter().for_each(|review| expectations.of_review(review, &mut unmet));
     unmet.equal("the number of prompts", expect.prompts.as_ref(), &journal.record.prompts);
+    if !expect.seen.is_empty() {
+        // Codex drops those rules without a word to its client, so no recording has this warning of our engine.
+        journal.state.warnings.retain(|warning| !warning.starts_with("Network allow rules not applied"));
+    }
     unmet.texts("the warnings", expect.warnings.as_ref(), &mut journal.state.warnings);
     unmet.texts("the notices", expect.notices.as_ref(), &mut journal.state.notices);
     journal.narrate(|| StoryItem::Step { offset: step.offset, step: step.value.clone() });

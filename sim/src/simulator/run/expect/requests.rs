@@ -8,7 +8,6 @@ use permitsim_engine::rules::Amendment;
 use super::{Expectations, Unmet};
 use crate::scenario::{Expect, ExpectedReview, Name, Names, With, inline, names, word_for};
 use crate::simulator::events::explain;
-use crate::simulator::run::Reviews;
 use crate::simulator::state::{RequestEnd, RequestState};
 
 impl Expectations<'_> {
@@ -48,10 +47,22 @@ impl Expectations<'_> {
         }
         if let Some(wanted) = &expect.open {
             let mut wanted: Vec<&str> = wanted.0.iter().map(|name| &*name.value).collect();
-            let open = Reviews { world: self.world, state: self.state }.open();
-            let mut open: Vec<&str> = open.iter().map(|open| &*self.state.names.requests[*open]).collect();
+            // That many show the difference, and thousands in each of thousands of messages would show nothing more.
+            let (open, most) = (
+                self.world
+                    .lock()
+                    .reviewers
+                    .open()
+                    .map(|(request, _)| request)
+                    .take(wanted.len() + 21)
+                    .collect::<Vec<_>>(),
+                wanted.len() + 20,
+            );
+            let has_more = open.len() > most;
+            let mut open: Vec<&str> = open.iter().take(most).map(|open| &*self.state.names.requests[*open]).collect();
             wanted.sort_unstable();
             open.sort_unstable();
+            open.extend(has_more.then_some("and more"));
             unmet.equal("the open reviews", Some(&wanted), &open);
         }
         if let Some(wanted) = &expect.commit {

@@ -4,7 +4,7 @@
 use std::io;
 
 use super::tree::{LastLink, Node, fail};
-use super::{Disk, Handle, View, steps_to};
+use super::{Disk, Handle, View};
 
 impl Disk {
     /// The absolute path that a step means.
@@ -61,12 +61,8 @@ impl Disk {
     }
 
     pub(crate) fn create_dir_all(&mut self, path: &str) -> io::Result<()> {
-        for dir in steps_to(path) {
-            if self.tree.dir(dir, View::Cached).is_err() {
-                self.create_dir(dir)?;
-            }
-        }
-        Ok(())
+        self.changed |= self.tree.dir(path, View::Cached).is_err();
+        self.tree.make_dirs(path)
     }
 
     /// Syncs each folder in which a name of the path is looked up, those behind links included.
@@ -79,6 +75,10 @@ impl Disk {
     pub(crate) fn sync_target(&mut self, path: &str) {
         self.tree.sync_way(path, LastLink::Followed);
         self.changed = true;
+    }
+
+    pub(crate) fn exists(&self, path: &str) -> bool {
+        self.tree.entry(path).is_ok_and(|place| place.node.is_some())
     }
 
     pub(crate) fn is_locked(&self, path: &str) -> bool {

@@ -191,6 +191,24 @@ impl Tree {
         self.link(place, Some(Node::Dir(DirNo(self.dirs.len() - 1))));
     }
 
+    /// Makes each directory of the path that is missing, in one walk.
+    pub(super) fn make_dirs(&mut self, path: &str) -> io::Result<()> {
+        let (mut dir, mut trail) = (ROOT, PathWalk::default());
+        for name in path.split('/').filter(|name| !name.is_empty()) {
+            let place = self.step_through(dir, name, View::Cached, &mut trail)?;
+            if place.node.is_none() {
+                self.make_dir(&place);
+                dir = DirNo(self.dirs.len() - 1);
+            } else {
+                dir = self
+                    .follow(place, View::Cached, &mut trail)
+                    .and_then(|it| as_dir(&it))
+                    .or_else(|_| fail(libc::EEXIST))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Says whether there was anything to sync.
     pub(super) fn sync(&mut self, dir: DirNo) -> bool {
         !std::mem::take(&mut self.dirs[dir.0].unsynced).is_empty()
