@@ -14,6 +14,7 @@ const README: &str = include_str!("../../README.md");
 const SCENARIOS: &str = include_str!("../../docs/scenarios.md");
 const TURMOIL: &str = include_str!("../../docs/turmoil.md");
 const INVARIANTS: &str = include_str!("../../docs/invariants.md");
+const GREEN: &str = include_str!("../../docs/green.md");
 
 /// The contents of the page's code blocks in that language.
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
@@ -27,6 +28,10 @@ fn quoted_timelines_are_printed() {
     for block in sessions.flat_map(|session| session.split("$ ").skip(1)) {
         let (command, quoted) = block.split_once('\n').unwrap();
         let Some((_, arguments)) = command.split_once(" replay ") else { continue };
+        // tutorial.rs runs what needs a real Codex.
+        if arguments.contains("--target") {
+            continue;
+        }
         let ran = run(permitsim("/").arg("replay").args(arguments.split(' ')));
         // Only `...` may stand for text that is left out.
         let pattern = wildmatch::WildMatchPattern::<'…', '\0'>::new(&quoted.replace("...", "…"));
@@ -111,10 +116,18 @@ fn the_readme_gives_the_audits_figures_for_blind_bugs() {
 }
 
 #[test]
-fn every_invariant_has_its_row() {
-    let (_, claims) = INVARIANTS.split_once("## The claims").unwrap();
-    let (claims, _) = claims.split_once("## Edges").unwrap();
-    let rows: Vec<_> = claims.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once('`')?.0)).collect();
-    assert_eq!(rows, Invariant::ALL.iter().map(Invariant::to_string).collect::<Vec<_>>());
-    assert!(README.contains(&format!("checks {} invariants", rows.len())));
+fn every_invariant_has_its_section() {
+    let names: Vec<_> = INVARIANTS.lines().filter_map(|line| line.strip_prefix("### `")?.strip_suffix('`')).collect();
+    assert_eq!(names, Invariant::ALL.iter().map(Invariant::to_string).collect::<Vec<_>>());
+    assert!(README.contains(&format!("checks {} invariants", names.len())));
+}
+
+#[test]
+fn the_manual_says_which_invariants_take_the_engines_word() {
+    for invariant in Invariant::ALL {
+        let name = format!("`{invariant}`");
+        let rows = GREEN.lines().filter(|line| line.starts_with("| `") && line.contains(&name));
+        let takes_its_word: Vec<_> = rows.map(|row| !row.split('|').nth(3).unwrap().trim().is_empty()).collect();
+        assert_eq!(takes_its_word, [invariant.engine_account().is_some()], "{name}");
+    }
 }
