@@ -234,6 +234,12 @@ PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
 }
 
 
+def verdict(problems: Sequence[str], untried: Sequence[str]) -> str:
+    """Planted bugs that were left untried fail nothing, but a night with some has not plainly passed."""
+    word = "FAILED" if problems else "INCOMPLETE" if untried else "passed"
+    return f"{word} ({len(untried)} planted bug{'s' * (len(untried) > 1)} left untried)" if untried else word
+
+
 def duration(text: str) -> int:
     if not (match := re.fullmatch(r"([1-9]\d*)([smh])", text)):
         raise argparse.ArgumentTypeError("write a length of time, such as 90s, 10m or 2h")
@@ -272,7 +278,9 @@ def main() -> int:
         source_hash = ask(permitsim, "explore", "--json", "--seeds", "1", "--out", out)["source_hash"]
     stamp = {"format": 1, "commit": commit.stdout.decode().strip() or None, "source_hash": source_hash, "night": args.night}
 
-    left, failed = float(args.time), False
+    left = float(args.time)
+    problems: list[str] = []
+    untried: list[str] = []
     for done, part in enumerate(parts):
         run, weight = PARTS[part]
         name = "{}-{}-of-{}".format(part, *args.shard)
@@ -292,10 +300,12 @@ def main() -> int:
         text = json.dumps(stamp | head | {"ok": not job.problems, "problems": job.problems} | job.evidence, indent=2)
         result.with_suffix(".tmp").write_text(text + "\n")
         result.with_suffix(".tmp").replace(result)
-        verdict = f"{part:11}{'FAILED' if job.problems else 'passed'} in {took:.0f} s: {result}"
-        print(verdict, *job.problems, *excused(job.evidence), sep="\n  ", flush=True)
-        failed |= bool(job.problems)
-    return int(failed)
+        line = f"{part:11}{verdict(job.problems, job.evidence.get('untried', []))} in {took:.0f} s: {result}"
+        print(line, *job.problems, *excused(job.evidence), sep="\n  ", flush=True)
+        problems += job.problems
+        untried += job.evidence.get("untried", [])
+    print(f"{'the night':11}{verdict(problems, untried)}")
+    return int(bool(problems))
 
 
 if __name__ == "__main__":
