@@ -145,6 +145,15 @@ fn grants_are_listed_with_their_scope_and_each_can_be_revoked() {
 }
 
 #[test]
+fn a_dry_run_cites_the_lines_that_rules_have_now() {
+    let home = Home::with([allow(&["ls", "/a"]), allow(&["ls"])].concat());
+    for (flags, line) in [("--dry-run", 2), ("--dry-run --json", 2), ("", 1)] {
+        let out = home.run(&format!("revoke {flags} -- ls /a").replace("  ", " ")).out;
+        assert!(out.contains(&format!("default.rules:{line} still allows")), "{out}");
+    }
+}
+
+#[test]
 fn a_port_in_a_host_is_flagged() {
     let home = Home::with("network_rule(\"a.example:8000\", \"https\", \"allow\")\n");
     assert_eq!(home.findings(), ["default.rules:1 port"]);

@@ -16,7 +16,7 @@ pub(super) struct ChangeArgs {
 
     /// Show the changes, and make none
     #[arg(long)]
-    dry_run: bool,
+    pub(super) dry_run: bool,
 }
 
 #[derive(Serialize)]

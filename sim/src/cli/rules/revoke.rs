@@ -35,5 +35,5 @@ fn file_and_line(text: &str) -> anyhow::Result<(PathBuf, u32)> {
 
 pub(super) fn run(args: &RevokeArgs) -> anyhow::Result<Status> {
     let selection = Selection { at: &args.at, host: args.host.as_deref(), words: &args.words };
-    change::apply(&args.change, &revoke::plan(&args.change.common.paths()?, &selection)?)
+    change::apply(&args.change, &revoke::plan(&args.change.common.paths()?, &selection, args.change.dry_run)?)
 }

@@ -70,7 +70,9 @@ fn is_at(source: &Source, (file, line): &(PathBuf, u32)) -> bool {
     source.line() == *line && source.path().ends_with(file)
 }
 
-pub(crate) fn plan(paths: &[PathBuf], selection: &Selection<'_>) -> anyhow::Result<Plan> {
+/// Its notes cite the lines that the reader will find in the files, which a dry run leaves as they are.
+pub(crate) fn plan(paths: &[PathBuf], selection: &Selection<'_>, is_dry_run: bool) -> anyhow::Result<Plan> {
+    let mut places_after_and_before = Vec::new();
     let (mut changes, mut files, mut chosen) = (Vec::new(), Vec::new(), Vec::new());
     let (mut by_words, mut by_host) = (false, false);
     for path in paths {
@@ -82,6 +84,8 @@ pub(crate) fn plan(paths: &[PathBuf], selection: &Selection<'_>) -> anyhow::Resu
         chosen.extend(rules.iter().filter(|rule| rule.chosen).map(|rule| rule.source.clone()));
         if rules.iter().any(|rule| rule.chosen) {
             let (change, after) = without_chosen(selection, path, bytes, &rules)?;
+            let kept = rules.iter().filter(|rule| !rule.chosen).map(|rule| rule.source.clone());
+            places_after_and_before.extend(selection.rules(&after).iter().map(|rule| rule.source.clone()).zip(kept));
             changes.push(change);
             file = after;
         }
@@ -106,8 +110,11 @@ pub(crate) fn plan(paths: &[PathBuf], selection: &Selection<'_>) -> anyhow::Resu
         Policy::new_in(files, ProcessDirectories::new()?.directories()).context("the files would no longer load")?;
     let matches = left.exact_matches(selection.words);
     let notes = matches.iter().filter(|_| matches.iter().all(|found| !found.decision().restricts()));
-    let notes =
-        notes.map(|found| format!("the rule at {} still allows this command", from_file(found.rule().source())));
+    let notes = notes.map(|found| {
+        let place = from_file(found.rule().source());
+        let moved = places_after_and_before.iter().find(|(after, _)| is_dry_run && after == place);
+        format!("the rule at {} still allows this command", moved.map_or(place, |(_, before)| before))
+    });
     Ok(Plan::new(changes, notes.collect()))
 }
 
