@@ -102,7 +102,7 @@ impl fmt::Display for ApprovalPolicy {
 #[serde(try_from = "String", into = "String")]
 #[non_exhaustive]
 pub enum Profile {
-    /// The agent's own sandbox.
+    /// The agent's own sandbox. Only such a profile is proxied.
     Managed(FileSystem),
     /// Nobody.
     Disabled,
@@ -110,7 +110,7 @@ pub enum Profile {
     External,
 }
 
-/// What a managed sandbox does to the file system.
+/// What the agent's own sandbox does to the file system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FileSystem {
@@ -123,7 +123,7 @@ pub enum FileSystem {
 }
 
 impl Profile {
-    /// Whether the agent runs the sandbox itself.
+    /// Whether it is proxied: the agent runs the sandbox itself.
     pub fn is_managed(self) -> bool {
         matches!(self, Self::Managed(_))
     }

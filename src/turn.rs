@@ -7,7 +7,7 @@ use crate::permissions::{ApprovalPolicy, Profile};
 use crate::sync::{Arc, Mutex};
 use crate::wait::Cancel;
 
-/// The settings of a turn. The default asks the user on request, in one managed environment named `local`.
+/// The settings of a turn. The default asks the user on request, in one environment, `local`, with a proxied profile.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct TurnConfig {

@@ -241,3 +241,42 @@ fn a_rule_among_hundreds_that_are_added_in_a_row_is_known_to_the_checker() {
     assert!(ran.code == 1 && ran.out.contains("VIOLATION of forbidden-never-runs"), "{}", ran.out);
     assert_eq!(replay_file(with_steps(&steps), &[]).code, 0);
 }
+
+#[test]
+fn a_timeline_shows_a_folder_where_it_decides() {
+    let timeline = |steps: &str| replay_file(with_steps(steps), &[]).out;
+    let make = r#"{ command = { id = "a", argv = ["make"], cwd = "one" } },"#;
+    assert!(timeline(make).contains("asks to run `make`\n"));
+    let both = timeline(&format!(r#"{make} {{ patch = {{ id = "b", paths = ["f"] }} }},"#));
+    assert!(both.contains("`make` in /project/one\n") && both.contains("[\"f\"] in /project\n"), "{both}");
+    let relative = timeline(&make.replace("make", "./make"));
+    assert!(relative.contains("`./make` in /project/one\n"), "{relative}");
+}
+
+#[test]
+fn a_prompt_that_nobody_answered_is_not_put_down_to_the_user() {
+    let ask = r#"{ command = { id = "a", run = "make", escalated = true } },"#;
+    let lost = format!(r#"{ask} {{ answer = {{ to = "a", with = "lost" }} }},"#);
+    for (steps, why) in [(ask, "DENIED: nobody answered"), (&lost, "DENIED: the prompt was lost")] {
+        let out = replay_file(with_steps(steps), &[]).out;
+        assert!(out.contains(why) && !out.contains("rejected by user"), "{out}");
+    }
+    assert!(replay_file(with_steps(&lost), &["--semantics", "codex"]).out.contains("DENIED: rejected by user"));
+}
+
+#[test]
+fn one_byte_is_singular() {
+    for fault in [r#"op = "write", after = 1"#, r#"op = "write", error = "ENOSPC", after = 1"#] {
+        let out = replay_file(with_steps(&format!("{{ fault = {{ {fault} }} }},")), &[]).out;
+        assert!(out.contains(" after 1 byte\n"), "{out}");
+    }
+}
+
+#[test]
+fn a_profile_is_called_proxied_and_a_stored_scenario_may_still_expect_managed() {
+    let story = include_str!("../../scenarios/gates/only_a_managed_profile_asks.toml");
+    for (why, code) in [("not a managed one", 0), ("not a proxied one", 0), ("not another one", 1)] {
+        let ran = replay_file(story.replace("not a managed one", why), &[]);
+        assert!(ran.code == code && ran.out.contains("DENIED: the permission profile is not a proxied one"), "{ran:?}");
+    }
+}

@@ -28,7 +28,7 @@ pub struct NetworkConfig {
     pub local_binding: bool,
     /// Which HTTP methods pass.
     pub mode: Mode,
-    /// The permission profile at the start. One that is not managed pins the managed lists.
+    /// The permission profile at the start. One that is not proxied pins the managed lists.
     pub profile: Profile,
     /// Environments with a policy of their own. They use their own entries, and the session's denies.
     pub environments: BTreeMap<EnvironmentId, Domains>,

@@ -68,7 +68,7 @@ pub enum Refusal {
     DeniedForSession,
     #[strum(to_string = "no turn is active")]
     NoTurn,
-    #[strum(to_string = "the permission profile is not a managed one")]
+    #[strum(to_string = "the permission profile is not a proxied one")]
     UnmanagedProfile,
     #[strum(to_string = "the approval policy is never to ask")]
     NeverAsks,

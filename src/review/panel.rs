@@ -6,12 +6,13 @@ use super::{Answer, Asked, HookVerdict, Review, Subject};
 use crate::event::Event;
 use crate::network::Host;
 use crate::rules::{Action, Amendment};
-use crate::semantics::Amendments;
+use crate::semantics::{Amendments, Semantics};
 use crate::session::Shared;
 use crate::turn::Turn;
 use crate::wait::Cancel;
 
 pub(crate) const REJECTED_BY_USER: &str = "rejected by user";
+const PROMPT_LOST: &str = "the prompt was lost before anybody answered it";
 const TIMED_OUT: &str = "The automatic permission approval review did not finish before its deadline. \
                          That is no judgement of the action: try once more, or ask the user.";
 const ASKING_FAILED: &str = "Error while requesting approval";
@@ -113,7 +114,9 @@ impl Panel<'_> {
                 if self.turn.interrupted.raise() {
                     self.session.emit(Event::TurnInterrupted { request });
                 }
-                refused(REJECTED_BY_USER)
+                // Codex tells the model of a lost prompt as if the user had said no.
+                let is_told_apart = answer == Answer::Lost && self.session.config.semantics != Semantics::CODEX;
+                refused(if is_told_apart { PROMPT_LOST } else { REJECTED_BY_USER })
             }
             Answer::McpAmendment => refused(ASKING_FAILED),
             Answer::Failed(error) => Ruling::Refused(format!("{ASKING_FAILED}: {error}")),

@@ -71,14 +71,14 @@ impl fmt::Display for ApprovalPolicy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString)]
 #[strum(parse_err_ty = BadValue, parse_err_fn = unknown_profile)]
 pub enum Profile {
-    /// Managed, and writes are restricted.
+    /// Proxied, and writes are restricted.
     #[default]
     #[strum(to_string = "workspace-write", serialize = "read-only")]
     Restricted,
-    /// Managed, and some reads are denied too.
+    /// Proxied, and some reads are denied too.
     #[strum(to_string = "deny-read")]
     DeniesReads,
-    /// Managed, with the whole file system open.
+    /// Proxied, with the whole file system open.
     #[strum(to_string = "unrestricted")]
     Unrestricted,
     /// There is no sandbox.
@@ -99,12 +99,12 @@ fn unknown_profile(text: &str) -> BadValue {
 serde_as_text!(ApprovalPolicy, Profile);
 
 impl Profile {
-    /// Whether the agent runs the sandbox itself.
+    /// Whether it is proxied: the agent runs the sandbox itself.
     pub fn is_managed(self) -> bool {
         matches!(self, Self::Restricted | Self::DeniesReads | Self::Unrestricted)
     }
 
-    /// Whether it is managed, and restricts the file system.
+    /// Whether it is proxied, and restricts the file system.
     pub fn is_restricted(self) -> bool {
         matches!(self, Self::Restricted | Self::DeniesReads)
     }

@@ -104,6 +104,10 @@ impl Target {
         Self { kept_home: Some(folder), ..self.clone() }
     }
 
+    pub(crate) fn keeping_no_home(&self) -> Self {
+        Self { kept_home: None, ..self.clone() }
+    }
+
     /// Returns all else that was seen.
     fn save_home(&self, mut seen: Vec<Seen>) -> io::Result<Vec<Seen>> {
         for file in seen.extract_if(.., |seen| matches!(seen, Seen::HomeFile(..))) {

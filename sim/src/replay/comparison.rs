@@ -25,6 +25,26 @@ pub(crate) struct Comparison {
     violations_after: BTreeSet<String>,
     /// Whether the story is a recording, and our engine agrees with it.
     is_recorded: bool,
+    #[serde(skip)]
+    baseline: Baseline,
+}
+
+/// Where the story without the change comes from. Displays as the heading of its column.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Baseline {
+    /// It was run where the changed story was: in the simulator, or live.
+    #[strum(to_string = "as written")]
+    AsWritten,
+    Recorded,
+    /// Only the changed story could be run live.
+    Modelled,
+}
+
+/// How one of the two runs went.
+pub(super) struct Ending {
+    pub(super) story: Arc<Record>,
+    pub(super) violated: Vec<Invariant>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -38,39 +58,33 @@ struct Fates {
 }
 
 impl Comparison {
-    /// Both records have their stories. `None` if the scenario has no changes.
-    pub(super) fn of(
-        scenario: &Scenario,
-        before: &Record,
-        after: &Record,
-        violated: impl Iterator<Item = Invariant>,
-    ) -> Option<Self> {
+    /// `None` if the scenario has no changes.
+    pub(super) fn of(scenario: &Scenario, baseline: Baseline, before: &Ending, after: &Ending) -> Option<Self> {
         let changed = scenario.changed.as_ref()?;
         let original = &changed.original.script;
-        let is_recorded = !original.transcripts.is_empty() && before.mismatches.is_empty();
+        let is_recorded = baseline == Baseline::Recorded;
         let cited =
             original.steps.iter().filter_map(|step| if let Step::Expect(it) = &step.value { Some(it) } else { None });
         let observed: BTreeSet<_> = cited
             .filter(|it| is_recorded && !it.seen.is_empty())
             .flat_map(|it| names(&it.allowed).iter().chain(names(&it.denied)))
             .collect();
-        let (old, new, mut listed) = (fates(before), fates(after), BTreeSet::new());
+        let (old, new, mut listed) = (fates(&before.story), fates(&after.story), BTreeSet::new());
         let made = steps(&scenario.script).chain(steps(original)).filter_map(|step| Some((step.new_request()?, step)));
         let requests = made.filter(|(id, _)| listed.insert(*id)).map(|(id, step)| {
             let [before, after] =
                 [&old, &new].map(|fates| fates.get(&id.value).map_or("not made".to_owned(), |parts| parts.join(", ")));
             Fates { id: id.value.clone(), subject: subject(step), before, after, is_observed: observed.contains(id) }
         });
-        let violations_before = before.violations.iter().map(|(invariant, ..)| invariant.to_string()).collect();
-        let violations_after = violated.map(|invariant| invariant.to_string()).collect();
+        let [violations_before, violations_after] =
+            [before, after].map(|ending| ending.violated.iter().map(ToString::to_string).collect());
         let changes = changed.changes.iter().map(ToString::to_string).collect();
-        Some(Self { changes, requests: requests.collect(), violations_before, violations_after, is_recorded })
+        Some(Self { changes, requests: requests.collect(), violations_before, violations_after, is_recorded, baseline })
     }
 
     pub(super) fn write(&self, out: &mut String) -> fmt::Result {
         self.changes.iter().try_for_each(|change| writeln!(out, "what if {}", Text(change)))?;
-        let heading = if self.is_recorded { "recorded" } else { "as written" };
-        let mut rows = vec![(false, [String::new(), heading.to_owned(), "with the change".to_owned()])];
+        let mut rows = vec![(false, [String::new(), self.baseline.to_string(), "with the change".to_owned()])];
         for Fates { id, subject, before, after, is_observed } in &self.requests {
             let source = if self.is_recorded && !is_observed && before != "not made" { " (modelled)" } else { "" };
             let start = &subject[..subject.floor_char_boundary(WIDEST_SUBJECT)];

@@ -30,7 +30,7 @@ use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 
-use self::comparison::Comparison;
+use self::comparison::{Baseline, Comparison, Ending};
 use crate::helpers::watchdog::{self, Heartbeat, Stuck};
 use crate::live::Target;
 use crate::scenario::{Located, Name, Reply, Scenario, Step, With};
@@ -239,16 +239,32 @@ impl Replay {
 impl Outcome {
     fn compared(self, heartbeat: &Arc<Heartbeat>) -> Self {
         let replay = &self.replay;
-        if replay.scenario.changed.is_none() {
-            return self;
-        }
-        let before = replay.as_written().perform(heartbeat, Detail::Story);
-        let after = match &self.live {
-            Some(live) => live.story.clone(),
-            None => replay.perform(heartbeat, Detail::Story).into(),
+        let Some(changed) = &replay.scenario.changed else { return self };
+        let after = self.ending(heartbeat);
+        let modelled = replay.as_written().perform(heartbeat, Detail::Story);
+        let is_recorded = !changed.original.script.transcripts.is_empty() && modelled.mismatches.is_empty();
+        let violated = modelled.violations.iter().map(|(invariant, ..)| *invariant);
+        let violated = violated.filter(|invariant| self.live.is_none() || live::is_observable(*invariant)).collect();
+        let modelled = Ending { story: modelled.into(), violated };
+        let (baseline, before) = match &replay.target {
+            _ if is_recorded => (Baseline::Recorded, modelled),
+            None => (Baseline::AsWritten, modelled),
+            Some(target) => match replay.as_written().target(target.keeping_no_home()).try_seed(heartbeat) {
+                (run, _) if run.live.as_ref().is_some_and(|live| live.took_every_step) => {
+                    (Baseline::AsWritten, run.ending(heartbeat))
+                }
+                _ => (Baseline::Modelled, modelled),
+            },
         };
-        let found = self.violations.iter().map(|found| found.invariant);
-        Self { what_if: Comparison::of(&replay.scenario, &before, &after, found), ..self }
+        Self { what_if: Comparison::of(&replay.scenario, baseline, &before, &after), ..self }
+    }
+
+    fn ending(&self, heartbeat: &Arc<Heartbeat>) -> Ending {
+        let story = match &self.live {
+            Some(live) => live.story.clone(),
+            None => self.replay.perform(heartbeat, Detail::Story).into(),
+        };
+        Ending { story, violated: self.violations.iter().map(|found| found.invariant).collect() }
     }
 }
 

@@ -1,7 +1,8 @@
 //! A sentence for each step and event that a reader needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use anstyle::Style;
@@ -10,6 +11,7 @@ use permitsim_checker::history::{
     LinkChange, PortResult, RequestEvent, RequestKind, RequestNo, Reviewer, Role, RuleFile, SessionEvent, SessionNo,
     View, WorldEvent,
 };
+use permitsim_checker::internal::ONLY_FILE;
 use permitsim_checker::read::{Health, Rule, TurnSettings};
 
 use crate::helpers::shell;
@@ -42,11 +44,17 @@ pub(super) struct Narrator<'a> {
     owners: BTreeMap<(SessionNo, u64), RequestNo>,
     sessions_of_requests: Vec<SessionNo>,
     several_sessions: bool,
+    several_folders: bool,
     files: BTreeMap<Arc<str>, Arc<RuleFile>>,
 }
 
 impl<'a> Narrator<'a> {
     pub(super) fn new(names: &'a NameTable, script: &Script, view: View) -> Self {
+        let folders = script.steps.iter().flat_map(|step| step.members()).filter_map(|step| match step {
+            Step::Command(command) => Some(command.directory()),
+            Step::Patch(patch) => Some(patch.directory()),
+            _ => None,
+        });
         Self {
             names,
             home: format!("{}/", script.home().display()),
@@ -55,6 +63,7 @@ impl<'a> Narrator<'a> {
             owners: BTreeMap::new(),
             sessions_of_requests: Vec::new(),
             several_sessions: names.sessions.iter().any(|name| *name != names.sessions[0]),
+            several_folders: folders.collect::<BTreeSet<_>>().len() > 1,
             files: BTreeMap::new(),
         }
     }
@@ -286,10 +295,15 @@ impl<'a> Narrator<'a> {
         let news: Vec<_> =
             [lacking("no longer has", old, new), gained, damage.map(str::to_owned)].into_iter().flatten().collect();
         let style = if damage.is_some() { NOTABLE } else { Style::new() };
-        styled(style, "disk", format!("{} {}", self.path(path), news.join(", and "))).filter(|_| !news.is_empty())
+        // A live run sees all rule files as one text.
+        let file = if &**path == ONLY_FILE { "a rules file" } else { self.path(path) };
+        styled(style, "disk", format!("{file} {}", news.join(", and "))).filter(|_| !news.is_empty())
     }
 
+    /// A folder decides whether an approval covers a later request, and which program a relative path names.
     fn what_is_asked(&self, kind: &RequestKind) -> String {
+        let folder =
+            |path: &Path, decides: bool| if decides { format!(" in {}", path.display()) } else { String::new() };
         match kind {
             RequestKind::Host(target) => {
                 let call = target.call.map(|call| format!(", from call {}", self.names.calls[call]));
@@ -302,9 +316,12 @@ impl<'a> Narrator<'a> {
             }
             RequestKind::Command { command, .. } => {
                 let place = if command.escalated { ", outside the sandbox" } else { "" };
-                format!("asks to run `{}`{place}", shell::join(command.argv()))
+                let folder = folder(&command.cwd, self.several_folders || has_a_relative_path(command.argv()));
+                format!("asks to run `{}`{folder}{place}", shell::join(command.argv()))
             }
-            RequestKind::Patch(patch) => format!("asks to patch {:?}", patch.paths),
+            RequestKind::Patch(patch) => {
+                format!("asks to patch {:?}{}", patch.paths, folder(&patch.cwd, self.several_folders))
+            }
         }
     }
 
@@ -320,7 +337,7 @@ impl<'a> Narrator<'a> {
             PortResult::Done => (FAINT, String::new()),
             PortResult::Unusual => (FAINT, ": as set above".to_owned()),
             PortResult::Wrote(bytes) => (FAINT, format!(": {}", count(bytes as u64, "byte"))),
-            PortResult::Short { wrote, of } => (NOTABLE, format!(": only {wrote} of {of} bytes")),
+            PortResult::Short { wrote, of } => (NOTABLE, format!(": only {wrote} of {}", count(of as u64, "byte"))),
             PortResult::Failed(code) => (NOTABLE, format!(": FAILS, {}", error(code))),
             PortResult::DoneButFailed(code) => (NOTABLE, format!(": takes effect, but FAILS, {}", error(code))),
         };
@@ -340,6 +357,12 @@ impl<'a> Narrator<'a> {
     }
 }
 
+/// It does not read shell, so an argument such as `src/main.rs` counts too.
+fn has_a_relative_path(argv: &[String]) -> bool {
+    let mut words = argv.iter().flat_map(|word| word.split_whitespace());
+    words.any(|word| word.contains('/') && !word.starts_with('/') && !word.contains("://"))
+}
+
 fn list<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> String {
     let listed: Vec<_> = rules.into_iter().map(ToString::to_string).collect();
     if listed.is_empty() { "no rules".to_owned() } else { shorten(&listed.join(", ")) }
@@ -357,9 +380,9 @@ fn describe_fault(fault: &Fault) -> String {
     let error = fault.error.map_or("EIO".to_owned(), |error| error.to_string());
     match (fault.after, fault.delay) {
         (Some(room), _) if fault.error.is_some() => {
-            format!("armed: writes{on} will fail with {error} after {room} bytes")
+            format!("armed: writes{on} will fail with {error} after {}", count(room as u64, "byte"))
         }
-        (Some(room), _) => format!("armed: a write{on} will be cut short after {room} bytes"),
+        (Some(room), _) => format!("armed: a write{on} will be cut short after {}", count(room as u64, "byte")),
         (_, Some(delay)) => format!("armed: {which}{on} will take {}", String::from(delay)),
         _ if fault.on_close => format!("armed: closing the file after {which}{on} will report {error}"),
         _ if fault.takes_effect => format!("armed: {which}{on} will take effect and report {error}"),

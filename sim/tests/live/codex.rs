@@ -170,3 +170,35 @@ fn a_kept_home_imports_to_what_the_live_run_showed() {
     let replay = folder.run(&["replay", "story.toml"]).out;
     assert!(replay.contains("no-allow-after-failed-commit (observed)") && !replay.contains("MISMATCH"), "{replay}");
 }
+
+const TORN_BY_A_FULL_DISK: &str = r#"format = 1
+semantics = "codex"
+steps = [
+  { write = { text = "prefix_rule(['git', 'push'], 'forbidden')\n" } },
+  { request = { id = "fetch", host = "a.example" } },
+  { fault = { op = "write", error = "ENOSPC", after = 1 } },
+  { answer = { to = "fetch", with = "allow-always" } },
+  { start = {} },
+]"#;
+
+#[test]
+fn a_live_what_if_compares_two_live_runs() {
+    let Some(codex) = codex() else { return };
+    let folder = Folder::new();
+    let table = |story: &str, change: [&str; 2]| {
+        folder.write("story.toml", story);
+        let out = folder.run(&[&["replay", "story.toml", "--target", &codex], &change[..]].concat()).out;
+        assert!(out.contains("a rules file now does not parse") && !out.contains("memory-matches-disk"), "{out}");
+        out.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    // Only the model sees that rules are lost before a request shows it.
+    let out = table(TORN_BY_A_FULL_DISK, ["--insert", r#"9:command = { id = "push", run = "git push" }"#]);
+    assert!(
+        out.contains("as written with the change") && out.contains("* crash-never-loosens holds violated"),
+        "{out}"
+    );
+
+    let not_live = TORN_BY_A_FULL_DISK.replace("{ start = {} },", "{ start = {} },\n{ refresh = {} },");
+    let out = table(&not_live, ["--remove", "9"]);
+    assert!(out.contains("modelled with the change"), "{out}");
+}

@@ -21,7 +21,7 @@ use crate::simulator::coverage::FaultCounter;
 use crate::simulator::run::{Detail, StoryItem};
 use crate::simulator::state::RunState;
 
-pub(super) fn is_observable(invariant: Invariant) -> bool {
+pub(in crate::replay) fn is_observable(invariant: Invariant) -> bool {
     // Every live run is wound down.
     invariant == Invariant::EveryRequestEnds
         || Checker::new(View::Outside, None, Settings::default()).can_observe(invariant)

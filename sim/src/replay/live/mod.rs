@@ -6,8 +6,7 @@ mod model;
 
 use std::sync::Arc;
 
-pub(super) use journal::is_judged;
-use journal::is_observable;
+pub(super) use journal::{is_judged, is_observable};
 pub(crate) use model::{ModelDifference, for_the_simulator};
 use permitsim_checker::Invariant;
 use permitsim_engine::ports::RuleEvaluator;
@@ -69,6 +68,8 @@ pub(crate) struct LiveOutcome {
     pub(crate) not_checked: Vec<Mismatch>,
     not_observable: Vec<Invariant>,
     pub(crate) model_differences: Vec<ModelDifference>,
+    #[serde(skip)]
+    pub(super) took_every_step: bool,
     /// It could not be had by running again.
     #[serde(skip)]
     pub(super) story: Arc<Record>,
@@ -97,6 +98,7 @@ impl Outcome {
 
         let has_a_schedule =
             script.steps.iter().any(|step| matches!(&step.value, Step::Race(race) if race.schedule.is_some()));
+        let took_every_step = skipped.is_none() && record.failure.is_none();
         let went_as_written = skipped.is_none() && !has_a_schedule;
         let mut outcome = Self::judge_against(replay, record, |invariant| went_as_written && is_observable(invariant));
         let skipped = skipped.map(|(offset, why)| match offset {
@@ -111,7 +113,15 @@ impl Outcome {
         outcome.ok &= skipped.is_none();
         let (not_observable, story) = (not_observable(), Arc::new(story));
         Self {
-            live: Some(LiveOutcome { target, skipped, not_checked, not_observable, model_differences, story }),
+            live: Some(LiveOutcome {
+                target,
+                skipped,
+                not_checked,
+                not_observable,
+                model_differences,
+                took_every_step,
+                story,
+            }),
             ..outcome
         }
     }

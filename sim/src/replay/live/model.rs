@@ -20,7 +20,7 @@ const MOST_ORDERS: u64 = 200;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ModelDifference {
     pub(crate) message: String,
-    /// The row of docs/differences.md whose conditions the run has met.
+    /// The entry of docs/differences.md whose conditions the run has met.
     pub(crate) listed_as: Option<String>,
 }
 

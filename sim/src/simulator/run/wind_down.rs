@@ -44,7 +44,8 @@ pub(super) fn wind_down(run: &mut Run<'_>) {
 /// Says whether there were any.
 fn decline_reviews(run: &mut Run<'_>) -> bool {
     let open = run.reviews().open();
-    open.iter().for_each(|request| run.world.lock().reviewers.answer(*request, Some(Answer::declined())));
+    let decline = || Some(Answer::Denied("nobody answered".to_owned()));
+    open.iter().for_each(|request| run.world.lock().reviewers.answer(*request, decline()));
     run.settle();
     !open.is_empty()
 }

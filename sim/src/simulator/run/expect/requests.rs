@@ -1,6 +1,6 @@
 //! Expectations of requests, their reviews and their commits.
 
-use permitsim_checker::history::{Response, Role};
+use permitsim_checker::history::{Response, Role, Why};
 use permitsim_checker::internal::CommitStatus;
 use permitsim_engine::review::Answer;
 use permitsim_engine::rules::Amendment;
@@ -42,6 +42,9 @@ impl Expectations<'_> {
             let Some(verdict) = self.request(name).and_then(RequestState::verdict) else { continue };
             let [wanted, found] = [expect.reason.map(|it| it.to_string()), verdict.reason.map(|it| it.to_string())];
             unmet.equal(&format!("the reason for {name}"), wanted.as_ref(), &found.unwrap_or_default());
+            if is_former_wording(expect, verdict) {
+                continue;
+            }
             let why = || if verdict.allowed { describe_verdict(verdict) } else { explain(verdict) };
             unmet.text(&format!("why {name} was denied"), expect.why.as_ref(), why);
         }
@@ -119,5 +122,14 @@ pub(super) fn describe_request(request: &RequestState) -> String {
         Some(RequestEnd::Dropped) => format!("was dropped{role}"),
         Some(RequestEnd::Crashed) => format!("died with its session{role}"),
         None => format!("is pending{role}"),
+    }
+}
+
+/// Whether `why` fits what earlier releases said of this refusal. Stored scenarios may expect that.
+fn is_former_wording(expect: &Expect, verdict: &Response) -> bool {
+    verdict.why == Some(Why::UnmanagedProfile) && {
+        let mut unmet = Unmet(Vec::new());
+        unmet.text("why", expect.why.as_ref(), || "the permission profile is not a managed one".to_owned());
+        unmet.0.is_empty()
     }
 }
