@@ -7,6 +7,7 @@ mod layer;
 mod merge;
 pub(crate) mod own_runs;
 pub(crate) mod pages;
+mod plain_claims;
 mod report;
 mod results;
 mod terminal;

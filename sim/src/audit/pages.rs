@@ -1,5 +1,7 @@
 //! An audit for people and for CI: the page, and JUnit's XML.
 
+use std::collections::BTreeMap;
+
 use askama::Template;
 use indicatif::HumanCount;
 use permitsim_checker::Invariant;
@@ -8,6 +10,7 @@ use strum::VariantArray;
 
 use super::layer::Layer;
 use super::merge::ExpectedViolation;
+use super::plain_claims::plainly;
 use super::report::{Audit, ClaimReport, EngineReport, Headline, Status};
 use super::results::{Name, PlantedBug};
 use crate::helpers::style::count;
@@ -15,6 +18,8 @@ use crate::scenario::Op;
 use crate::simulator::coverage::FaultKind;
 
 pub(crate) const FILES: [&str; 3] = ["audit.json", "junit.xml", "index.html"];
+/// Of the problems beside the verdict, and of the examples of an excuse.
+const MOST_SHOWN: usize = 3;
 
 #[derive(Template)]
 #[template(path = "audit.html")]
@@ -50,9 +55,37 @@ impl Audit {
         self.merged.planted_bugs.iter().filter(is_its).collect()
     }
 
-    fn expected_violations_of(&self, invariant: &Invariant) -> Vec<(usize, &ExpectedViolation)> {
+    /// The shortest of the scenarios that are written to break it, with its place among all.
+    fn proof_of(&self, invariant: &Invariant) -> Option<(usize, &ExpectedViolation)> {
         let all = self.merged.expected_violations.iter().enumerate();
-        all.filter(|(_, expected)| expected.invariants.contains(&Name::Known(*invariant))).collect()
+        all.filter(|(_, proof)| proof.invariants.contains(&Name::Known(*invariant)))
+            .min_by_key(|(_, proof)| proof.counterexample.text.as_ref().map_or(usize::MAX, String::len))
+    }
+
+    /// By their places. A violated claim needs none.
+    fn shown_proofs(&self) -> BTreeMap<usize, &ExpectedViolation> {
+        self.invariants
+            .iter()
+            .filter(|claim| claim.violations.is_empty())
+            .filter_map(|it| self.proof_of(&it.name))
+            .collect()
+    }
+
+    /// The words beside the claims that need explaining, each with its meaning.
+    fn legend(&self) -> Vec<&'static str> {
+        let any = |is: fn(&ClaimReport) -> bool| self.engines.iter().flat_map(|report| &report.invariants).any(is);
+        let meanings = [
+            (any(|it| it.status == Status::NotExercised), "Not exercised: no run put it to the test."),
+            (any(|it| it.status == Status::NotObservable), "Not observable: these runs cannot show it."),
+            (any(|it| it.status == Status::NotRun), "Not run: no result lists it."),
+            (any(|it| it.status == Status::Held && it.is_under_floor()), "Under its floor: tested too seldom."),
+            (any(ClaimReport::is_held_on_own_account), "† Judged in part on the engine's own account."),
+        ];
+        meanings.into_iter().filter_map(|(is_used, meaning)| is_used.then_some(meaning)).collect()
+    }
+
+    fn excused_cases(&self) -> u64 {
+        self.engines.iter().flat_map(|report| &report.excuses).map(|it| it.count).fold(0, u64::saturating_add)
     }
 
     /// For a claim that has no planted bug in the results.
@@ -95,6 +128,14 @@ enum Class {
 }
 
 impl EngineReport {
+    /// What fails the audit comes first, and what held last.
+    fn worst_first(&self) -> Vec<&ClaimReport> {
+        let mut claims: Vec<_> = self.invariants.iter().collect();
+        claims
+            .sort_by_key(|claim| (claim.status != Status::Violated, !self.fails(claim), claim.status == Status::Held));
+        claims
+    }
+
     fn measures_excuses(&self) -> bool {
         self.invariants.iter().any(|claim| claim.counts.excused.is_some())
     }

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use super::merge::Counterexample;
 use super::pages::{measured, number};
-use super::report::{Audit, EngineReport, Headline, Status};
+use super::report::{Audit, EngineReport, Headline};
 use crate::helpers::Text;
 use crate::helpers::style::{BAD, GOOD, NOTABLE};
 
@@ -73,8 +73,7 @@ fn write_claims(out: &mut String, report: &EngineReport) -> fmt::Result {
             claim.name,
             claim.label()
         )?;
-        let is_own_account = claim.status == Status::Held && claim.engine_account.is_some();
-        writeln!(out, "{}", if is_own_account { " (on the engine's own account)" } else { "" })?;
+        writeln!(out, "{}", if claim.is_held_on_own_account() { " (on the engine's own account)" } else { "" })?;
     }
     for excuses in &report.excuses {
         writeln!(out, "{NOTABLE}excused{NOTABLE:#}: {}", Text::brief(&excuses.to_string(), LONGEST_MESSAGE))?;

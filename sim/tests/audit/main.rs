@@ -9,6 +9,7 @@ mod other_builds;
 mod page;
 mod stored;
 mod verdict;
+mod violating_runs;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -96,6 +97,11 @@ impl Report {
         line.split_whitespace().skip(1).collect::<Vec<_>>().join(" ")
     }
 
+    /// The markup of the page, up to its first fold.
+    fn unfolded(&self) -> &str {
+        self.page.split_once("<main>").unwrap().1.split_once("<details").unwrap().0
+    }
+
     /// The terminal's last word, with the exit status.
     fn headline(&self) -> (&str, i32) {
         (self.ran.out.lines().rev().nth(1).unwrap().split_once(':').unwrap().0, self.ran.code)
@@ -130,6 +136,8 @@ impl Report {
         let ok = failures.is_empty() && marked("error").count() == 0;
         assert_eq!((self.ran.code == 0, self.json["ok"] == true, !self.page.contains("<p>Failed.")), (ok, ok, ok));
         assert_eq!(self.page.contains("<p>Passed."), ok && self.json["complete"] == true);
+        let reasons = self.json["why_incomplete"].as_array().unwrap().len();
+        assert_eq!(self.unfolded().matches(">Incomplete</span>").count(), reasons);
     }
 }
 

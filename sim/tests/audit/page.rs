@@ -91,6 +91,25 @@ fn both_pages_fit_a_phone_in_light_and_dark_and_keep_text_as_text() {
 }
 
 #[test]
+fn the_page_opens_with_a_few_hundred_words_and_all_that_qualifies_the_verdict() {
+    let folder = Folder::new();
+    folder.keep("scenarios.json", "replay builtin:recorded");
+    let report = folder.audit("scenarios.json");
+    let words = |markup: &str| -> usize {
+        markup.split('<').filter_map(|part| part.split_once('>')).map(|(_, text)| text.split_whitespace().count()).sum()
+    };
+    let unfolded = report.unfolded();
+    assert!(words(unfolded) < 650 && !report.page.contains("<details open"), "{}", words(unfolded));
+    assert_eq!(unfolded.matches("<li>").count(), report.claims().len());
+    for text in ["It is not Codex itself", ">not exercised<", "under its floor", "in our model only", "Not run: search"]
+    {
+        assert!(unfolded.contains(text), "{text}");
+    }
+    // One picture for each claim at most.
+    assert!(report.page.matches("class=\"picture\"").count() <= report.claims().len());
+}
+
+#[test]
 fn a_long_run_is_drawn_up_to_its_first_mark() {
     let folder = Folder::new();
     let requests =

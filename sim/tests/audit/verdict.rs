@@ -70,6 +70,14 @@ fn work_that_did_not_finish_is_incomplete() {
 }
 
 #[test]
+fn the_verdict_counts_the_planted_bugs_that_were_left_untried() {
+    let folder = Folder::new();
+    let hash = &folder.ample_search()["source_hash"];
+    let bugs = json!({ "format": 1, "part": "mutants", "ok": true, "source_hash": hash, "untried": ["a", "b"] });
+    folder.audit_of(&bugs, "ample.json").assert_says("strict semantics); 2 planted bugs left untried");
+}
+
+#[test]
 fn only_a_search_that_asks_for_no_number_of_seeds_is_open_ended() {
     let folder = Folder::new();
     for (flags, open_ended) in [("--time 1ms", true), ("--time 1ms --seeds 1000000", false), ("--seeds 1", false)] {

@@ -6,6 +6,7 @@ use std::fmt;
 use permitsim_checker::{Invariant, OutsideCause, Status};
 use serde::Serialize;
 
+use super::ViolatingRuns;
 use crate::audit::layer::Layer;
 use crate::audit::results::{CaseCounts, Excuse, InvariantRow, Name, Switches};
 use crate::helpers::style::count;
@@ -169,6 +170,7 @@ pub(crate) struct Evidence {
     /// Has the layers that ran something. A layer may be about only some invariants, as loom is.
     pub(crate) layers: BTreeMap<Layer, BTreeMap<Invariant, Reach>>,
     pub(crate) violations: BTreeMap<Invariant, Counterexamples>,
+    pub(crate) violating_runs: BTreeMap<Invariant, ViolatingRuns>,
     pub(crate) excuses: BTreeMap<(Name<Invariant>, Name<OutsideCause>), Excuses>,
     pub(crate) evaluated_on_trust: u64,
     /// By result file: the invariants that it does not list.

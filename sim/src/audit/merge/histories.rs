@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use permitsim_checker::Status;
 
 use super::evidence::HistoryLine;
-use super::{Counterexample, Engine, MergedResults};
+use super::{Counterexample, Engine, MergedResults, SeenIn};
 use crate::audit::layer::Layer;
 use crate::audit::results::{History, Results};
 
@@ -63,7 +63,7 @@ impl MergedResults {
                 in_history: Some(HistoryLine { engine, file, line, digest }),
                 ..Counterexample::default()
             };
-            self.add_violation(&engine_of(history), invariant, found);
+            self.add_violation(&engine_of(history), invariant, found, SeenIn::History(history.digest.clone()));
         }
     }
 }

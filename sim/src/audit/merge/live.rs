@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::scenarios::{counterexample, each_scenario};
+use super::scenarios::{counterexample, each_scenario, seen_in};
 use super::{Engine, MergedResults};
 use crate::audit::layer::Layer;
 use crate::audit::results::{Results, SearchResult};
@@ -69,7 +69,7 @@ impl MergedResults {
             }
             let mut broken = BTreeSet::new();
             for found in run.violations.iter().filter(|found| broken.insert(&found.invariant)) {
-                self.add_violation(&engine, &found.invariant, counterexample(file, run, &found.message));
+                self.add_violation(&engine, &found.invariant, counterexample(file, run, &found.message), seen_in(run));
             }
             let unexplained = (!run.ok && run.skipped.is_none() && run.violations.is_empty()).then_some("it failed");
             let unmet = run.first_divergence.as_ref().map(|unmet| &*unmet.message);

@@ -8,6 +8,7 @@ mod nightly;
 mod scenarios;
 mod searches;
 mod shards;
+mod violating_runs;
 
 use std::collections::BTreeSet;
 
@@ -18,6 +19,8 @@ use permitsim_engine::semantics::Semantics;
 pub(super) use scenarios::ExpectedViolation;
 pub(super) use searches::SearchSummary;
 use serde::Serialize;
+use violating_runs::SeenIn;
+pub(super) use violating_runs::{RunCount, ViolatingRuns};
 
 use super::results::{FuzzTarget, History, LoomModel, Name, PlantedBug, Results, SearchResult, Switches};
 use crate::simulator::coverage::FaultCoverage;
@@ -113,9 +116,13 @@ impl MergedResults {
     }
 
     /// An invariant of a later build has no row in the report, so its violation is a problem.
-    fn add_violation(&mut self, engine: &Engine, invariant: &Name<Invariant>, found: Counterexample) {
+    fn add_violation(&mut self, engine: &Engine, invariant: &Name<Invariant>, found: Counterexample, seen: SeenIn) {
         match invariant {
-            Name::Known(invariant) => self.evidence_of(engine).violations.entry(*invariant).or_default().add(found),
+            Name::Known(invariant) => {
+                let evidence = self.evidence_of(engine);
+                evidence.violations.entry(*invariant).or_default().add(found);
+                evidence.violating_runs.entry(*invariant).or_default().add(seen);
+            }
             Name::Unknown(name) => {
                 let message = format!("{name}, which this build does not know, was violated: {}", found.message);
                 self.problems.add(Counterexample { message, ..found });
@@ -155,6 +162,7 @@ impl MergedResults {
                 &self.our_engine(),
                 &model.invariant,
                 found(format!("the loom model {} failed", model.name)),
+                SeenIn::LoomModel(model.name.clone()),
             );
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use permitsim_checker::Invariant;
 use serde::Serialize;
 
-use super::{Counterexample, Engine, Evidence, MergedResults};
+use super::{Counterexample, Engine, Evidence, MergedResults, SeenIn};
 use crate::audit::layer::Layer;
 use crate::audit::results::{Name, Results, ScenarioResult};
 
@@ -60,7 +60,7 @@ impl MergedResults {
             } else {
                 (self.our_engine(), found.message.clone())
             };
-            self.add_violation(&engine, &found.invariant, counterexample(file, run, &message));
+            self.add_violation(&engine, &found.invariant, counterexample(file, run, &message), seen_in(run));
         }
         let surprise = run.violations.iter().find(|found| !found.expected).map(|found| &*found.message);
         let is_shown = is_audited && surprise.is_some();
@@ -101,6 +101,10 @@ impl ExpectedViolation {
             counterexample,
         }
     }
+}
+
+pub(super) fn seen_in(run: &ScenarioResult) -> SeenIn {
+    SeenIn::Scenario(format!("{} {}", run.name, run.trace_hash))
 }
 
 pub(super) fn counterexample(file: &str, run: &ScenarioResult, message: &str) -> Counterexample {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::violating_runs::{Overlap, SeenIn};
 use super::{Counterexample, Engine, MergedResults};
 use crate::audit::layer::Layer;
 use crate::audit::results::{Finding, Results, SearchResult};
@@ -53,12 +54,23 @@ impl MergedResults {
             };
             let counted =
                 search.seeds.iter().all(is_new) && search.origin.iter().all(|origin| scenarios.insert(&origin.hash));
+            let is_repeated = |range: &SeedRange| {
+                seeds.range((work, 0)..=(work, range.first)).next_back().is_some_and(|(_, last)| *last >= range.last)
+            };
+            let overlap = match layer {
+                _ if counted => Overlap::None,
+                Layer::Search | Layer::Turmoil if search.seeds.iter().all(is_repeated) => Overlap::All,
+                _ => Overlap::Unknown,
+            };
             if counted && search.runs > 0 {
                 seeds.extend(search.seeds.iter().map(|range| ((work, range.first), range.last)));
                 self.count_search(layer, file, search);
             }
             search.target.iter().for_each(|target| self.count_live_stories(target, search, counted));
-            search.violations.iter().chain(&search.failures).for_each(|found| self.add_finding(file, search, found));
+            for found in search.violations.iter().chain(&search.failures) {
+                let series = format!("{layer} {:?} {:?}", work.2, search.origin.as_ref().map(|origin| &origin.hash));
+                self.add_finding(file, search, found, SeenIn::Search { series, overlap, runs: found.runs });
+            }
             let used_its_time = search.open_ended && !search.interrupted;
             self.searches.push(SearchSummary {
                 layer,
@@ -94,7 +106,7 @@ impl MergedResults {
         search.excuses.iter().for_each(|excuse| evidence.add_excuse(excuse, file, search.command_for(excuse.seed)));
     }
 
-    fn add_finding(&mut self, file: &str, search: &SearchResult, finding: &Finding) {
+    fn add_finding(&mut self, file: &str, search: &SearchResult, finding: &Finding, seen: SeenIn) {
         let found = Counterexample {
             message: finding.message.clone(),
             source: file.to_owned(),
@@ -105,7 +117,7 @@ impl MergedResults {
             in_history: None,
         };
         match &finding.invariant {
-            Some(invariant) => self.add_violation(&self.engine_of(search), invariant, found),
+            Some(invariant) => self.add_violation(&self.engine_of(search), invariant, found, seen),
             None => self.problems.add(found),
         }
     }

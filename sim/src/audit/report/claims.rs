@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::floors::{LIVE_FLOOR, floor};
 use crate::audit::layer::Layer;
-use crate::audit::merge::{Counterexample, Engine, Evidence, Excuses, Reach};
+use crate::audit::merge::{Counterexample, Engine, Evidence, Excuses, Reach, RunCount, ViolatingRuns};
 use crate::audit::results::CaseCounts;
 use crate::search::{HELD_IN_THE_MODEL, not_modelled};
 
@@ -38,6 +38,7 @@ pub(crate) struct ClaimReport {
     pub(crate) not_modelled: Option<&'static str>,
     /// How often each layer exercised it. `None` if the layer was not run, or could not check it.
     pub(crate) layers: BTreeMap<Layer, Option<u64>>,
+    pub(crate) violating_runs: RunCount,
     /// The shortest first.
     pub(crate) violations: Vec<Counterexample>,
 }
@@ -82,6 +83,7 @@ impl ClaimReport {
             engine_account: name.engine_account().filter(|_| engine.target.is_none()),
             not_modelled: our_semantics.and_then(|semantics| not_modelled(name, semantics.known)),
             layers: layers.iter().map(|layer| (*layer, exercised_in(layer))).collect(),
+            violating_runs: evidence.violating_runs.get(&name).unwrap_or(&ViolatingRuns::default()).count(),
             violations,
         }
     }
@@ -95,13 +97,19 @@ impl ClaimReport {
         self.not_modelled.filter(|_| self.status == Status::Held)
     }
 
+    pub(crate) fn is_held_on_own_account(&self) -> bool {
+        self.status == Status::Held && self.engine_account.is_some()
+    }
+
     pub(crate) fn is_plainly_held(&self) -> bool {
         self.status == Status::Held && !self.is_under_floor() && self.not_modelled.is_none()
     }
 
-    /// The status, with whatever weakens a `held`.
+    /// The status, with whatever weakens a `held`, or with how many runs broke the claim.
     pub(crate) fn label(&self) -> String {
-        if self.status != Status::Held {
+        if self.status == Status::Violated {
+            return format!("violated in {}", self.violating_runs);
+        } else if self.status != Status::Held {
             return self.status.to_string();
         }
         let held = if self.not_modelled.is_some() { HELD_IN_THE_MODEL } else { "held" };

@@ -82,7 +82,12 @@ impl Audit {
         let problems = merged.problems.list.len() as u64;
         verdict.extend((problems > 0).then(|| format!("{} went wrong", count(problems, "other thing"))));
         verdict.extend((!unfinished.is_empty()).then(|| "some work did not finish".to_owned()));
-        let why_incomplete = [notes::under_floors(&engines), unfinished].concat();
+        let mut why_incomplete = [notes::under_floors(&engines), unfinished].concat();
+        if !merged.untried_bugs.is_empty() {
+            let untried = count(merged.untried_bugs.len() as u64, "planted bug");
+            verdict.push(format!("{untried} left untried"));
+            why_incomplete.push(format!("Not tried: {untried}."));
+        }
         for requirement in required {
             let Some(message) = what_is_missing(*requirement, &extents, &why_incomplete) else { continue };
             let source = format!("--require {requirement}");
@@ -156,6 +161,7 @@ fn with_every_violation(engines: &[EngineReport]) -> Vec<ClaimReport> {
         for other in report.invariants.iter().filter(|other| other.status == Status::Violated) {
             let Some(claim) = claims.iter_mut().find(|claim| claim.name == other.name) else { continue };
             claim.status = Status::Violated;
+            claim.violating_runs += other.violating_runs;
             claim.violations.extend(other.violations.iter().cloned());
         }
     }

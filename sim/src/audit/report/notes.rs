@@ -22,7 +22,7 @@ pub(super) fn under_floors(engines: &[EngineReport]) -> Vec<String> {
     engines.iter().filter_map(sentence).collect()
 }
 
-/// The work that was asked for and did not finish, a sentence each.
+/// The searches and histories that did not finish, a sentence each.
 pub(super) fn unfinished_work(merged: &MergedResults) -> Vec<String> {
     let mut notes: Vec<_> = merged.missing_shards.iter().map(|shards| format!("Missing shard {shards}.")).collect();
     let cut_short = merged.searches.iter().filter(|search| search.cut_short);
@@ -33,8 +33,6 @@ pub(super) fn unfinished_work(merged: &MergedResults) -> Vec<String> {
     notes.extend(listed("Exhaustive searches that did not finish", scenarios));
     let mostly_cut_short = merged.live.iter().filter(|runs| runs.stories_cut_short > runs.stories / 2);
     notes.extend(listed("Most stories ended at a step that could not be done", mostly_cut_short.map(|it| &it.target)));
-    let untried = merged.untried_bugs.len() as u64;
-    notes.extend((untried > 0).then(|| format!("Not tried: {}.", count(untried, "planted bug"))));
     let histories = merged.histories.iter().filter(|history| !history.ended);
     notes.extend(listed(
         "Histories that were cut short, in which no hang can show",

@@ -130,6 +130,8 @@ pub(crate) struct Finding {
     pub(crate) invariant: Option<Name<Invariant>>,
     #[serde(default)]
     pub(crate) message: String,
+    /// In how many runs it was seen.
+    pub(crate) runs: Option<u64>,
     pub(crate) seed: Option<u64>,
     pub(crate) confirmed: Option<Confirmed>,
     pub(crate) text: Option<String>,
