@@ -215,6 +215,16 @@ fn a_background_job_or_subshell_does_not_hide_a_forbidden_command() {
 }
 
 #[test]
+fn a_restriction_behind_an_unknown_runner_is_a_near_miss_and_one_that_decides_is_none() {
+    let rules = Rules::new("prefix_rule(['twine', 'upload'], 'forbidden')\nprefix_rule(['git', 'tag'], 'forbidden')");
+    let page = rules.page("", &["newrunner", "run", "twine", "upload", "dist"]);
+    says(&page, &["near miss  rules/a.rules:1", r#"restrict it too: ["newrunner", "run", "twine", "upload"]"#]);
+    for argv in [&["uv", "run", "twine", "upload"][..], &["git", "-C", "lib", "tag"]] {
+        assert_eq!(rules.json("", argv)["near_misses"], json!([]), "{argv:?}");
+    }
+}
+
+#[test]
 fn each_kind_of_near_miss_gets_its_advice() {
     for (rule, script, advice) in [
         ("['git', 'log']", "git diff x", r#"add ["git", "diff"]"#),

@@ -29,7 +29,7 @@ pub fn index_agrees_with_a_scan(layers: &Layers, choices: &mut Unstructured<'_>)
             && rule.pattern.iter().zip(&argv).all(|(words, given)| words.iter().any(|written| same(written, given)))
     };
     let mut scanned: Vec<_> = rules.into_iter().filter(accepts).collect();
-    scanned.sort_by_key(|rule| rule.canonical);
+    scanned.sort_by_key(|rule| Some(&rule.pattern[0][0]) != argv.first());
     let trial = Trial::judged_if(!scanned.is_empty());
     let found = |policy: &Policy| Vec::from_iter(policy.exact_matches(&argv).iter().map(|one| Rule::of(one.rule())));
     let policy = layers.policy();

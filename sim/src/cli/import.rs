@@ -1,7 +1,6 @@
 //! `permitsim import`: turns a session in Codex's home, or transcripts of `codex app-server`, into a scenario.
 
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -75,14 +74,10 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         }
         None => (None, args.rules.iter().fold(Import::new(&args.transcripts), Import::rules).run()?),
     };
-    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    let mut inputs = args.transcripts.iter().chain(&imported.rules).filter_map(|path| identity(path));
-    let is_input = identity(out).is_some_and(|out| inputs.any(|input| input == out));
-    ensure!(!is_input, "{}: this is one of the inputs; give --out another file", out.display());
     let is_in_home = |home: &PathBuf| {
         files::beside(&files::followed(out))
             .canonicalize()
-            .is_ok_and(|out| out.ancestors().any(|it| identity(it) == identity(home)))
+            .is_ok_and(|out| out.ancestors().any(|it| files::is_same_place(it, home)))
     };
     ensure!(
         !args.codex_home.as_ref().is_some_and(is_in_home),

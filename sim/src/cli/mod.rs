@@ -97,6 +97,7 @@ fn command() -> Command {
 
 /// The whole of the binary. It is public only for that, and no part of the library's API.
 pub fn main() -> ExitCode {
+    crate::helpers::guard_inputs();
     let result: anyhow::Result<Status> = match command() {
         Command::Replay(args) => replay::run(&args),
         Command::Explore(args) => explore::run(&args),

@@ -82,6 +82,11 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let cannot_write = |flag: &str, path: &Path| format!("cannot write {}; give {flag} another file", path.display());
+    // All are read before any is run, so that a mistake in the last does not wait for the others.
+    let mut scenarios = if args.paths.is_empty() { Scenario::builtin() } else { Vec::new() };
+    for path in &args.paths {
+        scenarios.extend(Scenario::read_all(path)?);
+    }
     for (flag, path, noun, example) in
         [("--html", &args.html, "page", "story.html"), ("--history", &args.history, "history", "run.jsonl")]
     {
@@ -90,12 +95,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         ensure!(!is_scenario, "{flag} names the {noun} to write, as in: permitsim replay story.toml {flag} {example}");
         files::check_place(path, files::Output::Other).with_context(|| cannot_write(flag, path))?;
     }
-    ensure!(args.html.is_none() || args.html != args.history, "--html and --history name one file; give each its own");
-    // All are read before any is run, so that a mistake in the last does not wait for the others.
-    let mut scenarios = if args.paths.is_empty() { Scenario::builtin() } else { Vec::new() };
-    for path in &args.paths {
-        scenarios.extend(Scenario::read_all(path)?);
-    }
+    let is_one_file = args.html.as_ref().zip(args.history.as_ref()).is_some_and(|(a, b)| files::is_same_place(a, b));
+    ensure!(!is_one_file, "--html and --history name one file; give each its own");
     ensure!(
         args.history.is_none() || scenarios.len() == 1,
         "a history is that of one run, but there are {} scenarios; name one",

@@ -51,7 +51,10 @@ type SharedTap = Arc<Lock<Option<Tap>>>;
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     let tap = Tap::create(&args.out)?;
-    tap.set_aside().inspect(|path| output::warn(format_args!("the earlier transcript is now {}", path.display())));
+    if let Some(path) = tap.set_aside() {
+        let what = if path.extension() == args.out.extension() { "transcript" } else { "file of this name" };
+        output::warn(format_args!("the earlier {what} is now {}", path.display()));
+    }
     if let Some(Err(error)) = sources::codex_home().map(|home| tap.keep_rules(&home)) {
         output::warn(format_args!("the starting rules were not copied: {error}"));
     }

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::keepsakes;
-pub(crate) use super::keepsakes::Output;
+pub(crate) use super::keepsakes::{Output, note_input};
 
 /// Who may read a new file.
 #[derive(Clone, Copy)]
@@ -28,7 +28,20 @@ pub(crate) fn followed(path: &Path) -> PathBuf {
 
 /// Reads a file or a pipe. One that is too long fails as [`io::ErrorKind::FileTooLarge`], and is not read to its end.
 pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    read_from(File::open(path)?, limit)
+    read_from(open(path)?, limit)
+}
+
+/// Opens an input.
+pub(crate) fn open(path: &Path) -> io::Result<File> {
+    note_input(path);
+    File::open(path)
+}
+
+/// Whether writing to one replaces what was written to the other. Neither need be there yet.
+pub(crate) fn is_same_place(one: &Path, other: &Path) -> bool {
+    let [one, other] = [one, other].map(followed);
+    let is_same = |one, other| keepsakes::identity(one).is_some_and(|it| Some(it) == keepsakes::identity(other));
+    is_same(&one, &other) || one.file_name() == other.file_name() && is_same(beside(&one), beside(&other))
 }
 
 /// The same for what is open already.

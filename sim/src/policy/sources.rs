@@ -33,7 +33,7 @@ pub(crate) fn paths(home: Option<&Path>, named: &[PathBuf]) -> anyhow::Result<Ve
 }
 
 /// The `*.rules` files and symlinks directly in `dir`, sorted. A folder that is not there has none.
-pub(super) fn in_folder(dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
+pub(crate) fn in_folder(dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let listed = match fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         listed => listed,

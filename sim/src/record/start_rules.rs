@@ -49,10 +49,9 @@ impl StartRules {
     /// Writes the copies. A `start.rules` that is there belongs to another transcript, and stays.
     pub(super) fn keep_beside(&self, transcript: &Path) -> Result<(), RecordingError> {
         let (own, shared) = (own_name(transcript), shared_name(transcript));
-        let path = if own.exists() || shared.exists() { own } else { shared };
+        let path = if shared.exists() || others_dir(&shared).exists() { own } else { shared };
         let dir = others_dir(&path);
         let failed = |error| RecordingError::about(&dir, format_args!("cannot write it: {error}"));
-        read_dir(&dir)?.iter().try_for_each(|(stale, _)| fs::remove_file(dir.join(stale))).map_err(failed)?;
         for (name, bytes) in &self.others {
             fs::create_dir_all(&dir).map_err(failed)?;
             save(&dir.join(name), bytes)?;
@@ -61,11 +60,11 @@ impl StartRules {
     }
 }
 
-/// Renames the copies that bear a transcript's name, after the transcript has been.
-pub(super) fn follow(from: &Path, to: &Path) -> io::Result<()> {
-    let (from, to) = (own_name(from), own_name(to));
-    let pairs = [(others_dir(&from), others_dir(&to)), (from, to)];
-    pairs.iter().filter(|(from, _)| from.exists()).try_for_each(|(from, to)| fs::rename(from, to))
+/// The file and the folder that bear a transcript's name.
+pub(super) fn own_names(transcript: &Path) -> [PathBuf; 2] {
+    let file = own_name(transcript);
+    let folder = others_dir(&file);
+    [file, folder]
 }
 
 fn own_name(transcript: &Path) -> PathBuf {

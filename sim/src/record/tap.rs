@@ -53,14 +53,11 @@ impl Tap {
         let path = &crate::helpers::files::followed(path);
         let create = || -> io::Result<Self> {
             crate::helpers::files::check_keepsakes(path, crate::helpers::files::Output::Transcript)?;
-            let is_taken = path.metadata().is_ok_and(|earlier| earlier.is_file() && earlier.len() > 0);
-            let set_aside = is_taken.then(|| set_aside(path)).transpose()?;
+            let set_aside = set_aside(path)?;
             let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
             if file.metadata()?.is_file() {
                 file.set_permissions(Permissions::from_mode(0o600))?;
             }
-            // It would pass for this transcript's.
-            fs::remove_file(KeptSetup::path_for(path)).ok();
             let (unfinished, first_folder) = Default::default();
             Ok(Self { path: path.to_owned(), file, began: Instant::now(), unfinished, set_aside, first_folder })
         };
@@ -68,7 +65,7 @@ impl Tap {
             .map_err(|error| RecordingError::about(path, format_args!("cannot write it: {error}; name another file")))
     }
 
-    /// Where the earlier transcript of this name is now, if there was one.
+    /// Where the earlier transcript of this name is now, or else the first file that bore its name.
     pub(crate) fn set_aside(&self) -> Option<&Path> {
         self.set_aside.as_deref()
     }
@@ -135,17 +132,24 @@ impl UnfinishedLine {
     }
 }
 
-/// Renames `NAME.jsonl` to the first free `NAME.N.jsonl`, and its own copies of the rules and the setup with it.
-fn set_aside(path: &Path) -> io::Result<PathBuf> {
+/// Renames `NAME.jsonl` to the first free `NAME.N.jsonl`, and its own copies of the rules and the setup with it. Those
+/// move even if there is no transcript, since they would pass for the next one's.
+fn set_aside(path: &Path) -> io::Result<Option<PathBuf>> {
+    let family = |path: &Path| {
+        let [rules, other_rules] = start_rules::own_names(path);
+        [path.to_owned(), rules, other_rules, KeptSetup::path_for(path)]
+    };
     let numbered = |number: u64| {
         let extension = path.extension().unwrap_or("jsonl".as_ref());
-        path.with_extension(number.to_string()).with_added_extension(extension)
+        family(&path.with_extension(number.to_string()).with_added_extension(extension))
     };
-    let free = (1..).map(numbered).find(|name| name.symlink_metadata().is_err()).expect("numbers do not run out");
-    fs::rename(path, &free)?;
-    start_rules::follow(path, &free)?;
-    if KeptSetup::path_for(path).exists() {
-        fs::rename(KeptSetup::path_for(path), KeptSetup::path_for(&free))?;
+    let is_there = |name: &PathBuf| name.symlink_metadata().is_ok();
+    let free = (1..).map(numbered).find(|names| !names.iter().any(is_there)).expect("numbers do not run out");
+    let is_worth_keeping = path.metadata().is_ok_and(|earlier| earlier.is_file() && earlier.len() > 0);
+    let mut first = None;
+    for (from, to) in family(path).iter().zip(free).skip(usize::from(!is_worth_keeping)).filter(|it| is_there(it.0)) {
+        fs::rename(from, &to)?;
+        first.get_or_insert(to);
     }
-    Ok(free)
+    Ok(first)
 }

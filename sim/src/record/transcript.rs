@@ -49,7 +49,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn open(path: &'a Path) -> Result<Self, RecordingError> {
-        let input = BufReader::new(File::open(path).map_err(|error| unreadable(path, error))?);
+        let input = BufReader::new(crate::helpers::files::open(path).map_err(|error| unreadable(path, error))?);
         Ok(Self { path, input, line: 0, text: Vec::new(), spilled: None, has_messages: false, cut_at: None })
     }
 

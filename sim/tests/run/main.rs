@@ -163,6 +163,42 @@ fn git_goes_through_the_proxy_whatever_its_own_setting_and_is_not_turned_away_fi
 }
 
 #[test]
+fn no_setting_of_git_for_a_url_or_from_its_command_line_gets_around_the_proxy() {
+    if !common::has("git") {
+        return;
+    }
+    let rig = Rig::new();
+    let url = format!("http://127.0.0.1:{}/", rig.origin.port);
+    let script = format!("git ls-remote {url}repository");
+    std::fs::write(rig.dir.path().join("gitconfig"), format!("[http \"{url}\"]\nproxy = {url}\n")).unwrap();
+    let given = format!("'http.proxy={url}'");
+    for (name, value) in
+        [("GIT_CONFIG_GLOBAL", rig.dir.path().join("gitconfig")), ("GIT_CONFIG_PARAMETERS", given.into())]
+    {
+        let ran = run(rig.run(&["--answer", "deny"], &script).env(name, value));
+        assert!(
+            ran.err.contains("permitsim: denied") && ran.err.contains("git's proxy setting is replaced"),
+            "{ran:?}"
+        );
+        assert_eq!(rig.origin.connections(), 0);
+    }
+}
+
+#[test]
+fn a_node_whose_fetch_ignores_the_proxy_is_warned_of() {
+    let rig = Rig::new();
+    let node = rig.dir.path().join("node");
+    for (version, is_old) in
+        [("20.20.2", true), ("22.20.0", true), ("22.21.0", false), ("23.11.1", true), ("24.0.0", false)]
+    {
+        std::fs::write(&node, format!("#!/bin/sh\necho v{version}\n")).unwrap();
+        std::fs::set_permissions(&node, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        let ran = run(common::permitsim(&rig.dir).args(["run", "--home", "home", "--", "./node"]));
+        assert_eq!((ran.code, ran.err.contains("ignores every proxy")), (0, is_old), "{version}");
+    }
+}
+
+#[test]
 fn the_lock_that_emacs_leaves_beside_a_rule_file_stops_nothing() {
     let rig = Rig::new();
     rig.write_rules("");

@@ -16,9 +16,10 @@ mod words;
 
 use std::rc::Rc;
 
-use options::Reading;
+use options::{Options, Reading};
+use pipes::Echo;
 use runners::{Runner, ShellFamily};
-use scanner::{Dialect, Input};
+use scanner::{Dialect, Input, SimpleCommand};
 use tools::Tool;
 
 use super::lower::{Construct, MAX_SCRIPT_BYTES};
@@ -170,37 +171,67 @@ impl Search<'_> {
         let (program, arguments) = argv.split_first()?;
         // As in `cargo +nightly`.
         let own = &arguments[usize::from(arguments.first().is_some_and(|word| word.starts_with('+')))..];
-        let mut subcommands: Vec<_> = tool.options.commands(own).map(|words| (&argv[..0], words)).collect();
-        let composed = subcommands.iter().filter(|(_, words)| words.first().is_some_and(|word| word == "compose"));
-        let inner: Vec<_> = composed
-            .take(MAX_NESTING)
-            .flat_map(|(_, it)| tools::COMPOSE.commands(&it[1..]).map(|rest| (&it[..1], rest)))
-            .collect();
-        subcommands.extend(inner);
-        for (group, words) in subcommands {
-            if group.len() + words.len() < arguments.len() {
+        let mut level: Vec<_> = tool.options.commands(own).map(|words| (Vec::new(), words)).collect();
+        // The words of the subcommand that have been passed, and the rest.
+        while !level.is_empty() {
+            let mut next_level = Vec::new();
+            for (group, words) in level {
                 self.allowance.spend(words.iter().map(|word| word.len() + 1).sum()).then_some(())?;
-                (self.found)(&[&argv[..1], group, words].concat());
-            }
-            // With no subcommand, the options that were skipped are the runner's own.
-            for (rest, options) in
-                tool.runners(words).map(|(rest, options)| (if rest.len() == words.len() { own } else { rest }, options))
-            {
-                self.allowance.spend(rest.len()).then_some(())?;
-                for reading in
-                    options.readings(rest).into_iter().chain(tools::marked_command(program, rest).map(Reading::Command))
-                {
-                    self.follow(program, reading, input, depth);
-                    if let Reading::Command([package, rest @ ..]) = reading
-                        && let Some(name) = tools::program_of(package)
-                        && self.allowance.spend(rest.len())
-                    {
-                        self.command(&[&[name.to_owned()], past_dashes(rest)].concat(), input, depth);
+                let plain = [&argv[..1], &group, words].concat();
+                if plain.len() < argv.len() {
+                    (self.found)(&plain);
+                }
+                for (rest, options) in tool.runners(&plain[1..]) {
+                    match rest.len() {
+                        // With no subcommand, the options that were skipped are the runner's own.
+                        length if length == words.len() && group.is_empty() => {
+                            self.run_by(program, own, options, input, depth)
+                        }
+                        length if length < words.len() => self.run_by(program, rest, options, input, depth),
+                        _ => {}
                     }
                 }
+                if let [word, rest @ ..] = words
+                    && tool.has_groups
+                    && group.len() < tools::MOST_GROUPS
+                {
+                    let options = if word == "compose" { tools::COMPOSE } else { tool.options };
+                    let group = [&group[..], std::slice::from_ref(word)].concat();
+                    let room = MAX_NESTING.saturating_sub(next_level.len());
+                    next_level.extend(options.commands(rest).take(room).map(|rest| (group.clone(), rest)));
+                }
             }
+            level = next_level;
         }
         Some(())
+    }
+
+    /// Follows what a project runner makes of the words after its subcommand.
+    fn run_by(&mut self, program: &str, words: &[String], options: Options, input: Option<&str>, depth: usize) {
+        if !self.allowance.spend(words.len()) {
+            return;
+        }
+        let marked = tools::marked_command(program, words).map(Reading::Command);
+        let marked = marked.into_iter().chain(tools::marked_script(program, words).map(Reading::Script));
+        for reading in options.readings(words).into_iter().chain(marked) {
+            self.follow(program, reading, input, depth);
+            let Reading::Command(command @ [first, rest @ ..]) = reading else { continue };
+            if first.contains([' ', '\n', ';', '&', '|']) && self.allowance.spend(rest.len()) {
+                // Many of them hand this to a shell.
+                self.guess(|search| search.script(&command.join(" "), ShellFamily::Either, input, depth));
+            } else if let Some(name) = tools::program_of(first)
+                && self.allowance.spend(rest.len())
+            {
+                self.command(&[&[name.to_owned()], past_dashes(rest)].concat(), input, depth);
+            }
+        }
+    }
+
+    /// Tries one more way to read something. A syntax error there is no reason to ask.
+    fn guess(&mut self, read: impl FnOnce(&mut Self)) {
+        let unread = self.allowance.unread;
+        read(self);
+        self.allowance.unread = unread.or(self.allowance.unread.filter(|it| *it != Construct::SyntaxError));
     }
 
     fn follow(&mut self, program: &str, reading: Reading<'_>, input: Option<&str>, depth: usize) {
@@ -228,9 +259,7 @@ impl Search<'_> {
         let mut readings = vec![scanner::scan(script, Dialect::Bash, depth, &mut self.allowance)];
         if family == ShellFamily::Either && ["((", "[", "&>", "$'", "${"].iter().any(|syntax| script.contains(syntax)) {
             // Bash syntax is an error to a POSIX shell, but not one that hides anything.
-            let unread = self.allowance.unread;
-            readings.push(scanner::scan(script, Dialect::Posix, depth, &mut self.allowance));
-            self.allowance.unread = unread.or(self.allowance.unread.filter(|it| *it != Construct::SyntaxError));
+            self.guess(|search| readings.push(scanner::scan(script, Dialect::Posix, depth, &mut search.allowance)));
         }
         // To zsh, the `!` of `>!` belongs to the operator. To bash it is the file.
         if script.contains(">!") || script.contains(">&!") {
@@ -243,17 +272,24 @@ impl Search<'_> {
         }
         let inherited = input.filter(|text| self.allowance.spend(text.len())).map(Rc::from);
         for commands in readings {
-            let mut inputs: Vec<Option<Rc<str>>> = Vec::with_capacity(commands.len());
-            for command in &commands {
-                let input = match command.input {
-                    Input::Unknown => inherited.clone(),
-                    Input::Text(ref text) => Some(text.as_str().into()),
-                    Input::Shared(compound) => inputs[compound].clone(),
-                    Input::Pipe(source) => pipes::output(source, &commands, &inputs, depth, &mut self.allowance),
-                };
-                self.command(&command.argv, input.as_deref(), depth);
-                inputs.push(input);
+            self.commands(&commands, inherited.as_ref(), Echo::Plain, depth);
+            if Echo::matters_to(&commands) {
+                self.guess(|search| search.commands(&commands, inherited.as_ref(), Echo::ReadsEscapes, depth));
             }
+        }
+    }
+
+    fn commands(&mut self, commands: &[SimpleCommand], inherited: Option<&Rc<str>>, echo: Echo, depth: usize) {
+        let mut inputs: Vec<Option<Rc<str>>> = Vec::with_capacity(commands.len());
+        for command in commands {
+            let input = match command.input {
+                Input::Unknown => inherited.cloned(),
+                Input::Text(ref text) => Some(text.as_str().into()),
+                Input::Shared(compound) => inputs[compound].clone(),
+                Input::Pipe(source) => pipes::output(source, commands, &inputs, echo, depth, &mut self.allowance),
+            };
+            self.command(&command.argv, input.as_deref(), depth);
+            inputs.push(input);
         }
     }
 }
@@ -280,12 +316,17 @@ fn as_zsh_reads(argv: &[String]) -> Option<Vec<String>> {
         (!name.is_empty()).then(|| with_first(name))
     } else {
         // A variable's name may have letters beyond ASCII, or be a number.
-        let name = first.split(['=', '+', '[']).next()?;
-        let is_name = name
-            .chars()
-            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_' || !letter.is_ascii() && letter != UNKNOWN);
-        (is_name && (!name.is_ascii() || name.starts_with(|first: char| first.is_ascii_digit()))).then(|| rest.to_vec())
+        let name = assigned_in_zsh(first)?;
+        let command = rest.iter().skip_while(|word| assigned_in_zsh(word).is_some());
+        (!name.is_ascii() || name.starts_with(|first: char| first.is_ascii_digit())).then(|| command.cloned().collect())
     }
+}
+
+/// The variable that zsh takes this word to set.
+fn assigned_in_zsh(word: &str) -> Option<&str> {
+    let name = word.split_once('=')?.0.split(['+', '[']).next()?;
+    let is_letter = |it: char| it.is_ascii_alphanumeric() || it == '_' || !it.is_ascii() && it != UNKNOWN;
+    (!name.is_empty() && name.chars().all(is_letter)).then_some(name)
 }
 
 /// The commands that are spelled out inside `argv`, in its scripts and behind its wrappers.

@@ -21,6 +21,8 @@ pub(super) struct Options {
     pub(super) running: (&'static str, Runs),
     /// How many operands come before the command.
     pub(super) operands: usize,
+    /// Whether `true` or `false` after a flag is its value.
+    pub(super) takes_booleans: bool,
     /// Whether `NAME=value` may come before the command.
     pub(super) assigns: bool,
     /// Whether, given no command, it may start a shell that reads its input.
@@ -44,6 +46,7 @@ pub(super) const fn options(valued: &'static str, flags: &'static str) -> Option
         inert: "",
         running: ("", Runs::Script),
         operands: 0,
+        takes_booleans: false,
         assigns: false,
         starts_shell: false,
     }
@@ -90,6 +93,11 @@ impl Options {
                     .map_or_else(|| self.cluster(option), |long| self.long(long))
                 {
                     Word::Inert => continue,
+                    Word::Flag
+                        if self.takes_booleans && words.get(at + 1).is_some_and(|it| it == "true" || it == "false") =>
+                    {
+                        (None, &[1, 2])
+                    }
                     Word::Flag => (None, &[1]),
                     Word::Valued(option, value) => (Some((option, value)), if value.is_some() { &[1] } else { &[2] }),
                     Word::Unknown(valued) => (valued, &[1, 2]),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::options::{Options, Runs, options};
-use crate::command::wrapper::{basename, stem};
+use crate::command::wrapper::{basename, past_dashes, stem};
 
 /// How a program uses its arguments to run something.
 #[derive(Clone, Copy)]
@@ -151,7 +151,7 @@ impl Runner {
             "find" | "gfind" => return Some(Self::Find),
             _ => {
                 return match stem(program) {
-                    "bash" | "rbash" | "zsh" | "ksh" | "mksh" => Some(Self::Shell(ShellFamily::Bash)),
+                    "bash" | "rbash" | "zsh" | "rzsh" | "ksh" | "mksh" => Some(Self::Shell(ShellFamily::Bash)),
                     "sh" | "dash" | "ash" | "fish" | "csh" | "tcsh" => Some(Self::Shell(ShellFamily::Either)),
                     "pwsh" | "powershell" => Some(Self::PowerShell),
                     _ => None,
@@ -171,7 +171,9 @@ pub(super) fn shell_scripts<'a>(words: &'a [String], input: Option<&'a str>) -> 
     const FLAGS: [&str; 9] =
         ["command", "debug", "login", "noediting", "noprofile", "norc", "posix", "restricted", "verbose"];
     // The place of the next word, and whether `-c` and `-s` have been given.
-    let (mut ahead, mut scripts) = (BTreeSet::from([(0, false, false)]), BTreeSet::new());
+    // zsh's name for `-s` may be written in any case, and with `_` or `-` anywhere.
+    let names_input = words.iter().any(|word| word.to_ascii_lowercase().replace(['_', '-'], "").ends_with("stdin"));
+    let (mut ahead, mut scripts) = (BTreeSet::from([(0, false, names_input)]), BTreeSet::new());
     while let Some((at, mut has_command, mut reads_input)) = ahead.pop_first() {
         let word = words.get(at).map_or("", String::as_str);
         let values = match word.strip_prefix("--") {
@@ -228,12 +230,22 @@ pub(super) fn command_options(words: &[String]) -> impl Iterator<Item = &str> {
             }
             None => word.strip_prefix('-')?.split_once('c')?.1,
         };
-        if attached.is_empty() { words.get(at + 1).map(String::as_str) } else { Some(attached) }
+        if attached.is_empty() { past_dashes(&words[at + 1..]).first().map(String::as_str) } else { Some(attached) }
     })
 }
 
-/// The command of zsh's `zargs OPTIONS -- WORDS -- COMMAND`, with those words added. The first `--` may be left out.
+/// The command of zsh's `zargs OPTIONS -- WORDS -- COMMAND`, with those words added. The first `--` may be left out, and `-e`
+/// names another word for the second.
 pub(super) fn zargs_command(words: &[String]) -> Option<Vec<String>> {
+    let own_end = |(at, word): (usize, &String)| {
+        let mark = word.strip_prefix("--eof").map(|mark| mark.trim_start_matches('=')).or(word.strip_prefix("-e"))?;
+        let rest = past_dashes(&words[at + 1..]);
+        let end = rest.iter().position(|word| word == mark)?;
+        Some([&rest[end + 1..], &rest[..end]].concat())
+    };
+    if let Some(command) = words.iter().enumerate().take(8).find_map(own_end) {
+        return Some(command);
+    }
     let words = match words.iter().position(|word| word == "--") {
         Some(first) if words[0].starts_with('-') && words[first + 1..].iter().any(|word| word == "--") => {
             &words[first + 1..]

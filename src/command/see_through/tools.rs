@@ -8,8 +8,14 @@ pub(super) struct Tool {
     /// Those that may come before a subcommand.
     pub(super) options: Options,
     /// The subcommands that run a program, parted by `|`. An empty one means that the tool needs none for that.
+    /// A `*` stands for any word.
     runs: Option<(&'static str, Options)>,
+    /// Whether options may also come between the words of a subcommand, as in `gh pr -R a/b merge`.
+    pub(super) has_groups: bool,
 }
+
+/// How many words of a subcommand can come before its last, as in `gcloud compute instances delete`.
+pub(super) const MOST_GROUPS: usize = 2;
 
 const NONE: Options = options("", "");
 const GIT: Options = options(
@@ -27,27 +33,35 @@ const KUBECTL: Options = options(
     "n s v as cluster context kube-context kubeconfig namespace request-timeout server token user",
     "debug insecure-skip-tls-verify",
 );
+/// They disagree on `-p` and `-w`, which are therefore read both ways.
 const NODE: Options = Options {
     running: ("c call", Runs::Script),
+    takes_booleans: true,
     ..options(
-        "C F p cache cwd dir filter loglevel package prefix registry userconfig workspace",
+        "C F cache cwd dir filter loglevel package prefix registry userconfig workspace",
         "g q r s y bun global ignore-scripts json no no-install offline quiet recursive silent verbose workspaces yes",
     )
 };
+const NPX: Options = Options { valued: "p cache loglevel package prefix registry userconfig workspace", ..NODE };
+const PNPM: Options = Options {
+    running: ("", Runs::Script),
+    flags: "c g r s w y global ignore-scripts json offline recursive shell-mode silent workspace-root yes",
+    ..NODE
+};
+const CONDA: Options = options("n p cwd name prefix", "q v debug live-stream no-capture-output quiet verbose");
 const PYTHON: Options = options(
-    "C P n p directory env-file extra from group index name package prefix project python spec with",
-    "m q v all-extras frozen isolated locked module no-cache no-dev no-project no-sync offline quiet verbose",
+    "C P p directory env-file extra from group index name package prefix project python spec with",
+    "m n q v all-extras frozen isolated locked module no-cache no-dev no-project no-sync offline quiet verbose",
 );
 const MISE: Options =
     Options { running: ("c command", Runs::Script), ..options("C E j cd env jobs", "q v y quiet raw verbose yes") };
 
 impl Tool {
     pub(super) fn of(program: &str) -> Option<Self> {
-        let runs = |subcommands, options| Self { options, runs: Some((subcommands, options)) };
-        let after =
-            |operands, subcommands| Self { options: NONE, runs: Some((subcommands, Options { operands, ..NONE })) };
+        let runs = |subcommands, options| Self { options, runs: Some((subcommands, options)), has_groups: true };
+        let after = |operands, subcommands| Self { options: NONE, ..runs(subcommands, Options { operands, ..NONE }) };
         let options = match basename(program) {
-            "git" => GIT,
+            "git" => return Some(Self { options: GIT, runs: None, has_groups: false }),
             "docker" | "podman" | "nerdctl" => DOCKER,
             "docker-compose" => COMPOSE,
             "kubectl" | "oc" | "helm" => KUBECTL,
@@ -68,14 +82,22 @@ impl Tool {
 
             "uv" => return Some(runs("run|tool run", PYTHON)),
             "uvx" => return Some(runs("", PYTHON)),
-            "poetry" | "pipenv" | "pipx" | "pdm" | "hatch" | "rye" | "conda" | "mamba" | "micromamba" => {
-                return Some(runs("run", PYTHON));
-            }
+            "poetry" | "pipenv" | "pipx" | "pdm" | "rye" => return Some(runs("run", PYTHON)),
+            "hatch" => return Some(runs("run|env run", PYTHON)),
+            "conda" | "mamba" | "micromamba" => return Some(runs("run", CONDA)),
             "pixi" => return Some(runs("run|exec", PYTHON)),
-            "npm" => return Some(runs("exec|x", NODE)),
-            "npx" | "pnpx" | "bunx" => return Some(runs("", NODE)),
+            "npm" => return Some(runs("exec|exe|x", NODE)),
+            "npx" | "pnpx" | "bunx" => return Some(runs("", NPX)),
+            "corepack" => return Some(runs("", NONE)),
             // These run a package's program by its bare name too.
-            "pnpm" | "yarn" | "bun" => return Some(runs("|exec|dlx|run|x", NODE)),
+            "pnpm" => return Some(runs("|exec|dlx|run", PNPM)),
+            "yarn" => {
+                return Some(runs(
+                    "|exec|dlx|run|workspace *|workspace * exec|workspace * run|workspaces foreach exec",
+                    NODE,
+                ));
+            }
+            "bun" => return Some(runs("|exec|run|x", NODE)),
             "bundle" | "bundler" => return Some(runs("exec|exe|ex|e", options("gemfile", "keep-file-descriptors"))),
             "mise" | "rtx" => return Some(runs("exec|x", MISE)),
             "asdf" | "cabal" | "composer" | "fnm" | "nodenv" | "opam" | "pyenv" | "rbenv" | "stack" => {
@@ -90,12 +112,13 @@ impl Tool {
             "rustup" => return Some(after(1, "run")),
             _ => return None,
         };
-        Some(Self { options, runs: None })
+        Some(Self { options, runs: None, has_groups: true })
     }
 
     /// Whether these arguments need a closer look. Most do not.
     pub(super) fn may_hide(self, arguments: &[String]) -> bool {
-        arguments.first().is_some_and(|first| first.starts_with(['-', '+']) || first == "compose")
+        let before_subcommand = if self.has_groups { MOST_GROUPS + 1 } else { 1 };
+        arguments.iter().take(before_subcommand).any(|word| word.starts_with(['-', '+']))
             || self.runners(arguments).next().is_some()
     }
 
@@ -107,7 +130,10 @@ impl Tool {
             .flat_map(|(subcommands, options)| subcommands.split('|').map(move |it| (it, options)));
         all.filter_map(move |(subcommand, options)| {
             let (own, rest) = words.split_at_checked(subcommand.split_whitespace().count())?;
-            own.iter().eq(subcommand.split_whitespace()).then_some((rest, options))
+            own.iter()
+                .zip(subcommand.split_whitespace())
+                .all(|(word, it)| it == "*" || word == it)
+                .then_some((rest, options))
         })
     }
 }
@@ -120,6 +146,12 @@ pub(super) fn marked_command<'a>(program: &str, words: &'a [String]) -> Option<&
         _ => return None,
     };
     Some(&words[words.iter().position(|word| marks.contains(&word.as_str()))? + 1..])
+}
+
+/// The same for a word that marks a script.
+pub(super) fn marked_script<'a>(program: &str, words: &'a [String]) -> Option<&'a str> {
+    let own = words.split(|word| word == "--").next().filter(|_| matches!(basename(program), "mise" | "rtx"))?;
+    super::runners::command_options(own).next()
 }
 
 /// The program that a runner takes from `name@1.2`, `@scope/name@latest` or `name==1.2`, if that is not the word itself.

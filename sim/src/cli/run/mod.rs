@@ -18,6 +18,7 @@ use permitsim_engine::proxy::{Proxy, ProxyConfig};
 use permitsim_engine::{Session, SessionConfig, TurnConfig};
 
 use self::choice::Choice;
+use self::environment::GitProxy;
 use self::notices::Notices;
 use self::terminal::Terminal;
 use super::child::{self, Child};
@@ -71,9 +72,11 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
-    environment::check_upstream(args.bypass_upstream)?;
-    args.record.as_deref().map(recording::check_place).transpose()?;
+    let git_proxies = environment::git_proxies();
+    environment::check_upstream(args.bypass_upstream, &git_proxies)?;
+    environment::warn_of_old_node(&args.command);
     let mut config = SessionConfig::new(args.home.clone().map_or_else(sources::default_home, Ok)?);
+    args.record.as_deref().map(|path| recording::check_place(path, &config.rules.home, &args.command)).transpose()?;
     config.network.local_binding = args.allow_local;
     config.semantics = args.semantics.over(config.semantics);
     // A commit syncs the home, but not the folders above it: a new one could take a saved rule with it in a power loss.
@@ -93,7 +96,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
         let recorder = args.record.as_ref().map(|path| (Recorder::attach(&config, &mut ports), path));
         let session = Session::start(config, ports).await;
         let session = session.map_err(|error| anyhow::anyhow!("{error}; the command was not started"))?;
-        anyhow::Ok((serve(&session, child::command(&args.command)).await?, recorder))
+        anyhow::Ok((serve(&session, child::command(&args.command), &git_proxies).await?, recorder))
     });
     // A name lookup cannot be cancelled, and nobody needs it now.
     runtime.shutdown_background();
@@ -102,7 +105,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Status> {
     Ok(status)
 }
 
-async fn serve(session: &Session, mut command: Command) -> anyhow::Result<Status> {
+async fn serve(session: &Session, mut command: Command, git_proxies: &[GitProxy]) -> anyhow::Result<Status> {
     session.begin_turn(TurnConfig::default());
     let mut config = ProxyConfig::default();
     let (_, most) = rlimit::getrlimit(rlimit::Resource::NOFILE)?;
@@ -110,7 +113,7 @@ async fn serve(session: &Session, mut command: Command) -> anyhow::Result<Status
     let proxy = Proxy::start(session, config).await.context("cannot listen on 127.0.0.1")?;
     // No call, because the first refusal would cancel it, and the command is to go on.
     let credentials = proxy.credentials(None, None);
-    environment::point_at_proxy(&mut command, &credentials);
+    environment::point_at_proxy(&mut command, &credentials, git_proxies);
     let child = Child::spawn(&mut command)?;
     // Only now, so that the command keeps the limit that it was given. If this fails, fewer clients are served at once.
     let _ = rlimit::increase_nofile_limit(u64::MAX);

@@ -1,18 +1,22 @@
 //! `--record`: the file is tried before the command starts, and replayed once it is written.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, bail};
 
 use crate::cli::output;
-use crate::policy::evaluator;
+use crate::helpers::files;
+use crate::policy::{evaluator, sources};
 use crate::record::Recorder;
 use crate::replay::Replay;
 use crate::scenario::Scenario;
 
 /// A run can be long, and may not be repeatable.
-pub(super) fn check_place(path: &Path) -> anyhow::Result<()> {
-    crate::helpers::files::check_place(path, crate::helpers::files::Output::Scenario)
+pub(super) fn check_place(path: &Path, home: &Path, command: &[OsString]) -> anyhow::Result<()> {
+    sources::in_folder(&home.join("rules")).iter().flatten().for_each(|file| files::note_input(file));
+    command.iter().for_each(|word| files::note_input(word.as_ref()));
+    files::check_place(path, files::Output::Scenario)
         .with_context(|| format!("cannot write {}; give --record another file", path.display()))
 }
 

@@ -24,6 +24,8 @@ const SEE_THROUGH: &str = "--set restrictions=see-through, the default of strict
 enum Miss {
     /// It accepts this many words, and wants another next.
     Word(usize),
+    /// It restricts, and matches the arguments from this place on.
+    Behind(usize),
     /// It restricts, and its words are all there, but with others between.
     Scattered,
     /// It names the script of a shell, and another one.
@@ -61,9 +63,13 @@ pub(super) fn find(request: &CommandRequest, assessment: &Assessment, context: &
             Some(decision) => rule.decision() > decision,
             None => rule.decision().restricts() || !assessment.requirement.bypasses_sandbox(),
         };
+        let has_decided = |rule: &PrefixRule| {
+            rule.decision().restricts() && judged().filter_map(Segment::rule_match).any(|found| found.rule() == rule)
+        };
         let candidates = context.policy.prefix_rules().filter(matters);
         let closest = (candidates.filter_map(|rule| Some((search.miss(rule, argv, segment.is_some())?, rule))))
             .filter(|(miss, rule)| !matches!(miss, Miss::Word(_)) || ruled.is_none() && !rule.decision().restricts())
+            .filter(|(miss, rule)| !matches!(miss, Miss::Scattered | Miss::Behind(_)) || !has_decided(rule))
             .max_by_key(|(miss, rule)| (*miss, rule.decision()));
         if let Some((miss, rule)) = closest {
             let (problem, advice) = search.describe(miss, rule, argv);
@@ -83,7 +89,14 @@ impl NearMissSearch<'_> {
         let (program, arguments) = argv.split_first()?;
         let written = rule.program();
         if rule.accepted_words([program]) == 0 && basename(written) != basename(program) {
-            return is_unsplit(written, argv).then_some(Miss::Unsplit);
+            let starts_at = |place: &usize| {
+                let rest = argv[place + 1..].iter().map(String::as_str);
+                basename(&argv[*place]) == written
+                    && rule.accepted_words([written].into_iter().chain(rest)) == rule.pattern().count()
+            };
+            let behind = (1..argv.len().min(MOST_COMMANDS)).filter(|_| rule.decision().restricts()).find(starts_at);
+            let behind = behind.filter(|_| commands_inside(argv).is_empty());
+            return is_unsplit(written, argv).then_some(Miss::Unsplit).or(behind.map(Miss::Behind));
         }
         let accepted = rule.accepted_words([written].into_iter().chain(arguments.iter().map(String::as_str)));
         let Some(mut wanted) = rule.pattern().nth(accepted) else {
@@ -134,6 +147,13 @@ impl NearMissSearch<'_> {
                     },
                 )
             }
+            Miss::Behind(place) => (
+                format!("its words are arguments in `{command}`, and that program is not known to run them"),
+                format!(
+                    "if it does, restrict it too: {}",
+                    words::list(&argv[..argv.len().min(place + rule.pattern().count())])
+                ),
+            ),
             Miss::Scattered => (
                 format!("`{command}` has its words, but with others between them"),
                 "a pattern is a prefix: restrict a shorter one, or add a rule for this order".to_owned(),

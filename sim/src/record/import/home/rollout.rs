@@ -1,7 +1,6 @@
 //! Reads a rollout: the file in which Codex keeps a thread, one JSON record a line.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -104,7 +103,7 @@ fn payload<P: DeserializeOwned>(text: &[u8]) -> Option<P> {
 
 /// The lines that are not blank, with their numbers.
 fn lines(path: &Path) -> io::Result<impl Iterator<Item = io::Result<(u64, Vec<u8>)>>> {
-    let mut input = BufReader::new(File::open(path)?);
+    let mut input = BufReader::new(crate::helpers::files::open(path)?);
     let mut next = move || -> io::Result<Option<Vec<u8>>> {
         let mut text = Vec::new();
         if input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut text)? as u64 == LONGEST_LINE
