@@ -117,19 +117,29 @@ def scenarios(job: Job) -> None:
 
 
 def exhaustive(job: Job) -> None:
-    """Every scenario must complete at the default bounds. Wider ones get what time is left, and may not."""
+    """Every scenario must complete with two faults in a run. Wider bounds get what time is left, and may not."""
     end = time.monotonic() + job.seconds
     paths = job.share_of(sorted(ROOT.glob("scenarios/exhaustive/*.toml")))
     runs: dict[Path, int] = {}
     for path in paths:
-        result = explore(job, path.stem, "--exhaustive", path)
+        result = explore(job, path.stem, "--exhaustive", path, "--faults=2")
         job.problems += [] if result["complete"] else [f"{path.stem} did not complete"]
         runs[path] = result["runs"]
-    wider = [(path, bound) for path in sorted(paths, key=runs.__getitem__) for bound in ("preemptions=3", "faults=2")]
-    for done, (path, bound) in enumerate(wider):
+    wider = [(path, bounds) for path in sorted(paths, key=runs.__getitem__) for bounds in ((2, 4), (3, 2))]
+    for done, (path, (faults, preemptions)) in enumerate(wider):
         seconds = (end - time.monotonic()) / (len(wider) - done)
         if seconds >= 1:
-            explore_for(seconds, job, f"{path.stem}-{bound}", "--exhaustive", path, f"--{bound}")
+            bounds = [f"--faults={faults}", f"--preemptions={preemptions}"]
+            explore_for(seconds, job, f"{path.stem}-{faults}-{preemptions}", "--exhaustive", path, *bounds)
+
+
+def reduction(job: Job) -> None:
+    """The exhaustive search must find what it finds with `--full`: on the scenarios, and with a bug planted."""
+    script = [str(ROOT / "sim/mutants/reduction.py"), "--seed", str(job.night * job.shard[1] + job.shard[0])]
+    for name, flags in (("scenarios", ["--permitsim", str(job.permitsim)]), ("planted", ["--planted"])):
+        result = ask(*script, *flags, "--time", str(round(job.seconds / 2)), "--each", str(max(1, round(job.seconds / 40))))
+        job.evidence.setdefault("reduction", {})[name] = result
+        job.problems += result["differences"]
 
 
 def loom(job: Job) -> None:
@@ -149,8 +159,6 @@ def loom(job: Job) -> None:
 
 
 def fuzz(job: Job) -> None:
-    if not shutil.which("cargo-fuzz") and subprocess.run(["cargo", "install", "--locked", "cargo-fuzz"]).returncode:
-        raise Broken("cargo-fuzz could not be installed")
     names = job.share_of(sorted(path.stem for path in ROOT.glob("fuzz/fuzz_targets/*.rs")))
     each = str(max(1, round(job.seconds / len(names))))
     targets = ask(ROOT / "fuzz/run.py", "--time", each, "--out", job.reproducers, "--corpus", job.corpus, *names)["targets"]
@@ -226,7 +234,8 @@ PARTS: dict[str, tuple[Callable[[Job], None], int]] = {
     "mutants": (mutants, 5),
     "sample": (sample, 3),
     "exhaustive": (exhaustive, 2),
-    "fuzz": (fuzz, 6),
+    "reduction": (reduction, 2),
+    "fuzz": (fuzz, 5),
     "live": (live, 3),
     "imports": (imports, 1),
     "turmoil": (lambda job: search(job, "--net", "turmoil"), 2),

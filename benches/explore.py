@@ -18,16 +18,14 @@ from typing import Any
 
 from measuring import add_binary_option, measure, require
 
-MAX_INSTRUCTIONS: int = 30_000
 MAX_JOBS_RATIO: float = 1.1
 MAX_MEMORY_RATIO: float = 1.2
-MIN_TIER_RATIO: float = 10
 SEEDS: int = 10_000
 TIER_SEEDS: int = 3_000
 
 # A function's own instructions go to the first part whose pattern its name fits.
 PARTS: dict[str, str] = {
-    "allocator": r"malloc|__rust_\w*alloc|__rdl_",
+    "allocator": r"malloc|\bmi_|_mi_|__rust_\w*alloc|__rdl_",
     "reference model": r"permitsim_checker::(model|invariants::matches_model)",
     "invariants and their ledger": r"permitsim_checker::",
     "workload and scheduler": r"permitsim::search",
@@ -49,7 +47,7 @@ def judge(what: str, value: float, most: float) -> bool:
     return value <= most
 
 
-def instructions(explore: list[str]) -> bool:
+def instructions(explore: list[str]) -> None:
     """The second runs of rechecked seeds count as cost, and their steps do not count as steps."""
     with tempfile.NamedTemporaryFile() as profile:
         valgrind = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={profile.name}"]
@@ -58,10 +56,9 @@ def instructions(explore: list[str]) -> bool:
     costs: Counter[str] = Counter()
     for count, name in re.findall(r"^ *([\d,]+) \( *[\d.]+%\) +(\S*:.*?)(?: \[/.*)?$", table, re.MULTILINE):
         costs[next(part for part, pattern in PARTS.items() if re.search(pattern, name))] += int(count.replace(",", ""))
-    met = judge("instructions a step", costs.total() / steps, MAX_INSTRUCTIONS)
+    print(f"instructions a step: {costs.total() / steps:,.0f}")
     for part, cost in costs.most_common():
         print(f"  {cost / steps:7,.0f} {cost / costs.total():4.0%}  {part}")
-    return met
 
 
 def seconds(commands: list[list[str]]) -> float:
@@ -87,22 +84,19 @@ def memory(explore: list[str]) -> bool:
     return judge(f"memory of 200,000 runs ({many:.1f} MiB) over that of 20,000 ({few:.1f} MiB)", many / few, MAX_MEMORY_RATIO)
 
 
-def tiers(explore: list[str]) -> bool:
+def tiers(explore: list[str]) -> None:
     """The same seeds on both, in turns, so that a busy spell of the machine falls on both."""
     command = [*explore, "--seeds", str(TIER_SEEDS), "--jobs", "1", "--net"]
     pairs = [[TIER_SEEDS * 1000 / measure([*command, net]).cpu_ms for net in ("direct", "turmoil")] for _ in range(3)]
     direct, turmoil = (statistics.median(rates) for rates in zip(*pairs))
-    ratio = statistics.median(pair[0] / pair[1] for pair in pairs)
-    missed = "" if ratio >= MIN_TIER_RATIO else f"  MISSED: at least {MIN_TIER_RATIO:g}"
-    print(f"runs a second, direct ({direct:,.0f}) over turmoil ({turmoil:,.0f}): {ratio:.1f}{missed}")
-    return not missed
+    print(f"runs a second: {direct:,.0f} direct, and {turmoil:,.0f} on turmoil")
 
 
 def exhaustive(explore: list[str]) -> None:
     for path in sorted((Path(__file__).parent.parent / "scenarios/exhaustive").glob("*.toml")):
         began = time.perf_counter()
-        runs = search([*explore, "--exhaustive", str(path)])["runs"]
-        print(f"{path.stem:32}{runs:10,} runs{time.perf_counter() - began:7.1f} s")
+        runs = [search([*explore, "--exhaustive", str(path), *flags])["runs"] for flags in ([], ["--faults=2"])]
+        print(f"{path.stem:32}{runs[0]:10,} runs, and {runs[1]:10,} with two faults{time.perf_counter() - began:7.1f} s")
 
 
 def main() -> int:

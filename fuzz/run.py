@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
-"""Builds the fuzz targets with cargo-fuzz, runs each for a while, one at a time, and prints JSON.
+"""Builds the fuzz targets with libFuzzer, runs each for a while, one at a time, and prints JSON.
 
 Exits 1 if a target fails, makes no input of its own, or one of its claims was never judged, and 2 on any other trouble.
 """
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -29,6 +31,8 @@ LONGEST_INPUT: dict[str, int] = {
     "socks": 512,
     "transcript": 16384,
 }
+# Nearly every story takes some edge a new number of times. For these, only a new edge makes an input worth keeping.
+WHOLE_STORIES: tuple[str, ...] = ("engine", "history", "scenario", "transcript")
 SECONDS_AN_INPUT: int = 120
 
 
@@ -59,7 +63,7 @@ class Result:
     runs: int
     """The inputs that the fuzzer made. Those that it started from are not counted."""
     coverage: int
-    """The edges that were reached in Rust code, that of dependencies and of the oracle included."""
+    """The edges that were reached in our own crates, the oracle included."""
     ok: bool
     reproducers: list[str]
     premises: list[Count]
@@ -83,29 +87,29 @@ def oracle(name: str) -> str:
     return " ".join(re.findall(r"^//! (.*)", (HERE / "fuzz_targets" / f"{name}.rs").read_text(), re.MULTILINE))
 
 
-def build(name: str) -> Path:
+def build(name: str, target: Path) -> Path:
     """With no sanitizer, since those need nightly Rust."""
-    flags = ["--sanitizer", "none", "--codegen-units", "16", "--target-dir", str(HERE / "target")]
-    host = subprocess.check_output(["rustc", "--print", "host-tuple"], cwd=ROOT, text=True).strip()
-    if subprocess.run(["cargo", "fuzz", "build", *flags, "--target", host, name], cwd=ROOT, stdout=sys.stderr).returncode:
-        give_up(f"{name} does not build; it needs a C++ compiler and `cargo install --locked cargo-fuzz`")
-    return HERE / "target" / host / "release" / name
+    command = ["cargo", "build", "--locked", "--release", "--target-dir", str(target), "--bin", name]
+    if subprocess.run(command, cwd=HERE, env=os.environ | {"RUSTC_WRAPPER": str(HERE / "instrument")}).returncode:
+        give_up(f"{name} does not build; it needs a C++ compiler")
+    return target / "release" / name
 
 
 def last(pattern: str, log: str, default: str) -> str:
     return [default, *re.findall(pattern, log, re.MULTILINE)][-1]
 
 
-def fuzz(name: str, program: Path, seconds: int, out: Path, corpus: Path, may_repeat: bool = True) -> Result:
+def fuzz(name: str, program: Path, seconds: int, out: Path, corpus: Path, seeded: bool, may_repeat: bool = True) -> Result:
     grown, log_file, dictionary = corpus / name, out / f"{name}.log", HERE / "dictionaries" / f"{name}.dict"
     grown.mkdir(parents=True, exist_ok=True)
     flags = [f"-max_total_time={seconds}", f"-timeout={SECONDS_AN_INPUT}", f"-max_len={LONGEST_INPUT.get(name, 4096)}"]
     flags += [f"-artifact_prefix={out / name}-", "-print_final_stats=1"]
     # With this much code instrumented, the entropic schedule's bookkeeping takes most of the time.
     flags += ["-entropic=0", "-len_control=0"]
+    flags += ["-use_counters=0"] if name in WHOLE_STORIES else []
     flags += [f"-dict={dictionary}"] if dictionary.exists() else []
     # New inputs go to the first folder only.
-    folders = [grown, HERE / "corpus" / name, *([EXAMPLES[name]] if name in EXAMPLES else [])]
+    folders = [grown, HERE / "corpus" / name, *([EXAMPLES[name]] if name in EXAMPLES else [])] if seeded else [grown]
     began = time.monotonic()
     with log_file.open("wb") as file:
         ran = subprocess.run([program, *flags, *folders], stdin=subprocess.DEVNULL, stdout=file, stderr=file)
@@ -115,7 +119,7 @@ def fuzz(name: str, program: Path, seconds: int, out: Path, corpus: Path, may_re
     took = round(time.monotonic() - began)
     if ran.returncode == 0 and runs <= 0 and may_repeat:
         # Reading the corpus took all the time.
-        return fuzz(name, program, 2 * took + seconds, out, corpus, may_repeat=False)
+        return fuzz(name, program, 2 * took + seconds, out, corpus, seeded, may_repeat=False)
     ok = ran.returncode == 0 and runs > 0 and min((one.exercised for one in premises), default=0) > 0
     if ok:
         log_file.unlink()
@@ -139,6 +143,8 @@ def main() -> int:
     parser.add_argument("--time", type=int, default=60, metavar="SECONDS", help="for each target (default: 60)")
     parser.add_argument("--out", type=Path, default=HERE / "artifacts", help="for failing inputs (default: fuzz/artifacts)")
     parser.add_argument("--corpus", type=Path, default=ROOT / "target/corpus", help="grows (default: target/corpus)")
+    parser.add_argument("--empty", action="store_true", help="start from no input at all, and keep none")
+    parser.add_argument("--target-dir", type=Path, default=HERE / "target", help="for the build (default: fuzz/target)")
     args = parser.parse_args()
     if unknown := set(args.targets) - set(known):
         parser.error(f"no such target: {', '.join(sorted(unknown))}; there are {', '.join(known)}")
@@ -146,10 +152,12 @@ def main() -> int:
         parser.error("--time must be at least 1")
 
     args.out.mkdir(parents=True, exist_ok=True)
-    programs = {name: build(name) for name in args.targets or known}
+    programs = {name: build(name, args.target_dir.resolve()) for name in args.targets or known}
     targets = []
     for name, program in programs.items():
-        result = fuzz(name, program, args.time, args.out.resolve(), args.corpus.resolve())
+        with tempfile.TemporaryDirectory() as empty:
+            corpus = Path(empty) if args.empty else args.corpus.resolve()
+            result = fuzz(name, program, args.time, args.out.resolve(), corpus, seeded=not args.empty)
         print(result, file=sys.stderr)
         targets.append(asdict(result))
         if name == "engine":

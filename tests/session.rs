@@ -1,14 +1,16 @@
 //! A session on real files and tokio's multi-threaded runtime.
 #![allow(clippy::disallowed_methods, reason = "the test is the embedder")]
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use permitsim_engine::command::CommandRequest;
 use permitsim_engine::network::{CallSpec, Host, NetworkRequest, Protocol, Refusal, Verdict};
 use permitsim_engine::permissions::SandboxPermissions;
 use permitsim_engine::ports::real::System;
-use permitsim_engine::ports::{BoxFuture, Ports, Reviewer};
+use permitsim_engine::ports::{BoxFuture, Ports, Reviewer, RuleEvaluator};
 use permitsim_engine::review::{Answer, Asked, Review};
+use permitsim_engine::rules::{LiteralEvaluator, RuleError, RuleFile};
 use permitsim_engine::{Event, Session, SessionConfig, TurnConfig};
 
 struct User(fn(&Review) -> Answer);
@@ -126,4 +128,51 @@ async fn a_rejection_carries_the_host_that_its_text_names() {
     let (unable_to_save, _) = start(&home, always).await;
     std::fs::create_dir_all(home.path().join("rules/default.rules")).unwrap();
     assert_eq!(named_after(&unable_to_save).await, Some(Host::new("h1.example")));
+}
+
+/// Notes how many lines it is asked about each time.
+#[derive(Default)]
+struct Counting(Mutex<Vec<usize>>);
+
+impl RuleEvaluator for Counting {
+    fn evaluate<'a>(&'a self, path: &'a Path, text: &'a str) -> BoxFuture<'a, Result<RuleFile, RuleError>> {
+        self.0.lock().unwrap().push(text.lines().count());
+        LiteralEvaluator.evaluate(path, text)
+    }
+}
+
+#[tokio::test]
+async fn a_commit_reads_only_what_is_new_and_writes_nothing_that_would_not_load() {
+    let (home, evaluator) = (tempfile::tempdir().unwrap(), Arc::new(Counting::default()));
+    let mut config = SessionConfig::new(home.path());
+    config.network.local_binding = true;
+    let (file, mut ports) =
+        (config.rules.default_file(), Ports::new(Arc::new(System::current()), Arc::new(User(always))));
+    ports.evaluator = evaluator.clone();
+    let session = Session::start(config, ports).await.unwrap();
+    session.begin_turn(TurnConfig::default());
+    let mut numbers = 0..;
+    let mut saves_after = async |edit: &dyn Fn(String) -> String| {
+        if let Ok(text) = std::fs::read_to_string(&file) {
+            std::fs::write(&file, edit(text)).unwrap();
+        }
+        matches!(session.admit(request(numbers.next().unwrap())).await, Verdict::Allowed(_))
+    };
+    for _ in 0..4 {
+        assert!(saves_after(&|text| text).await);
+    }
+    assert!(saves_after(&|text| text + "prefix_rule(['ls'])\n").await);
+    assert_eq!(*evaluator.0.lock().unwrap(), [1, 1, 1, 1, 2]);
+
+    assert!(!saves_after(&|text| text + "prefix_rule([\n").await);
+    assert!(saves_after(&|text| text.replace("prefix_rule([\n", "")).await);
+    assert!(!saves_after(&|text| text.replace("['ls']", "['ls'}")).await);
+    // Each of these lines is within the limit on the text of a file's rules, and the two together are not.
+    let half = format!("prefix_rule([{:?}], justification='{}')\n", ["a"; 1024], "b".repeat(65 << 10));
+    assert!(saves_after(&|_| half.clone()).await);
+    assert!(!saves_after(&|text| text + &half).await);
+    // The same for the limit on examples that name a path.
+    let half = format!("prefix_rule(['a'], match=[{}])\n", "'/a',".repeat(500_001));
+    assert!(saves_after(&|_| half.clone()).await);
+    assert!(!saves_after(&|text| text + &half).await);
 }

@@ -28,6 +28,7 @@ jobs:
           - { part: search, shard: 4, of: 4 }
           - { part: turmoil, shard: 1, of: 2 }
           - { part: turmoil, shard: 2, of: 2 }
+          - { part: reduction, shard: 1, of: 1 }
           - { part: fuzz, shard: 1, of: 2 }
           - { part: fuzz, shard: 2, of: 2 }
           - { part: exhaustive, shard: 1, of: 1 }

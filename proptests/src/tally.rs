@@ -1,5 +1,6 @@
 //! How often each claim had something to judge, so that no check passes by never applying.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
@@ -26,12 +27,12 @@ impl Trial {
 #[derive(Debug, Default)]
 pub struct Premises {
     /// By claim. Every input names every claim, if only with zeros. Only the invariants ever abstain or excuse.
-    pub(crate) counts: Vec<(String, Counts)>,
+    pub(crate) counts: Vec<(Cow<'static, str>, Counts)>,
     pub(crate) excuses: Vec<Excuse>,
 }
 
-pub(crate) fn premises<const N: usize>(trials: [(&str, Trial); N]) -> Premises {
-    let counts = trials.map(|(name, trial)| (name.to_owned(), Counts::new((trial == Trial::Judged).into(), 0, 0)));
+pub(crate) fn premises<const N: usize>(trials: [(&'static str, Trial); N]) -> Premises {
+    let counts = trials.map(|(name, trial)| (name.into(), Counts::new((trial == Trial::Judged).into(), 0, 0)));
     Premises { counts: counts.into(), excuses: Vec::new() }
 }
 
@@ -42,14 +43,17 @@ pub struct Tally(pub BTreeMap<String, u64>);
 impl Tally {
     /// Adds one input's.
     pub fn add(&mut self, premises: Premises) {
-        premises.counts.into_iter().for_each(|(name, counts)| *self.0.entry(name).or_default() += counts.exercised);
+        premises
+            .counts
+            .into_iter()
+            .for_each(|(name, counts)| *self.0.entry(name.into_owned()).or_default() += counts.exercised);
     }
 }
 
 /// All that a fuzzer has counted.
 #[derive(Default)]
 struct FuzzerTotals {
-    counts: BTreeMap<String, Counts>,
+    counts: BTreeMap<Cow<'static, str>, Counts>,
     /// The first of each kind, and how many there were.
     excuses: BTreeMap<(Invariant, OutsideCause), (Excuse, u64)>,
 }

@@ -9,7 +9,7 @@ use permitsim::fuzzing::Tapes;
 use crate::inputs::{self, Argv, Saved};
 use crate::oracles::{canonical as keys, histories, hosts, policy, rule_text, scenarios, socks as proxy, transcripts};
 use crate::tally::premises;
-use crate::{Premises, Trial};
+use crate::{Effort, Premises, Trial};
 
 fn structured<'a, T: Arbitrary<'a>>(bytes: &'a [u8]) -> T {
     T::arbitrary_take_rest(Unstructured::new(bytes)).expect("a generator makes something of any bytes")
@@ -49,10 +49,11 @@ pub fn lowering(bytes: &[u8]) -> Premises {
 pub fn rule_lines(bytes: &[u8]) -> Premises {
     let (probe, saved, host): (u8, [Saved; 3], &str) = structured(bytes);
     let amendments = saved.map(|Saved(amendment)| amendment);
+    let part = Effort::Part(probe.into());
     premises([
         ("normalized", hosts::normalizing_is_idempotent(host)),
-        ("saved", rule_text::lines_read_back(&amendments)),
-        ("cut", rule_text::a_cut_leaves_the_earlier_rules(&amendments, probe.into())),
+        ("saved", rule_text::lines_read_back(&amendments, part)),
+        ("cut", rule_text::a_cut_leaves_the_earlier_rules(&amendments, probe.into(), part)),
     ])
 }
 
@@ -65,23 +66,26 @@ pub fn rule_parser(bytes: &[u8]) -> Premises {
 
 /// A scenario file.
 pub fn scenario(bytes: &[u8]) -> Premises {
-    let read = scenarios::any_text_is_read_or_refused(&text_or(inputs::scenario, bytes));
+    let read = scenarios::any_text_is_read_or_refused(&text_or(inputs::scenario, bytes), Effort::Part(bytes.len()));
     premises([("read", read), ("refused", Trial::judged_if(read == Trial::Vacuous))])
 }
 
 /// A transcript, if it starts like one; else the choices that write one.
 pub fn transcript(bytes: &[u8]) -> Premises {
+    let part = Effort::Part(bytes.len());
     let (imported, prompted) = if bytes.starts_with(b"{") {
-        (transcripts::any_file_is_imported_or_refused(bytes), Trial::Vacuous)
+        (transcripts::any_file_is_imported_or_refused(bytes, part), Trial::Vacuous)
     } else {
-        (Trial::Vacuous, transcripts::prompts_and_answers_are_kept(&structured(bytes)))
+        (Trial::Vacuous, transcripts::prompts_and_answers_are_kept(&structured(bytes), part))
     };
     premises([("imported", imported), ("prompted", prompted)])
 }
 
-/// A history file.
+/// A history file, if it starts like one; else the choices that write one.
 pub fn history(bytes: &[u8]) -> Premises {
-    let ok = histories::any_file_is_judged_or_refused(bytes).map(|report| report.ok());
+    let written = (!bytes.starts_with(b"{")).then(|| inputs::history(&mut Unstructured::new(bytes)).ok()).flatten();
+    let ok = histories::any_file_is_judged_or_refused(written.as_ref().map_or(bytes, String::as_bytes))
+        .map(|report| report.ok());
     let is = |wanted| Trial::judged_if(ok == wanted);
     premises([("held", is(Some(true))), ("violated", is(Some(false))), ("refused", is(None))])
 }

@@ -7,8 +7,8 @@ use std::cell::{Cell, RefCell};
 use arbitrary::{Arbitrary, Result, Unstructured};
 use permitsim::fuzzing::Tapes;
 use permitsim_proptests::inputs::{self, Argv, Saved};
-use permitsim_proptests::oracles::{canonical, hosts, policy, rule_text, scenarios, transcripts};
-use permitsim_proptests::{Tally, Trial, targets};
+use permitsim_proptests::oracles::{canonical, hosts, policy, reduction, rule_text, scenarios, transcripts};
+use permitsim_proptests::{Effort, Tally, Trial, targets};
 use proptest::collection::vec;
 use proptest::prelude::any;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -56,14 +56,16 @@ fn host_normalization_is_idempotent() {
 
 #[test]
 fn rule_lines_round_trip() {
-    check(500, 80, |choices| Ok(rule_text::lines_read_back(&<[Saved; 3]>::arbitrary(choices)?.map(|saved| saved.0))));
+    check(500, 80, |choices| {
+        Ok(rule_text::lines_read_back(&<[Saved; 3]>::arbitrary(choices)?.map(|saved| saved.0), Effort::Full))
+    });
 }
 
 #[test]
 fn a_cut_append_leaves_the_earlier_rules() {
     check(200, 50, |choices| {
         let (probe, saved): (u8, [Saved; 3]) = choices.arbitrary()?;
-        Ok(rule_text::a_cut_leaves_the_earlier_rules(&saved.map(|saved| saved.0), probe.into()))
+        Ok(rule_text::a_cut_leaves_the_earlier_rules(&saved.map(|saved| saved.0), probe.into(), Effort::Full))
     });
 }
 
@@ -104,15 +106,27 @@ fn the_index_agrees_with_a_linear_scan() {
 fn scenarios_round_trip_through_their_printer() {
     check(100, 100, |choices| {
         let (chooser, workload) = (choices.arbitrary()?, choices.bytes(choices.len())?);
-        let outcome = scenarios::printing_round_trips(&Tapes { workload, chooser }.scenario());
+        let outcome = scenarios::printing_round_trips(&Tapes { workload, chooser }.scenario(), Effort::Full);
         assert_eq!(outcome.violations, []);
         Ok(Trial::Judged)
     });
 }
 
 #[test]
+fn the_reduced_search_finds_what_the_full_one_does() {
+    check(16, 50, |choices| Ok(reduction::finds_what_the_full_search_finds(&inputs::race(choices)?)));
+}
+
+#[test]
+fn reading_only_what_was_added_gives_what_reading_it_all_does() {
+    check(2000, 5, |choices| {
+        Ok(rule_text::a_longer_file_reads_the_same(&inputs::rule_file(choices)?, &inputs::rule_file(choices)?))
+    });
+}
+
+#[test]
 fn an_import_keeps_the_prompts_and_answers() {
-    check(100, 70, |choices| Ok(transcripts::prompts_and_answers_are_kept(&choices.arbitrary()?)));
+    check(100, 70, |choices| Ok(transcripts::prompts_and_answers_are_kept(&choices.arbitrary()?, Effort::Full)));
 }
 
 #[test]

@@ -2,8 +2,9 @@
 """Plants each bug in a copy of the tree, and sees whether the check that it names finds it.
 
 A patch starts with what the mistake is, a blank line, `Breaks: NAME`, and unless it is for `search`, `Layer: LAYER`.
-For a search, NAME is the invariant: it must fire, and the shrunk scenario must fail again. For the other layers it is
-the test that must fail. Prints JSON. Exits 1 if a patch survives or no longer applies, and 2 on any other trouble.
+For a search, NAME is the invariant: it must fire, and the shrunk scenario must fail again. For `fuzz` it is the target,
+which must fail when it starts from no input. For the other layers it is the test that must fail.
+Prints JSON. Exits 1 if a patch survives or no longer applies, and 2 on any other trouble.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from searching import ROOT, copy_tree, explore, give_up
 HERE: Path = Path(__file__).resolve().parent
 # Small batches first: most bugs fall at once, and this is a debug build.
 BATCH_ENDS: tuple[int, ...] = (200, 1_000, 3_000, 8_000)
+FUZZ_SECONDS: int = 120
 # A test that only falls short of its floor, or cannot run, has not seen the bug.
 NO_CATCH: tuple[str, ...] = ("cases were judged", "was never judged", "could not be confined", "skipped: ")
 
@@ -39,7 +41,7 @@ class Layer(StrEnum):
 
 
 SEARCH_FLAGS: dict[Layer, list[str]] = {Layer.SEARCH: [], Layer.TURMOIL: ["--net", "turmoil"]}
-TEST_FILES: dict[Layer, str] = {Layer.LOOM: "models", Layer.PROPERTIES: "properties", Layer.FUZZ: "corpus", Layer.LIVE: "live"}
+TEST_FILES: dict[Layer, str] = {Layer.LOOM: "models", Layer.PROPERTIES: "properties", Layer.LIVE: "live"}
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,24 @@ def fails_its_test(mutant: Mutant, tree: Path) -> Verdict:
     return Verdict(mutant.patch.stem, mutant.mistake, mutant.layer, caught, panic[1] if panic else None, mutant.breaks)
 
 
+def fails_its_fuzzer(mutant: Mutant, tree: Path) -> Verdict:
+    """A target that merely judged nothing has no failing input."""
+    with tempfile.TemporaryDirectory() as out:
+        flags = ["--empty", "--time", str(FUZZ_SECONDS), "--out", out, "--target-dir", str(tree.parent / "fuzz-target")]
+        ran = subprocess.run([tree / "fuzz/run.py", *flags, mutant.breaks], capture_output=True, text=True)
+        if ran.returncode not in (0, 1):
+            give_up(ran.stderr)
+        log = "".join(path.read_text(errors="replace") for path in Path(out).glob("*.log"))
+    panic = re.search(r"panicked at .*\n(.*)", log)
+    return Verdict(mutant.patch.stem, mutant.mistake, mutant.layer, bool(panic), panic[1] if panic else None, mutant.breaks)
+
+
+def judge(mutant: Mutant, tree: Path, seeds: int) -> Verdict:
+    if mutant.layer == Layer.FUZZ:
+        return fails_its_fuzzer(mutant, tree)
+    return fails_its_test(mutant, tree) if mutant.layer in TEST_FILES else hunt(mutant, build_binary(tree), seeds)
+
+
 def passes(binary: Path, scenario: str) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
         file.write(scenario)
@@ -182,8 +202,7 @@ def main() -> int:
             break
         if not apply(mutant, tree):
             give_up(f"{mutant.patch.name} does not apply to the copy in {tree}")
-        is_tested = mutant.layer in TEST_FILES
-        verdict = fails_its_test(mutant, tree) if is_tested else hunt(mutant, build_binary(tree), args.seeds)
+        verdict = judge(mutant, tree, args.seeds)
         if not apply(mutant, tree, "--reverse"):
             give_up(f"{mutant.patch.name} cannot be taken out of the copy in {tree}")
         verdict.passes_once_fixed = passes(unpatched, verdict.scenario) if verdict.scenario else None

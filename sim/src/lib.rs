@@ -45,5 +45,5 @@ pub use replay::{Evidence, ExcuseGroup, ExcusedCase, Mismatch, Outcome, Replay, 
 pub use scenario::{Net, Scenario, ScenarioError};
 #[doc(hidden)]
 pub use search::fuzzing;
-pub use search::{Bounds, Coverage, Exploration, Explore, Failure, Finding, SeedRange};
+pub use search::{Bounds, Coverage, Covered, Exploration, Explore, Failure, Finding, Outcomes, Reduction, SeedRange};
 pub use simulator::assert_fs_contract;

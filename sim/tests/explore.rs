@@ -253,6 +253,20 @@ fn an_exhaustive_search_keeps_the_names_in_its_scenario() {
 }
 
 #[test]
+fn the_reduced_search_reaches_every_outcome_in_fewer_runs_whatever_the_jobs() {
+    for story in Scenario::read_all(Path::new("builtin:exhaustive")).unwrap() {
+        let search = |flags| {
+            let bounds = if story.name().starts_with("two") { "--faults 0 --preemptions 3" } else { "--preemptions 0" };
+            explore(&format!("--exhaustive {} {bounds} --json {flags}", story.location())).json()
+        };
+        let [one, three, full] = ["--jobs 1", "--jobs 3", "--full"].map(search);
+        assert_eq!(one, three);
+        assert_eq!((&one["outcomes"], &one["ok"], &full["covered"]), (&full["outcomes"], &json!(true), &json!(null)));
+        assert!(one["runs"].as_u64() < full["runs"].as_u64() && one["covered"].is_object(), "{one}");
+    }
+}
+
+#[test]
 fn an_exhaustive_search_that_is_stopped_is_not_complete() {
     let args = "--exhaustive builtin:two_sessions_one_file --faults 9 --preemptions 9 --time 100ms";
     let ran = explore(args);

@@ -19,6 +19,8 @@ fn no_flag_replaces_rules_settings_or_a_scenario_under_any_name() {
         ("team.rules", "# none yet\n"),
         ("policy", "prefix_rule([\"rm\"])\n"),
         ("story", SCENARIO),
+        ("tale", "\"format\"\t= 1\n"),
+        ("program", "[prefix_rule([it]) for it in ['rm']]\n"),
         ("config.toml", "model = 'a'\n"),
     ];
     for (name, text) in files {
@@ -42,6 +44,41 @@ fn no_flag_replaces_rules_settings_or_a_scenario_under_any_name() {
             }
         }
     }
+}
+
+#[test]
+fn no_output_replaces_an_input_or_another_output() {
+    let dir = TempDir::new().unwrap();
+    let at = |name: &str| dir.path().join(name);
+    ["home/rules", "report", "linked"].into_iter().for_each(|name| fs::create_dir_all(at(name)).unwrap());
+    symlink("../../loaded", at("home/rules/default.rules")).unwrap();
+    symlink("../result.json", at("linked/audit.json")).unwrap();
+    let result = run(permitsim(&dir).args(["replay", "builtin:no_fault", "--json"])).out;
+    for (input, text, command) in [
+        ("report/audit.json", &*result, "audit report/audit.json --out ./report"),
+        ("result.json", &result, "audit result.json --out linked"),
+        ("loaded", "# none yet\n", "run --home home --record loaded -- true"),
+        ("script", "true\n", "run --home home --record ./script -- sh script"),
+        ("page", "mine\n", "replay builtin:no_fault --html ./page --history page"),
+    ] {
+        fs::write(at(input), text).unwrap();
+        let ran = run(permitsim(&dir).args(command.split(' ')));
+        assert_eq!((ran.code, &*fs::read_to_string(at(input)).unwrap()), (2, text), "{command}");
+    }
+}
+
+#[test]
+fn tap_keeps_the_files_that_bear_its_names() {
+    let dir = TempDir::new().unwrap();
+    fs::create_dir(dir.path().join("start.rules.d")).unwrap();
+    let kept = [("s.start.rules", "s.1.start.rules"), ("s.setup.toml", "s.1.setup.toml")];
+    let kept = kept.into_iter().chain([("start.rules.d/a.rules", "start.rules.d/a.rules")]);
+    kept.clone().for_each(|(name, _)| fs::write(dir.path().join(name), "# mine\n").unwrap());
+    assert_eq!(
+        run(permitsim(&dir).env("CODEX_HOME", dir.path()).args(["tap", "--out", "s.jsonl", "--", "true"])).code,
+        0
+    );
+    kept.for_each(|(_, name)| assert_eq!(fs::read_to_string(dir.path().join(name)).unwrap(), "# mine\n"));
 }
 
 #[test]
@@ -117,8 +154,9 @@ fn two_scenarios_of_one_name_count_as_two() {
         let text = format!("format = 1\nsteps = [{{ request = {{ id = 'r', host = '{name}.example' }} }}]\n");
         fs::write(dir.path().join("all").join(name).join("basic.toml"), text).unwrap();
     }
-    fs::write(dir.path().join("r.json"), run(permitsim(&dir).args(["replay", "all", "--json"])).out).unwrap();
-    assert!(
-        run(permitsim(&dir).args(["audit", "r.json", "r.json", "--json"])).out.contains("\"scenarios_counted\": 2")
-    );
+    for name in ["a", "b"] {
+        let replayed = run(permitsim(dir.path().join("all").join(name)).args(["replay", "basic.toml", "--json"]));
+        fs::write(dir.path().join(name), replayed.out).unwrap();
+    }
+    assert!(run(permitsim(&dir).args(["audit", "a", "b", "b", "--json"])).out.contains("\"scenarios_counted\": 2"));
 }

@@ -103,7 +103,7 @@ pub trait File: Send + Sync {
 }
 
 /// Whether a path leads anywhere.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Presence {
     /// It names this.
@@ -115,7 +115,7 @@ pub enum Presence {
 }
 
 /// What kind of thing a path names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FileKind {
     /// A regular file.
@@ -127,7 +127,7 @@ pub enum FileKind {
 }
 
 /// What tells one file from another, whatever their names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FileId {
     /// The file system.
     pub device: u64,
@@ -136,7 +136,7 @@ pub struct FileId {
 }
 
 /// A description of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Metadata {
     /// Which file it is.

@@ -79,7 +79,8 @@ impl Amendment {
                 )
             }
         };
-        let RuleFile(read) = RuleFile::parse_literal(Path::new(""), &line).map_err(|_| AmendmentError::Unreadable)?;
+        let RuleFile(read, _) =
+            RuleFile::parse_literal(Path::new(""), &line).map_err(|_| AmendmentError::Unreadable)?;
         let prefix = read.prefix_rules.into_iter().map(|rule| PrefixRule { source: None, ..rule });
         let network = read.network_rules.into_iter().map(|rule| NetworkRule { source: None, ..rule });
         let same = prefix.eq(self.prefix_rule()) && network.eq(self.network_rule());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::language::{self, PathExample};
+use super::language::{self, PathExample, Size};
 use super::{HostExecutable, NetworkRule, PrefixRule, RuleError};
 
 /// The size of the largest rule file that loads.
@@ -15,9 +15,18 @@ pub const MAX_FILE_BYTES: usize = 64 << 20;
 ///
 /// Its examples have been checked, except those that name a program by path: they depend on the `host_executable`
 /// entries of earlier files, so [`Policy::new`](super::Policy::new) checks them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
-pub struct RuleFile(pub(super) Contents);
+pub struct RuleFile(pub(super) Contents, #[serde(skip)] pub(super) Option<Size>);
+
+/// By its rules, whichever reader made them.
+impl PartialEq for RuleFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for RuleFile {}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Contents {
@@ -29,6 +38,19 @@ pub(super) struct Contents {
 }
 
 impl RuleFile {
+    pub(super) fn new(contents: Contents) -> Self {
+        Self(contents, None)
+    }
+
+    pub(super) fn of_literal_calls(self, size: Size) -> Self {
+        Self(self.0, Some(size))
+    }
+
+    /// `None` unless it is known to hold only literal calls.
+    pub(super) fn literal_size(&self) -> Option<Size> {
+        self.1
+    }
+
     /// Reads a file of calls whose arguments are all literals, in time and memory linear in its size.
     ///
     /// It accepts nothing that Starlark refuses. For a file that uses more of the language, the error's
@@ -72,6 +94,6 @@ impl<'de> Deserialize<'de> for RuleFile {
         for source in prefix.chain(network).chain(file.host_executables.iter_mut().map(|entry| &mut entry.source)) {
             source.path = Arc::clone(&file.path);
         }
-        Ok(Self(file))
+        Ok(Self::new(file))
     }
 }

@@ -69,7 +69,7 @@ impl Policy {
 
     fn from_files(files: Vec<RuleFile>, directories: Option<Directories<'_>>) -> Result<Self, RuleError> {
         let (mut prefix, mut network, mut executables) = (Vec::new(), Vec::new(), Executables::default());
-        for RuleFile(file) in files {
+        for RuleFile(file, ..) in files {
             file.host_executables.into_iter().for_each(|entry| executables.insert(entry));
             file.path_examples.iter().try_for_each(|example| example.check(&file.path, &executables, directories))?;
             if prefix.is_empty() {

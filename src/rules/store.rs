@@ -1,5 +1,6 @@
 //! A session's rules in memory, kept in step with the file that it saves to.
 
+use super::commit::Checked;
 use super::{Amendment, LoadError, Policy, RulesFile, SaveError};
 use crate::event::Event;
 use crate::ports::Ports;
@@ -13,6 +14,7 @@ pub(crate) struct RuleStore {
     policy: Swap<Policy>,
     /// One update at a time, so that memory takes rules in the file's order and no swap loses another's rule.
     updates: Queue<()>,
+    checked: Checked,
 }
 
 impl RuleStore {
@@ -26,7 +28,7 @@ impl RuleStore {
             }
             (Err(error), _) => return Err(error),
         };
-        Ok(Self { policy: Swap::new(policy), updates: Queue::new() })
+        Ok(Self { policy: Swap::new(policy), updates: Queue::new(), checked: Checked::default() })
     }
 
     pub(crate) fn policy(&self) -> Arc<Policy> {
@@ -38,7 +40,8 @@ impl RuleStore {
         let ticket = self.updates.join(());
         ticket.first().await;
         let path = config.rules.default_file();
-        RulesFile::new(&path, ports).lock_deadline(config.lock_deadline).add(rule, config.semantics.append).await?;
+        let file = RulesFile::new(&path, ports).lock_deadline(config.lock_deadline).remembering(&self.checked);
+        file.add(rule, config.semantics.append).await?;
         self.policy.store(self.policy().with_amendment(rule));
         Ok(())
     }

@@ -103,9 +103,11 @@ pub enum SessionEvent {
     Memory {
         rules: Vec<Rule>,
     },
-    /// The engine's account: the exact entries of its live allow list, when they have changed.
+    /// The engine's account: the exact entries that are new in its live allow list, and those that have left it.
     AllowedHosts {
         hosts: Vec<Host>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        removed: Vec<Host>,
     },
     Warning {
         text: String,

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::read::{Executable, Health, Rule, read_rules};
+use crate::read::{Executable, Health, Rule, Size, read_rules};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "Written", into = "Written")]
@@ -19,9 +19,11 @@ pub struct RuleFile {
     justifications: Vec<Option<String>>,
     /// `None` if they are not known.
     executables: Option<Vec<Executable>>,
-    sorted: Vec<Rule>,
+    /// The places of the different rules, in the order of those rules.
+    sorted: Vec<u32>,
     evaluated: Option<Evaluated>,
     is_unread: bool,
+    size: Size,
 }
 
 /// What somebody else's Starlark makes of a file. The checker takes it on trust.
@@ -59,10 +61,50 @@ impl RuleFile {
             }
             None => {}
         }
-        let mut sorted = rules.clone();
-        sorted.sort();
-        sorted.dedup();
-        Self { bytes: Some(bytes), health, rules, justifications, executables, sorted, evaluated, is_unread }
+        let sorted = sorted_places(&rules, 0);
+        Self {
+            bytes: Some(bytes),
+            health,
+            rules,
+            justifications,
+            executables,
+            sorted,
+            evaluated,
+            is_unread,
+            size: own.size,
+        }
+    }
+
+    /// What [`Self::read`] would make of this file with `added` behind it, if only that has to be read to tell.
+    pub fn followed_by(&self, added: &[u8]) -> Option<Self> {
+        let is_literal = self.health == Health::Sound && self.evaluated.is_none() && self.bytes().ends_with(b"\n");
+        // A new `host_executable` entry can make an earlier example wrong.
+        let new = is_literal.then(|| read_rules(added)).filter(|new| new.health == Health::Sound)?;
+        let size = self.size.plus(new.size).filter(|_| new.executables.is_empty())?;
+        let mut justifications = self.justifications.clone();
+        if !new.justifications.is_empty() {
+            justifications.resize(self.rules.len(), None);
+            justifications.extend(new.justifications);
+        }
+        let rules = [&self.rules[..], &new.rules].concat();
+        let (mut sorted, mut rest) = (Vec::with_capacity(rules.len()), &self.sorted[..]);
+        for place in sorted_places(&rules, self.rules.len()) {
+            if let Err(before) = self.search(rest, &rules[place as usize]) {
+                sorted.extend(rest.split_off(..before).into_iter().flatten().chain([&place]));
+            }
+        }
+        sorted.extend_from_slice(rest);
+        Some(Self {
+            bytes: Some([self.bytes(), added].concat()),
+            health: Health::Sound,
+            rules,
+            justifications,
+            executables: self.executables.clone(),
+            sorted,
+            evaluated: None,
+            is_unread: false,
+            size,
+        })
     }
 
     /// The same file for an engine that has no Starlark, and so refuses some calls that the checker can read.
@@ -82,6 +124,7 @@ impl RuleFile {
             sorted,
             evaluated: None,
             is_unread: false,
+            size: Size::default(),
         }
     }
 
@@ -124,13 +167,36 @@ impl RuleFile {
     }
 
     pub(crate) fn has(&self, rule: &Rule) -> bool {
-        self.sorted.binary_search(rule).is_ok()
+        self.search(&self.sorted, rule).is_ok()
+    }
+
+    /// As a binary search does, in a part of `sorted`.
+    fn search(&self, places: &[u32], rule: &Rule) -> Result<usize, usize> {
+        // Two versions of a file mostly agree, rule for rule.
+        if places.first().is_some_and(|first| self.rules[*first as usize] == *rule) {
+            return Ok(0);
+        }
+        places.binary_search_by(|place| self.rules[*place as usize].cmp(rule))
     }
 
     /// The rules that `this` has and `other` lacks. A file that is not there has none.
     pub fn only_in<'a>(this: Option<&'a Self>, other: Option<&'a Self>) -> impl Iterator<Item = &'a Rule> {
-        this.into_iter().flat_map(|file| &file.sorted).filter(move |rule| !other.is_some_and(|file| file.has(rule)))
+        let mut rest = other.map_or(&[][..], |file| &file.sorted);
+        let rules = this.into_iter().flat_map(|file| file.sorted.iter().map(|place| &file.rules[*place as usize]));
+        rules.filter(move |rule| {
+            let found = other.map_or(Err(0), |file| file.search(rest, rule));
+            rest = &rest[found.map_or_else(|place| place, |place| place + 1)..];
+            found.is_err()
+        })
     }
+}
+
+/// The first place of each different rule from `start` on, in the order of the rules.
+fn sorted_places(rules: &[Rule], start: usize) -> Vec<u32> {
+    let mut places: Vec<_> = (start as u32..rules.len() as u32).collect();
+    places.sort_by_key(|place| &rules[*place as usize]);
+    places.dedup_by_key(|place| &rules[*place as usize]);
+    places
 }
 
 impl PartialEq for RuleFile {

@@ -20,7 +20,15 @@ pub(super) trait Check {
     fn session_refused(&mut self, session: SessionNo, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn session_crashed(&mut self, session: SessionNo, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn remembered(&mut self, session: SessionNo, rules: &[Rule], ledger: &Ledger, tally: &mut Tally<'_>) {}
-    fn listed_hosts(&mut self, session: SessionNo, hosts: &[Host], ledger: &Ledger, tally: &mut Tally<'_>) {}
+    fn listed_hosts(
+        &mut self,
+        session: SessionNo,
+        added: &[Host],
+        removed: &[Host],
+        ledger: &Ledger,
+        tally: &mut Tally<'_>,
+    ) {
+    }
 
     fn call_cancelled(&mut self, call: CallNo, by: Actor, ledger: &Ledger, tally: &mut Tally<'_>) {}
     fn call_finished(&mut self, call: CallNo, rejection: Rejection<'_>, ledger: &Ledger, tally: &mut Tally<'_>) {}

@@ -100,8 +100,17 @@ fn misfit(old: &[u8], new: &[u8], rule: &Rule, is_in_place: bool) -> Option<&'st
         added.and_then(|added| str::from_utf8(added).ok()?.strip_suffix('\n')).filter(|line| !line.contains('\n'));
     match line.filter(|line| line.starts_with(&start_of_line(rule))) {
         None => Some("added something other than its rule, on a line of its own, to"),
-        Some(line) => String::from_utf8_lossy(old).lines().any(|old| old == line).then_some("repeated a line of"),
+        Some(line) => has_line(old, line.as_bytes()).then_some("repeated a line of"),
     }
+}
+
+fn has_line(text: &[u8], line: &[u8]) -> bool {
+    let mut start = 0;
+    let is_it = |end: usize| {
+        let own = &text[std::mem::replace(&mut start, end + 1)..end];
+        own.strip_suffix(b"\r").unwrap_or(own) == line
+    };
+    memchr::memchr_iter(b'\n', text).any(is_it) || &text[start..] == line
 }
 
 /// As Codex writes it, up to the justification.

@@ -67,7 +67,7 @@ impl Checks {
             SessionEvent::Start { refused: true, .. } => tell!(self, session_refused(session, ledger)),
             SessionEvent::Crash => tell!(self, session_crashed(session, ledger)),
             SessionEvent::Memory { rules } => tell!(self, remembered(session, rules, ledger)),
-            SessionEvent::AllowedHosts { hosts } => tell!(self, listed_hosts(session, hosts, ledger)),
+            SessionEvent::AllowedHosts { hosts, removed } => tell!(self, listed_hosts(session, hosts, removed, ledger)),
             // These matter through the ledger, or to the model alone.
             SessionEvent::Turn(_)
             | SessionEvent::EndTurn

@@ -47,13 +47,19 @@ impl Check for MemoryMatchesDisk {
         }
     }
 
-    fn listed_hosts(&mut self, session: SessionNo, hosts: &[Host], ledger: &Ledger, _: &mut Tally<'_>) {
+    fn listed_hosts(
+        &mut self,
+        session: SessionNo,
+        added: &[Host],
+        removed: &[Host],
+        ledger: &Ledger,
+        _: &mut Tally<'_>,
+    ) {
         let (config, memory) = (&ledger.sessions[session].config, self.memories.entry(session).or_default());
         let unconfigured =
-            hosts.iter().filter(|host| !config.user.allow.names(host) && !config.managed.allow.names(host));
-        let hosts: BTreeSet<_> = unconfigured.cloned().collect();
-        memory.new_hosts.extend(hosts.difference(&memory.hosts).cloned());
-        memory.hosts = hosts;
+            added.iter().filter(|host| !config.user.allow.names(host) && !config.managed.allow.names(host));
+        removed.iter().for_each(|host| _ = memory.hosts.remove(host));
+        memory.new_hosts.extend(unconfigured.filter(|host| memory.hosts.insert((*host).clone())).cloned());
     }
 
     fn rule_changed(&mut self, change: &RuleChange, ledger: &Ledger, _: &mut Tally<'_>) {

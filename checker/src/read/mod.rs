@@ -17,6 +17,7 @@ pub use domains::{Domains, Pattern};
 pub use host::{Host, is_public};
 pub use managed::ManagedRules;
 pub use rule::{Decision, Executable, Prefix, Protocol, Rule};
+pub(crate) use rule_text::Size;
 pub use rule_text::{Health, RuleText, read_rules};
 pub use semantics::{Amendments, Append, BrokenRules, Commit, NetworkRules, Restrictions, Semantics};
 pub use settings::{DomainSettings, Mode, NetworkSettings, Settings, Unlisted};

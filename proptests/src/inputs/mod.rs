@@ -1,7 +1,9 @@
 //! Structured inputs, made from bytes. Small vocabularies make rules and commands meet; free text covers the rest.
 
 mod commands;
+mod histories;
 mod messages;
+mod races;
 mod rule_files;
 mod rules;
 mod scenarios;
@@ -9,7 +11,9 @@ mod scripts;
 
 use arbitrary::{Arbitrary, Result, Unstructured};
 pub use commands::{Argv, Settings};
+pub use histories::history;
 pub use messages::{Conversation, TranscriptFacts};
+pub use races::race;
 pub use rule_files::rule_file;
 pub(crate) use rules::load;
 pub use rules::{Layer, Layers, Rule, Saved};

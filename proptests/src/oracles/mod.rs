@@ -7,6 +7,7 @@ pub mod hosts;
 #[cfg(target_os = "linux")]
 pub mod lowering;
 pub mod policy;
+pub mod reduction;
 pub mod rule_text;
 pub mod scenarios;
 pub mod socks;

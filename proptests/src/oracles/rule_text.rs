@@ -3,12 +3,16 @@
 use std::path::Path;
 
 use futures_lite::future::block_on;
+use permitsim_checker::history;
 use permitsim_engine::network::Protocol;
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::{Action, Amendment, AmendmentError, Decision, RuleError, RuleFile, StarlarkEvaluator};
 
-use crate::Trial;
 use crate::inputs::Rule;
+use crate::{Effort, Trial};
+
+/// Starlark takes many times as long as the literal parser, so a fuzzer asks it about one input in this many.
+const INPUTS_A_STARLARK: usize = 4;
 
 type Read = Result<RuleFile, RuleError>;
 
@@ -58,6 +62,14 @@ pub fn literal_parser_agrees_with_starlark(text: &str) -> Verdict {
     }
 }
 
+/// The checker's reading of a file that has grown is the one that it would make of the whole.
+pub fn a_longer_file_reads_the_same(first: &str, added: &str) -> Trial {
+    let read = |text: &str| history::RuleFile::read(text.into(), |_| None);
+    let Some(longer) = read(first).followed_by(added.as_bytes()) else { return Trial::Vacuous };
+    assert_eq!(format!("{longer:?}"), format!("{:?}", read(&format!("{first}{added}"))));
+    Trial::judged_if(!read(first).rules().is_empty() && !read(added).rules().is_empty())
+}
+
 /// A file's rules, or those that some amendments ask for.
 #[derive(Debug, Default, PartialEq)]
 struct Rules {
@@ -104,10 +116,10 @@ fn line(amendment: &Amendment) -> Option<String> {
 }
 
 /// Both parsers read the lines of `amendments` as those rules, and no other.
-pub fn lines_read_back(amendments: &[Amendment]) -> Trial {
+pub fn lines_read_back(amendments: &[Amendment], effort: Effort) -> Trial {
     let (saved, text): (Vec<_>, String) = amendments.iter().filter_map(|one| Some((one, line(one)?))).unzip();
-    let (ours, theirs) = by_both(&text);
-    for read in [ours, theirs.expect("saved lines need no Starlark")] {
+    let theirs = effort.covers(0, INPUTS_A_STARLARK).then(|| by_both(&text).1.expect("saved lines need no Starlark"));
+    for read in [literal(&text)].into_iter().chain(theirs) {
         assert_eq!(read.as_ref().map(Rules::of), Ok(Rules::asked_for(saved.iter().copied())), "{text}");
     }
     Trial::judged_if(!saved.is_empty())
@@ -115,13 +127,13 @@ pub fn lines_read_back(amendments: &[Amendment]) -> Trial {
 
 /// However the append of `torn` is cut, the file has its earlier rules and no new one, or is refused at that very line.
 /// The same holds once `later` is appended behind the cut. Starlark is asked about the cut at `probe`.
-pub fn a_cut_leaves_the_earlier_rules([earlier, torn, later]: &[Amendment; 3], probe: usize) -> Trial {
+pub fn a_cut_leaves_the_earlier_rules([earlier, torn, later]: &[Amendment; 3], probe: usize, effort: Effort) -> Trial {
     let Some(whole) = line(torn) else { return Trial::Vacuous };
     let [before, after] = [earlier, later].map(|amendment| line(amendment).map(|line| (amendment, line)));
     let text_of = |part: &Option<(_, String)>| part.as_ref().map_or(String::new(), |(_, line)| line.clone());
     // A cut inside a character is refused before any parser sees it.
     let cuts: Vec<_> = whole.trim_end().char_indices().map(|(cut, _)| cut).collect();
-    for (number, &cut) in cuts.iter().enumerate() {
+    for (number, &cut) in cuts.iter().enumerate().filter(|(number, _)| effort.covers(*number, cuts.len())) {
         let at_the_end = text_of(&before) + &whole[..cut];
         let in_the_middle = format!("{at_the_end}\n{}", text_of(&after));
         // The backslash would carry its string on into the next line. The atomic commit appends to no such file.
@@ -139,7 +151,7 @@ pub fn a_cut_leaves_the_earlier_rules([earlier, torn, later]: &[Amendment; 3], p
                     assert!(error.is_cut_short() || intact[1].is_some(), "{error} is not taken for a cut: {text}");
                 }
             }
-            if number == probe % cuts.len() {
+            if number == probe % cuts.len() && effort.covers(1, INPUTS_A_STARLARK) {
                 assert_ne!(literal_parser_agrees_with_starlark(&text), Verdict::Unknown);
             }
         }

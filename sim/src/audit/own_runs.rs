@@ -18,8 +18,6 @@ use crate::search::{Bounds, Explore, OwnPolicy};
 const SEEDS: u64 = 20_000;
 const LIVE_SEEDS: u64 = 120;
 const SEEDS_ON_TURMOIL: u64 = 1_000;
-/// With a second preemption the exhaustive scenarios would take the whole minute.
-const BOUNDS: Bounds = Bounds { faults: 1, preemptions: 1 };
 /// A search that makes no run fails.
 const LEAST_TIME: Duration = Duration::from_millis(500);
 
@@ -42,8 +40,10 @@ pub(crate) fn perform(
         ("the search on turmoil".to_owned(), Explore::seeds(0..SEEDS_ON_TURMOIL).net(Net::Turmoil).policy(policy)),
     ];
     for scenario in Scenario::read_all("builtin:exhaustive".as_ref())? {
-        searches
-            .push((format!("the exhaustive search of {}", scenario.name()), Explore::exhaustive(&scenario, BOUNDS)));
+        searches.push((
+            format!("the exhaustive search of {}", scenario.name()),
+            Explore::exhaustive(&scenario, Bounds::default()),
+        ));
     }
     for (name, explore) in searches.into_iter().take_while(|_| !stop.load(Ordering::Relaxed)) {
         let share = time.saturating_sub(began.elapsed()) / 2;

@@ -16,7 +16,7 @@ use super::sources::SetupArgs;
 use super::{Status, output};
 use crate::policy::evaluator;
 use crate::scenario::{Net, Scenario};
-use crate::search::{Bounds, Explore, SeedRange, Shard};
+use crate::search::{Bounds, Explore, Reduction, SeedRange, Shard};
 
 const DEFAULT_SEEDS: u64 = 10_000;
 const DEFAULT_LIVE_SEEDS: u64 = 200;
@@ -63,6 +63,10 @@ pub(super) struct Args {
     /// The most preemptions in one run [default: 2]
     #[arg(long, value_name = "N", requires = "exhaustive", conflicts_with_all = ["seeds", "first_seed", "shard"])]
     preemptions: Option<u32>,
+
+    /// Make every run within the bounds, even one that an equivalent run covers
+    #[arg(long, requires = "exhaustive", conflicts_with_all = ["seeds", "first_seed", "shard"])]
+    full: bool,
 
     /// Stop after this long, such as 30s or 2h
     #[arg(long, value_name = "DURATION", value_parser = duration)]
@@ -188,5 +192,6 @@ fn exhaustive(path: &Path, args: &Args) -> anyhow::Result<Explore> {
     let mut bounds = Bounds::default();
     bounds.faults = args.faults.unwrap_or(bounds.faults);
     bounds.preemptions = args.preemptions.unwrap_or(bounds.preemptions);
-    Ok(Explore::exhaustive(scenario, bounds).semantics(args.semantics.over(scenario.semantics())))
+    let reduction = if args.full { Reduction::None } else { Reduction::default() };
+    Ok(Explore::exhaustive(scenario, bounds).reduction(reduction).semantics(args.semantics.over(scenario.semantics())))
 }

@@ -13,6 +13,7 @@ mod narrative;
 pub(crate) mod outcome;
 pub(crate) mod picture;
 mod recorded;
+mod seeds;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -31,11 +32,12 @@ use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 
 use self::comparison::{Baseline, Comparison, Ending};
+use self::seeds::{NotedSeed, TriedChoices};
 use crate::helpers::watchdog::{self, Heartbeat, Stuck};
 use crate::live::Target;
 use crate::scenario::{Located, Name, Reply, Scenario, Step, With};
 use crate::simulator::run::{Detail, Record, Run, Setup};
-use crate::simulator::world::Seeded;
+use crate::simulator::world::Chooser;
 
 /// Replays a scenario file, every one below a directory, or `builtin:NAME`, each under 20 seeds. For a `#[test]`.
 ///
@@ -129,33 +131,52 @@ impl Replay {
     /// Runs it. A panic in the engine or a stuck task is the outcome's failure.
     pub fn run(self) -> Outcome {
         let replay = self.clone();
-        watchdog::supervise(self.patience, move |heartbeat| replay.try_seeds(&heartbeat).compared(&heartbeat))
-            .unwrap_or_else(|Stuck { seed }| {
+        watchdog::supervise(self.patience, move |heartbeat| replay.run_here(&heartbeat)).unwrap_or_else(
+            |Stuck { seed }| {
                 let record = Record { failure: Some(watchdog::stuck(self.patience)), ..Record::default() };
                 Outcome::judge(self.seed(seed), record)
-            })
+            },
+        )
+    }
+
+    pub(crate) fn run_here(self, heartbeat: &Arc<Heartbeat>) -> Outcome {
+        self.try_seeds(heartbeat).compared(heartbeat)
     }
 
     fn try_seeds(self, heartbeat: &Arc<Heartbeat>) -> Outcome {
-        let (mut outcome, choices) = self.clone().try_seed(heartbeat);
+        let (mut outcome, choices) = self.clone().try_seed(heartbeat, &NotedSeed::new(self.seed));
         // A run that never consulted its seed is the same under every other.
         let others = if choices == 0 { 0 } else { self.seeds.get() - 1 };
         let (mut tried, mut other_excuses) = (1, ExcuseCounter::default());
+        // A live run has choices of its own, and a "what if?" is two runs.
+        let (mut passed, follows_from_its_choices) =
+            (TriedChoices::default(), self.target.is_none() && !self.is_what_if());
         while tried <= others && outcome.ok() {
-            let (mut other, _) = self.clone().seed(self.seed.wrapping_add(tried)).try_seed(heartbeat);
+            let seed = self.seed.wrapping_add(tried);
+            tried += 1;
+            if let Some(excuses) = passed.repeated_by(seed) {
+                heartbeat.beat();
+                other_excuses.add_run(&seed, excuses.iter().cloned());
+                continue;
+            }
+            let chooser = NotedSeed::new(seed);
+            let (mut other, _) = self.clone().seed(seed).try_seed(heartbeat, &chooser);
             if !other.ok() {
                 std::mem::swap(&mut outcome, &mut other);
             }
-            other_excuses.add_run(&other.seed, other.excuses.into_iter().map(|case| case.excuse));
-            tried += 1;
+            let excuses: Vec<_> = other.excuses.into_iter().map(|case| case.excuse).collect();
+            if follows_from_its_choices {
+                passed.add(&chooser, &excuses);
+            }
+            other_excuses.add_run(&other.seed, excuses);
         }
         Outcome { seeds_tried: tried, excuses_under_other_seeds: other_excuses.groups(|seed| *seed), ..outcome }
     }
 
     /// Returns also how often the seed had a say.
-    fn try_seed(self, heartbeat: &Arc<Heartbeat>) -> (Outcome, u64) {
+    fn try_seed(self, heartbeat: &Arc<Heartbeat>, chooser: &NotedSeed) -> (Outcome, u64) {
         let Some(target) = self.target.clone() else {
-            let record = self.perform(heartbeat, Detail::Findings);
+            let record = self.perform_with(heartbeat, Detail::Findings, Box::new(chooser.clone()));
             let choices = record.choices;
             return (Outcome::judge(self, record), choices);
         };
@@ -197,10 +218,13 @@ impl Replay {
     }
 
     fn perform(&self, heartbeat: &Arc<Heartbeat>, detail: Detail) -> Record {
+        self.perform_with(heartbeat, detail, Box::new(NotedSeed::new(self.seed)))
+    }
+
+    fn perform_with(&self, heartbeat: &Arc<Heartbeat>, detail: Detail, chooser: Box<dyn Chooser>) -> Record {
         let script = &*self.scenario.script;
         let setup = |semantics, detail| {
             heartbeat.begin(self.seed);
-            let chooser = Box::new(Seeded::new(self.seed));
             Setup { semantics, evaluator: self.evaluator.clone(), chooser, heartbeat: heartbeat.clone(), detail }
         };
         if !self.is_what_if() {
@@ -249,7 +273,11 @@ impl Outcome {
         let (baseline, before) = match &replay.target {
             _ if is_recorded => (Baseline::Recorded, modelled),
             None => (Baseline::AsWritten, modelled),
-            Some(target) => match replay.as_written().target(target.keeping_no_home()).try_seed(heartbeat) {
+            Some(target) => match replay
+                .as_written()
+                .target(target.keeping_no_home())
+                .try_seed(heartbeat, &NotedSeed::new(replay.seed))
+            {
                 (run, _) if run.live.as_ref().is_some_and(|live| live.took_every_step) => {
                     (Baseline::AsWritten, run.ending(heartbeat))
                 }

@@ -67,8 +67,12 @@ pub struct Outcome {
     pub repeat: String,
     #[serde(flatten)]
     pub(crate) live: Option<LiveOutcome>,
-    #[serde(skip)]
+    #[serde(rename = "scenario_hash", serialize_with = "hash_of_scenario")]
     pub(crate) replay: Replay,
+}
+
+fn hash_of_scenario<S: serde::Serializer>(replay: &Replay, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&replay.scenario.hash())
 }
 
 /// A broken invariant.

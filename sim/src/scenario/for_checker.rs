@@ -202,12 +202,22 @@ pub(crate) fn evaluate(evaluator: &dyn RuleEvaluator, path: &Path, text: &str) -
 
 /// The checker's reading of a file that this evaluator loads.
 pub(crate) fn rule_file(evaluator: &dyn RuleEvaluator, path: &Path, bytes: Vec<u8>) -> history::RuleFile {
-    // The engine's literal parser leaves `;` and bare strings to Starlark, and the checker does not.
     let text = String::from_utf8_lossy(&bytes);
-    let is_beyond_it = (text.contains(';') || text.lines().any(|line| line.starts_with(['"', '\''])))
+    let is_beyond_it = may_need_starlark(&text)
         && block_on(evaluator.evaluate(path, &text)).is_err_and(|error| error.needs_starlark());
     let file = history::RuleFile::read(bytes, |text| Some(evaluate(evaluator, path, text)));
     if is_beyond_it && file.health() == read::Health::Sound { file.beyond_its_evaluator() } else { file }
+}
+
+/// The same without reading it all, if `bytes` only add literal calls to `earlier`.
+pub(crate) fn longer_rule_file(earlier: &history::RuleFile, bytes: &[u8]) -> Option<history::RuleFile> {
+    let added = bytes.strip_prefix(earlier.bytes()).filter(|added| !may_need_starlark(&String::from_utf8_lossy(added)));
+    earlier.followed_by(added?)
+}
+
+/// The engine's literal parser leaves `;` and bare strings to Starlark, and the checker does not.
+fn may_need_starlark(text: &str) -> bool {
+    text.contains(';') || text.lines().any(|line| line.starts_with(['"', '\'']))
 }
 
 /// Blanks the line of each error in turn, until what is left evaluates.

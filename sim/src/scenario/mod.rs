@@ -68,6 +68,11 @@ impl Scenario {
         &self.source.location
     }
 
+    /// Of its settings and steps. It holds for one build.
+    pub(crate) fn hash(&self) -> String {
+        format!("{:016x}", crate::helpers::hash(self.script.to_string()))
+    }
+
     /// The scenario's own one-line description.
     pub fn title(&self) -> Option<&str> {
         self.script.title.as_deref()

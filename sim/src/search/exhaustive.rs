@@ -1,18 +1,19 @@
 //! Exhaustive search: every step of a scenario runs as a race, into which a fault, a cancellation or a crash may come.
 
-use std::hash::BuildHasher;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::semantics::Semantics;
 
-use super::enumerator::{Enumerator, Path};
+use super::enumerator::{Enumerator, Interruption, Path};
+use super::frontier::{Frontier, Full, Reduced};
 use super::space::{NextRun, SearchSpace};
-use super::{Bounds, Exploration, Explore, ScenarioId};
-use crate::helpers::Lock;
+use super::{Bounds, Exploration, Explore, Outcomes, Reduction, ScenarioId};
 use crate::helpers::watchdog::Heartbeat;
+use crate::helpers::{Lock, hash};
 use crate::scenario::{InSession, Located, PowerLoss, Scenario, Script, Span, Step};
 use crate::simulator::run::{Detail, RaceSteps, Record, Run, Setup};
 
@@ -25,15 +26,12 @@ pub(super) struct Exhaustive {
     semantics: Semantics,
     evaluator: Arc<dyn RuleEvaluator>,
     optional_faults: Vec<Located<Step>>,
-    frontier: Lock<Frontier>,
+    /// What each of them does.
+    interruptions: Arc<[Interruption]>,
+    frontier: Lock<Box<dyn Frontier>>,
+    endings: Lock<BTreeSet<u64>>,
     deadline: Option<Instant>,
     interrupt: Arc<AtomicBool>,
-}
-
-struct Frontier {
-    /// Taken from the end, so that it stays as small as a depth-first search's.
-    unvisited: Vec<Path>,
-    under_way: usize,
 }
 
 impl Exhaustive {
@@ -60,15 +58,20 @@ impl Exhaustive {
             bounds,
             semantics: explore.semantics,
             evaluator: explore.evaluator.clone(),
+            interruptions: optional_faults.iter().map(interruption).collect(),
             optional_faults: optional_faults.into_iter().map(Located::made).collect(),
-            frontier: Lock::new(Frontier { unvisited: vec![Path::default()], under_way: 0 }),
+            frontier: Lock::new(match explore.reduction {
+                Reduction::EquivalentStates => Box::new(Reduced::default()),
+                Reduction::None => Box::new(Full::default()),
+            }),
+            endings: Lock::default(),
             deadline: explore.time.and_then(|time| Instant::now().checked_add(time)),
             interrupt: explore.interrupt.clone(),
         }
     }
 
-    fn frontier(&self) -> MutexGuard<'_, Frontier> {
-        self.frontier.lock()
+    fn enumerator(&self, path: &Path) -> Enumerator {
+        Enumerator::new(path, self.bounds, self.interruptions.clone())
     }
 
     fn perform(
@@ -141,6 +144,15 @@ impl Exhaustive {
     }
 }
 
+fn interruption(step: &Step) -> Interruption {
+    match (step, step.request()) {
+        (Step::PowerLoss(_), _) => Interruption::LosesPower,
+        (Step::Crash(InSession { session: Some(name) }), _) => Interruption::Crashes { session: name.value.clone() },
+        (_, Some(name)) => Interruption::GivesUp { request: name.value.clone() },
+        _ => Interruption::Other,
+    }
+}
+
 fn pause(span: Duration) -> Located<Step> {
     Located::made(Step::Advance(Span(span)))
 }
@@ -152,20 +164,15 @@ impl SearchSpace for Exhaustive {
     fn thread_state(&self) {}
 
     fn next_run(&self) -> NextRun<Path> {
-        let mut frontier = self.frontier();
-        let Some(path) = frontier.unvisited.pop() else {
-            return if frontier.under_way > 0 { NextRun::NotYet } else { NextRun::Done };
-        };
-        frontier.under_way += 1;
-        NextRun::Run(path)
+        self.frontier.lock().take()
     }
 
     fn run(&self, path: &Path, (): &(), heartbeat: &Arc<Heartbeat>, detail: Detail) -> (Record, Arc<Script>) {
-        (self.perform(&Enumerator::new(path, self.bounds), heartbeat, detail, || true), self.scenario.script.clone())
+        (self.perform(&self.enumerator(path), heartbeat, detail, || true), self.scenario.script.clone())
     }
 
     fn visit(&self, path: &Path, (): &(), heartbeat: &Arc<Heartbeat>, detail: Detail) -> Option<Record> {
-        let (enumerator, began, mut is_abandoned) = (Enumerator::new(path, self.bounds), Instant::now(), false);
+        let (enumerator, began, mut is_abandoned) = (self.enumerator(path), Instant::now(), false);
         let record = self.perform(&enumerator, heartbeat, detail, || {
             let is_over =
                 self.interrupt.load(Ordering::Relaxed) || self.deadline.is_some_and(|end| Instant::now() >= end);
@@ -176,10 +183,9 @@ impl SearchSpace for Exhaustive {
         if is_abandoned {
             return None;
         }
-        let mut branches = enumerator.branches();
-        let mut frontier = self.frontier();
-        frontier.unvisited.append(&mut branches);
-        frontier.under_way -= 1;
+        let visit = enumerator.finish(&record);
+        self.endings.lock().insert(visit.ending);
+        self.frontier.lock().finish(path, visit);
         Some(record)
     }
 
@@ -196,14 +202,14 @@ impl SearchSpace for Exhaustive {
     }
 
     fn describe(&self, result: &mut Exploration) {
-        let frontier = self.frontier();
+        let (frontier, endings) = (self.frontier.lock(), self.endings.lock());
         result.scenario = Some(self.scenario.name().to_owned());
         result.net = self.scenario.script.net;
-        let hash = foldhash::quality::FixedState::default().hash_one(self.scenario.script.to_string());
-        result.origin =
-            Some(ScenarioId { location: self.scenario.location().to_owned(), hash: format!("{hash:016x}") });
+        result.origin = Some(ScenarioId { location: self.scenario.location().to_owned(), hash: self.scenario.hash() });
         result.bounds = Some(self.bounds);
-        result.unvisited = Some((frontier.unvisited.len() + frontier.under_way) as u64);
+        result.unvisited = Some(frontier.unvisited() as u64);
+        result.covered = frontier.covered();
+        result.outcomes = Some(Outcomes { count: endings.len() as u64, digest: hash(&*endings) });
         result.complete = result.unvisited == Some(0);
     }
 }

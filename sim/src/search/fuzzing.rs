@@ -7,7 +7,8 @@ use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 
 use super::scheduler::Scheduler;
-use super::workload::Workload;
+use super::workload::{Sizes, Workload};
+use crate::replay::{Outcome, Replay};
 use crate::scenario::{Net, Scenario, Script};
 use crate::simulator::run::{Detail, Record, Run, Setup};
 use crate::simulator::world::Seeded;
@@ -46,9 +47,14 @@ impl Tapes<'_> {
         let chooser = Box::new(Scheduler::new(Seeded::from_tape(self.chooser)));
         let evaluator = Arc::new(StarlarkEvaluator);
         let setup = Setup { semantics: Semantics::STRICT, evaluator, chooser, heartbeat: Arc::default(), detail };
-        let (workload, script) = Workload::new(Seeded::from_tape(self.workload), Net::Direct, 0, None);
+        let (workload, script) = Workload::new(Seeded::from_tape(self.workload), Net::Direct, 0, None, Sizes::Small);
         (Run::perform(&script, setup, |run| workload.drive(run)), script)
     }
+}
+
+/// Without the thread that notices a run which never ends: a fuzzer has a deadline of its own.
+pub fn run_unwatched(replay: Replay) -> Outcome {
+    replay.run_here(&Arc::default())
 }
 
 /// The scenario as `explore` would write it.

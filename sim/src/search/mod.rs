@@ -1,8 +1,11 @@
 //! Finding violations unaided: at random over generated workloads, or exhaustively over one scenario.
 
+mod ending;
 mod enumerator;
 mod exhaustive;
 mod findings;
+mod fingerprint;
+mod frontier;
 #[doc(hidden)]
 pub mod fuzzing;
 mod grammar;
@@ -28,13 +31,14 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use enumerator::Bounds;
+pub use frontier::Covered;
 pub(crate) use not_modelled::{HELD_IN_THE_MODEL, not_modelled};
 pub(crate) use own_policy::{OwnPolicy, PolicyId};
 use permitsim_engine::ports::RuleEvaluator;
 use permitsim_engine::rules::StarlarkEvaluator;
 use permitsim_engine::semantics::Semantics;
 pub(crate) use result::{Confirmed, ScenarioId, Shard};
-pub use result::{Coverage, Exploration, Failure, Finding, SeedRange};
+pub use result::{Coverage, Exploration, Failure, Finding, Outcomes, SeedRange};
 
 use crate::helpers::parallel;
 use crate::live::Target;
@@ -60,6 +64,18 @@ pub struct Explore {
     interrupt: Arc<AtomicBool>,
     evaluator: Arc<dyn RuleEvaluator>,
     policy: Option<Arc<OwnPolicy>>,
+    reduction: Reduction,
+}
+
+/// Which branches an exhaustive search may leave out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// Those that it has entered from an equivalent state.
+    #[default]
+    EquivalentStates,
+    /// It makes every run within the bounds.
+    None,
 }
 
 #[derive(Clone)]
@@ -95,6 +111,7 @@ impl Explore {
             interrupt: Arc::default(),
             evaluator: Arc::new(StarlarkEvaluator),
             policy: None,
+            reduction: Reduction::default(),
         }
     }
 
@@ -106,6 +123,11 @@ impl Explore {
     /// Runs the generated workloads on this tier. An exhaustive search keeps to its scenario's.
     pub fn net(self, net: Net) -> Self {
         Self { net, ..self }
+    }
+
+    /// Which branches it may leave out, if it is exhaustive.
+    pub fn reduction(self, reduction: Reduction) -> Self {
+        Self { reduction, ..self }
     }
 
     /// How many threads search; by default, one for each core. The result does not depend on it.

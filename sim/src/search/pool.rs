@@ -1,6 +1,5 @@
 //! Making a search's runs on several threads. What comes out does not depend on who made which.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -9,8 +8,8 @@ use std::time::{Duration, Instant};
 use super::Explore;
 use super::space::{NextRun, SearchSpace};
 use super::totals::{FailureKind, Totals};
-use crate::helpers::Lock;
 use crate::helpers::watchdog::{self, Heartbeat, Watchdog};
+use crate::helpers::{Lock, hash};
 use crate::simulator::run::{Detail, Record};
 
 /// How often progress is reported.
@@ -99,9 +98,7 @@ fn first_difference(first: &Record, second: &Record) -> Option<String> {
         return None;
     }
     let [first, second] = [first, second].map(|record| record.events_seen().map(Some).chain([None]));
-    let hasher = foldhash::quality::FixedState::default();
-    let (number, (one, other)) =
-        first.zip(second).enumerate().find(|(_, (a, b))| hasher.hash_one(a) != hasher.hash_one(b))?;
+    let (number, (one, other)) = first.zip(second).enumerate().find(|(_, (a, b))| hash(a) != hash(b))?;
     let [one, other] = [one, other].map(|entry| entry.map_or("missing".to_owned(), |entry| format!("{entry:?}")));
     Some(format!("not deterministic: event {} was {one} in one run, and {other} in the next", number + 1))
 }

@@ -10,7 +10,7 @@ use permitsim_engine::semantics::Semantics;
 
 use super::scheduler::Scheduler;
 use super::space::{NextRun, SearchSpace};
-use super::workload::Workload;
+use super::workload::{Sizes, Workload};
 use super::{Exploration, Explore, OwnPolicy, SeedRange};
 use crate::helpers::watchdog::Heartbeat;
 use crate::scenario::{Net, Script};
@@ -56,7 +56,7 @@ impl SearchSpace for Random {
     ) -> (Record, Arc<Script>) {
         let mut dice = Seeded::new(*seed);
         let chooser = Box::new(Scheduler::new(Seeded::new(dice.bits())));
-        let (workload, script) = Workload::new(dice, self.net, *seed, self.policy.as_deref());
+        let (workload, script) = Workload::new(dice, self.net, *seed, self.policy.as_deref(), Sizes::SometimesLarge);
         let setup = Setup {
             semantics: self.semantics,
             evaluator: evaluator.clone(),

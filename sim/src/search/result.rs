@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::live::LiveExploration;
 use super::space::SearchSpace;
 use super::totals::Totals;
-use super::{Bounds, Explore, PolicyId, not_modelled};
+use super::{Bounds, Covered, Explore, PolicyId, not_modelled};
 use crate::replay::ExcuseGroup;
 use crate::replay::outcome::hex;
 use crate::replay::picture::Picture;
@@ -43,6 +43,10 @@ pub struct Exploration {
     pub bounds: Option<Bounds>,
     /// How many branches it had found and not entered when it stopped.
     pub unvisited: Option<u64>,
+    /// The branches that it left to equivalent ones. `None` if it was to enter them all.
+    pub covered: Option<Covered>,
+    /// The different ways in which its runs ended.
+    pub outcomes: Option<Outcomes>,
     /// Whether it ran every seed, or everything within the bounds.
     pub complete: bool,
     /// Whether a length of time was asked for, and no number of seeds. Running out of time then leaves nothing undone.
@@ -77,6 +81,18 @@ pub struct Exploration {
     pub differences: Vec<String>,
     #[serde(flatten)]
     pub(crate) live: Option<LiveExploration>,
+}
+
+/// The different ways in which the runs of an exhaustive search ended. Two runs end alike if they have the same prompts,
+/// verdicts and results, leave the same rule files, and break the same invariants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Outcomes {
+    /// How many there are.
+    pub count: u64,
+    /// A hash of them all, for comparing two searches by one build.
+    #[serde(serialize_with = "hex")]
+    pub digest: u64,
 }
 
 /// Which scenario was searched. Two may have one name, and one may be in two places.
@@ -188,6 +204,8 @@ impl Exploration {
             policy: explore.policy.as_ref().map(|policy| policy.id.clone()),
             bounds: None,
             unvisited: None,
+            covered: None,
+            outcomes: None,
             complete: false,
             open_ended: false,
             interrupted: false,

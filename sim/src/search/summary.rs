@@ -42,13 +42,17 @@ impl Exploration {
         let [runs, steps, events] =
             [(self.runs, "run"), (self.steps, "step"), (self.events, "event")].map(|(n, noun)| count(n, noun));
         match &self.live {
-            Some(live) => writeln!(out, "{runs} ({} cut short), {steps}, {events}\n", live.stories_cut_short)?,
-            None => writeln!(
-                out,
-                "{runs} ({} run twice), {steps}, {events}; digest {:016x}\n",
-                self.rechecked, self.digest
-            )?,
+            Some(live) => writeln!(out, "{runs} ({} cut short), {steps}, {events}", live.stories_cut_short)?,
+            None => {
+                writeln!(out, "{runs} ({} run twice), {steps}, {events}; digest {:016x}", self.rechecked, self.digest)?
+            }
         }
+        if let Some(outcomes) = self.outcomes {
+            let covered = self.covered.map_or(0, |covered| covered.total());
+            let (outcomes, covered) = (count(outcomes.count, "different outcome"), count(covered, "branch"));
+            writeln!(out, "{outcomes}; {covered} covered by an equivalent run")?;
+        }
+        writeln!(out)?;
 
         self.write_claims(out)?;
         for found in &self.violations {

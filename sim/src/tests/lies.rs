@@ -285,7 +285,7 @@ fn memory_matches_disk() {
     let lost = |history: &mut _| lose_the_rules(history, any!(Session, SessionEvent::Refresh { .. }), Cause::Engine);
     catches(Invariant::MemoryMatchesDisk, STORY, lost, "*which is in no rule file");
     let unbacked = |history: &mut EditableHistory| {
-        let hosts = SessionEvent::AllowedHosts { hosts: vec![Host::new("other.example")] };
+        let hosts = SessionEvent::AllowedHosts { hosts: vec![Host::new("other.example")], removed: Vec::new() };
         let place = history.find(any!(Session, SessionEvent::Refresh { .. }));
         history.insert_after(place, Actor::Scenario, Event::Session(SessionNo(0), hosts));
     };

@@ -39,7 +39,7 @@ impl Edit<'_> {
                     text.extend([missing_newline(content), line, "\n"]);
                 }
                 let text = decode(text.into_bytes()).map_err(failed_to("write to policy file", file.path))?;
-                if !holds(&evaluator.evaluate(file.path, &text).await?, rule) {
+                if !file.loads_with(&text, |rules| holds(rules, rule)).await? {
                     return Err(Cause::WouldNotReadBack);
                 }
                 Ok(text.into_bytes())

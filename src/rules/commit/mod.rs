@@ -2,6 +2,7 @@
 
 mod atomic;
 mod changes;
+mod checked;
 mod edit;
 mod error;
 
@@ -9,6 +10,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(super) use checked::Checked;
 use edit::Edit;
 use error::{Cause, Failed, failed_to};
 pub use error::{CommitOutcome, SaveError};
@@ -26,6 +28,7 @@ pub struct RulesFile<'a> {
     path: &'a Path,
     ports: &'a Ports,
     lock_deadline: Duration,
+    checked: Option<&'a Checked>,
 }
 
 /// The file that the path names, with its lock held.
@@ -38,11 +41,15 @@ struct Locked {
 impl<'a> RulesFile<'a> {
     /// The file at `path`.
     pub fn new(path: &'a Path, ports: &'a Ports) -> Self {
-        Self { path, ports, lock_deadline: LOCK_DEADLINE }
+        Self { path, ports, lock_deadline: LOCK_DEADLINE, checked: None }
     }
 
     pub(super) fn lock_deadline(self, lock_deadline: Duration) -> Self {
         Self { lock_deadline, ..self }
+    }
+
+    pub(super) fn remembering(self, checked: &'a Checked) -> Self {
+        Self { checked: Some(checked), ..self }
     }
 
     /// Replaces the content by the atomic commit, provided that it is still `expected` and that `text` loads.
@@ -170,7 +177,9 @@ fn parent(path: &Path) -> &Path {
 }
 
 fn has_line(text: &str, line: &str) -> bool {
-    text.lines().any(|existing| existing == line)
+    let is_whole = |start: usize| text[start..].lines().next() == Some(line);
+    let mut starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1));
+    starts.any(|start| text[start..].starts_with(line) && is_whole(start))
 }
 
 fn missing_newline(text: &[u8]) -> &'static str {

@@ -119,6 +119,28 @@ impl<'a> Call<'a> {
     }
 }
 
+/// How much of a file's limits some rules take.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::rules) struct Size {
+    rules: usize,
+    path_examples: usize,
+    words: usize,
+    text_bytes: usize,
+}
+
+impl Size {
+    /// Both together, if one file may hold that much.
+    pub(in crate::rules) fn plus(self, other: Self) -> Option<Self> {
+        let add = |one: usize, other: usize, limit: usize| Some(one + other).filter(|sum| *sum <= limit);
+        Some(Self {
+            rules: add(self.rules, other.rules, MAX_RULES)?,
+            path_examples: add(self.path_examples, other.path_examples, MAX_RULES)?,
+            words: add(self.words, other.words, MAX_WORDS)?,
+            text_bytes: add(self.text_bytes, other.text_bytes, MAX_TEXT_BYTES)?,
+        })
+    }
+}
+
 /// Collects the calls of one file.
 pub(super) struct Builder {
     file: Contents,
@@ -157,17 +179,21 @@ impl Builder {
         }
     }
 
+    pub(super) fn size(&self) -> Size {
+        let rules = self.file.prefix_rules.len() + self.file.network_rules.len() + self.file.host_executables.len();
+        Size { rules, path_examples: self.file.path_examples.len(), words: self.words, text_bytes: self.text_bytes }
+    }
+
     pub(super) fn finish(self, text: &str) -> Result<RuleFile, RuleError> {
         match self.wrong_example {
             Some((complaint, offset)) => Err(RuleError::new(&self.file.path, complaint).at(text, offset)),
-            None => Ok(RuleFile(self.file)),
+            None => Ok(RuleFile::new(self.file)),
         }
     }
 
     fn make_room(&mut self, rules: usize, words_each: usize) -> Result<(), String> {
         self.words = self.words.saturating_add(rules.saturating_mul(words_each));
-        let file = &self.file;
-        if file.prefix_rules.len() + file.network_rules.len() + file.host_executables.len() + rules > MAX_RULES {
+        if self.size().rules + rules > MAX_RULES {
             Err(format!("the file makes more than {MAX_RULES} rules"))
         } else if self.text_bytes > MAX_TEXT_BYTES {
             Err(format!("the file's rules hold more than {} MiB of text", MAX_TEXT_BYTES >> 20))

@@ -45,7 +45,10 @@ pub(in crate::rules) fn parse(path: &Path, text: &str) -> Result<RuleFile, RuleE
     // Starlark parses the whole file, then resolves its names, then runs it. Errors count in that order.
     let stop = parser.file().err().or(parser.not_literal.map(SyntaxStop::NotLiteral));
     match stop.or(parser.undefined).or(parser.failed_call) {
-        None => parser.builder.finish(text),
+        None => {
+            let size = parser.builder.size();
+            parser.builder.finish(text).map(|file| file.of_literal_calls(size))
+        }
         Some(SyntaxStop::Invalid(offset, message)) => Err(RuleError::new(path, message).at(text, offset)),
         Some(SyntaxStop::CutShort(offset, message)) => {
             Err(RuleError::new(path, format_args!("{message}; {REPAIR}")).at(text, offset).of_kind(Kind::CutShort))

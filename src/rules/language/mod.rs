@@ -17,6 +17,6 @@ mod tests;
 #[cfg(feature = "starlark")]
 pub use self::starlark::StarlarkEvaluator;
 pub(super) use examples::PathExample;
-pub(super) use functions::check_host;
+pub(super) use functions::{Size, check_host};
 pub use literal::LiteralEvaluator;
 pub(super) use literal::parse as parse_literal;

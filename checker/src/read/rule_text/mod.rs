@@ -55,6 +55,29 @@ pub struct RuleText {
     pub executables: Vec<Executable>,
     /// Whether it has more than literal calls and one damaged line, so that Starlark may find further rules in it.
     pub has_code: bool,
+    pub(crate) size: Size,
+}
+
+/// How much of a file's limits some calls take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Size {
+    bytes: usize,
+    rules: usize,
+    words: usize,
+    text: usize,
+}
+
+impl Size {
+    /// Both together, if one file may hold that much.
+    pub(crate) fn plus(self, other: Self) -> Option<Self> {
+        let add = |one: usize, other: usize, limit: usize| one.checked_add(other).filter(|sum| *sum <= limit);
+        Some(Self {
+            bytes: add(self.bytes, other.bytes, MAX_FILE)?,
+            rules: add(self.rules, other.rules, MAX_RULES)?,
+            words: add(self.words, other.words, MAX_WORDS)?,
+            text: add(self.text, other.text, MAX_TEXT)?,
+        })
+    }
 }
 
 /// Reads the bytes of a rule file.
@@ -68,6 +91,7 @@ pub fn read_rules(bytes: &[u8]) -> RuleText {
         health = health.max(Reader::default().file(&text));
     }
     RuleText {
+        size: Size { bytes: bytes.len(), rules: reader.rules.len(), words: reader.words, text: reader.text },
         health: if matches!(text, Cow::Owned(_)) { Health::Unreadable } else { health },
         rules: reader.rules,
         justifications: reader.justifications,

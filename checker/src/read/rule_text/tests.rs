@@ -114,7 +114,17 @@ fn a_host_executable_is_sound_and_no_rule() {
     let text = read_rules(b"host_executable('git', ['/usr/bin/git', '/git/x/../'])");
     let paths = ["/usr/bin/git", "/git/x/../"].map(str::to_owned).into();
     let executables = vec![Executable { name: "git".to_owned(), paths }];
-    assert_eq!(text, RuleText { health: Sound, rules: vec![], justifications: vec![], executables, has_code: false });
+    assert_eq!(
+        text,
+        RuleText {
+            health: Sound,
+            rules: vec![],
+            justifications: vec![],
+            executables,
+            has_code: false,
+            size: text.size
+        }
+    );
 }
 
 #[test]

@@ -30,11 +30,9 @@ impl MergedResults {
         for (file, run) in each_scenario(all).filter(|(_, run)| run.target.is_none()) {
             self.add_what_went_wrong(file, run);
             // Another seed may well make another run of the same scenario.
-            let scenario = (&run.name, run.semantics.to_string());
+            let scenario = (&run.name, &run.scenario_hash, run.semantics.to_string());
             let is_new_run = runs.insert((scenario.clone(), &run.trace_hash));
-            // Files of one name in two folders are two scenarios, unless they ran alike.
-            let place = run.repeat.split(" --").next();
-            let is_new_scenario = is_new_run && scenarios.insert((scenario, place));
+            let is_new_scenario = scenarios.insert(scenario);
             if !run.expected().is_empty() {
                 self.expected_violations.extend(is_new_scenario.then(|| ExpectedViolation::of(file, run)));
             } else if !run.semantics.agree_with(&self.semantics) {

@@ -10,7 +10,7 @@ use super::{Counterexample, Engine, MergedResults};
 use crate::audit::layer::Layer;
 use crate::audit::results::{Finding, Results, SearchResult};
 use crate::scenario::Net;
-use crate::search::{Bounds, PolicyId, SeedRange};
+use crate::search::{Bounds, Covered, PolicyId, SeedRange};
 
 #[derive(Serialize)]
 pub(crate) struct SearchSummary {
@@ -24,6 +24,8 @@ pub(crate) struct SearchSummary {
     pub(crate) policy: Option<PolicyId>,
     pub(crate) bounds: Option<Bounds>,
     pub(crate) runs: u64,
+    /// The branches that an exhaustive search left to equivalent runs.
+    pub(crate) covered: Option<Covered>,
     pub(crate) events: u64,
     pub(crate) complete: bool,
     /// It stopped before it had done what was asked. One that was asked only to run for a time has done that.
@@ -81,6 +83,7 @@ impl MergedResults {
                 policy: search.policy.clone(),
                 bounds: search.bounds,
                 runs: search.runs,
+                covered: search.covered,
                 events: search.events,
                 complete: search.complete,
                 cut_short: !(search.complete || used_its_time),

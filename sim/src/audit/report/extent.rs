@@ -40,7 +40,11 @@ pub(super) fn extent(layer: Layer, merged: &MergedResults) -> Option<String> {
                 format!(" up to {} and {}", count(faults, "fault"), count(preemptions, "preemption"))
             });
             let scenarios = count(reach.len() as u64, "scenario");
-            format!("{runs} of {scenarios}; {} finished{}", finished.count(), within.unwrap_or_default())
+            let covered = match total(counted.filter_map(|search| Some(search.covered?.total()))) {
+                0 => String::new(),
+                branches => format!(", which cover {} more branches from equivalent states", HumanCount(branches)),
+            };
+            format!("{runs} of {scenarios}{covered}; {} finished{}", finished.count(), within.unwrap_or_default())
         }
         Layer::Loom => {
             let interleavings = HumanCount(total(merged.models.iter().map(|model| model.interleavings)));

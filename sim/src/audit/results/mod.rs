@@ -21,7 +21,7 @@ use crate::live::TargetId;
 use crate::replay::live::ModelDifference;
 use crate::replay::picture::Picture;
 use crate::scenario::Net;
-use crate::search::{Bounds, Confirmed, PolicyId, ScenarioId, SeedRange, Shard};
+use crate::search::{Bounds, Confirmed, Covered, PolicyId, ScenarioId, SeedRange, Shard};
 
 /// What one file holds. A part of the nightly has this very shape.
 #[derive(Default, Deserialize)]
@@ -64,6 +64,7 @@ pub(crate) struct SearchResult {
     pub(crate) origin: Option<ScenarioId>,
     pub(crate) policy: Option<PolicyId>,
     pub(crate) bounds: Option<Bounds>,
+    pub(crate) covered: Option<Covered>,
     pub(crate) complete: bool,
     #[serde(default)]
     pub(crate) open_ended: bool,
@@ -101,9 +102,9 @@ impl SearchResult {
     pub(crate) fn commands(&self, seeds: &[SeedRange]) -> Vec<String> {
         let semantics = self.target.as_ref().map_or_else(|| self.semantics.flags(), TargetId::flag);
         if let (Some(ScenarioId { location, .. }), Some(Bounds { faults, preemptions })) = (&self.origin, self.bounds) {
-            let place = shell::quote(location);
+            let (place, full) = (shell::quote(location), if self.covered.is_none() { " --full" } else { "" });
             return vec![format!(
-                "permitsim explore --exhaustive {place} --faults {faults} --preemptions {preemptions}{semantics}"
+                "permitsim explore --exhaustive {place} --faults {faults} --preemptions {preemptions}{full}{semantics}"
             )];
         }
         let net = if self.net == Net::Turmoil { " --net turmoil" } else { "" };
@@ -143,6 +144,7 @@ pub(crate) struct ScenarioResult {
     pub(crate) name: String,
     pub(crate) ok: bool,
     pub(crate) semantics: Switches,
+    pub(crate) scenario_hash: Option<String>,
     pub(crate) trace_hash: String,
     pub(crate) violations: Vec<ScenarioViolation>,
     pub(crate) first_divergence: Option<Message>,

@@ -358,7 +358,7 @@ impl Filesystem for RulesFolder {
             let path = it.nodes.path(folder);
             it.attempt(
                 Attempt::new(session, Op::SyncDir, &path),
-                move |it, _| it.disk.sync_dir(&path),
+                move |it, _| it.disk.sync_dir(&path).map(drop),
                 answer!(reply, |()| reply.ok()),
             );
         });

@@ -59,6 +59,13 @@ pub(super) struct Workload {
     peers: Option<peers::PeerVariety>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sizes {
+    SometimesLarge,
+    /// One large story takes as long as hundreds of others, and a fuzzer keeps an input for doing more.
+    Small,
+}
+
 enum Plan {
     Step(Step),
     /// It is drawn when its turn comes, from the state that the run is in then.
@@ -71,7 +78,13 @@ enum Plan {
 
 impl Workload {
     /// The workload, and the settings to run it with.
-    pub(super) fn new(mut dice: Seeded, net: Net, seed: u64, policy: Option<&OwnPolicy>) -> (Self, Script) {
+    pub(super) fn new(
+        mut dice: Seeded,
+        net: Net,
+        seed: u64,
+        policy: Option<&OwnPolicy>,
+        sizes: Sizes,
+    ) -> (Self, Script) {
         let focus = match (net, dice.below(10)) {
             _ if policy.is_some_and(|policy| !policy.has_a_proxy()) => Focus::Commands,
             (Net::Direct, 0..=3) => Focus::Commands,
@@ -87,7 +100,7 @@ impl Workload {
         let on_turmoil = net == Net::Turmoil;
         let layers = script.system.iter().chain(&script.projects).map(|folder| format!("{}/", folder.display()));
         let mut workload = Self {
-            left: 12 + dice.below(48),
+            left: if sizes == Sizes::Small { 4 + dice.below(24) } else { 12 + dice.below(48) },
             peers: on_turmoil.then(|| peers::PeerVariety::new(&mut dice)),
             network_faults: if on_turmoil { network_faults::NetworkFaults::new(seed) } else { None },
             layers: layers.collect(),
@@ -107,7 +120,9 @@ impl Workload {
             workload.plan(policy.files());
         } else {
             workload.plan_first_files();
-            workload.maybe_enlarge(&mut script);
+            if sizes == Sizes::SometimesLarge {
+                workload.maybe_enlarge(&mut script);
+            }
         }
         workload.left += workload.planned.len();
         (workload, script)

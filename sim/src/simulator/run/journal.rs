@@ -11,7 +11,7 @@ use super::{Detail, Record, StoryItem};
 use crate::scenario::{Script, for_checker};
 use crate::simulator::coverage::FaultCounter;
 use crate::simulator::state::RunState;
-use crate::simulator::world::World;
+use crate::simulator::world::{Seen, World};
 
 pub(super) struct RunJournal {
     world: World,
@@ -54,7 +54,11 @@ impl RunJournal {
     }
 
     pub(super) fn read_log(&mut self) {
-        std::mem::swap(&mut self.world.lock().log, &mut self.unread);
+        {
+            let world = &mut *self.world.lock();
+            std::mem::swap(&mut world.log, &mut self.unread);
+            world.chooser.see(Seen::Events(&self.unread));
+        }
         let Self { record, detail, offset, .. } = self;
         for entry in self.unread.drain(..) {
             entry.hash(&mut self.hasher);

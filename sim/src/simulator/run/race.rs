@@ -7,7 +7,7 @@ use super::steps::Taken;
 use super::{Run, StoryItem};
 use crate::scenario::schedule::{abbreviate, member_names};
 use crate::scenario::{Located, Race, Step};
-use crate::simulator::world::{Runnable, TaskNo};
+use crate::simulator::world::{Runnable, Seen, TaskNo};
 
 /// The steps that compete with the engine's tasks.
 #[derive(Clone, Copy)]
@@ -121,6 +121,7 @@ impl RunningRace<'_> {
             Runnable::OptionalFault(index) => &self.steps.optional_faults[index],
         };
         run.journal.offset = Some(step.offset);
+        run.world.lock().chooser.see(Seen::Step(step));
         // In a race, a step that finds its chance gone has simply lost.
         run.on_host(|run| drop(run.try_step(step, Taken::InRace)));
     }

@@ -257,12 +257,25 @@ impl<'a> Sessions<'a> {
     fn look_at_hosts(&mut self, session: SessionNo) {
         let Some(allowed) = self.handle(session).map(Session::allowed_hosts) else { return };
         let memory = &mut self.all[session].memory;
-        if allowed != memory.allowed_hosts {
-            let hosts = allowed.iter().map(events::host).collect();
-            self.world.observe(Event::Session(session, SessionEvent::AllowedHosts { hosts }));
+        let [old, new] = differing_parts(&memory.allowed_hosts, &allowed);
+        if !old.is_empty() || !new.is_empty() {
+            let only_in = |these: &[Host], others: &[Host]| {
+                let others: BTreeSet<_> = others.iter().collect();
+                these.iter().filter(|host| !others.contains(host)).map(events::host).collect()
+            };
+            let event = SessionEvent::AllowedHosts { hosts: only_in(new, old), removed: only_in(old, new) };
+            self.world.observe(Event::Session(session, event));
             memory.allowed_hosts = allowed;
         }
     }
+}
+
+/// Each list without what both begin and end with.
+fn differing_parts<'a, T: PartialEq>(one: &'a [T], other: &'a [T]) -> [&'a [T]; 2] {
+    let start = one.iter().zip(other).take_while(|(a, b)| a == b).count();
+    let (one, other) = (&one[start..], &other[start..]);
+    let end = one.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count();
+    [one, other].map(|list| &list[..list.len() - end])
 }
 
 /// Leaves out the rules that two snapshots share in memory, which after an amendment is nearly all of them.

@@ -17,6 +17,7 @@ use super::step_recorder::StepRecorder;
 use super::tasks::{TaskResult, Work};
 use super::{Run, StoryItem, commands};
 use crate::scenario::{Located, Name, PowerLoss, Reply, Request, Step, for_checker, matches};
+use crate::simulator::world::Seen;
 
 /// Whether other steps compete with this one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,7 +87,11 @@ impl Run<'_> {
             (Step::Advance(span), ..) => self.advance(span.0, how),
             (Step::Fault(fault), ..) => self.world.lock().faults.arm(fault, step.offset),
             (Step::Hold(hold), ..) => self.world.lock().faults.hold(hold, step.offset),
-            (Step::Release(op), ..) => self.world.lock().faults.release(Some(op.value)),
+            (Step::Release(op), ..) => {
+                let world = &mut *self.world.lock();
+                world.faults.release(Some(op.value));
+                world.show_traps();
+            }
             (Step::Dns(dns), ..) => {
                 let (mut world, addresses) = (self.world.lock(), dns.addresses.clone());
                 world.addresses.insert((*dns.host).clone(), addresses.clone());
@@ -252,6 +257,7 @@ impl Run<'_> {
             survives
         });
         self.journal.step_recorder.iter_mut().for_each(|step_recorder| step_recorder.note_survivors(&kept));
+        world.chooser.see(Seen::DiskAfterPowerLoss(&|| world.disk.hash()));
         world.observe(Event::World(WorldEvent::PowerLoss { kept, lost }));
         world.watch_files(Cause::PowerLoss);
     }

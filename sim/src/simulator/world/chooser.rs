@@ -1,21 +1,35 @@
 //! Every choice that a scenario leaves open goes through one [`Chooser`], so a run depends on nothing else.
 
-use permitsim_checker::history::Actor;
+use permitsim_checker::history::{Actor, Entry};
 use rand_core::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::disk::PortCall;
 use super::disk::Unsynced;
-use crate::scenario::Fault;
+use crate::scenario::{Fault, Step};
 
 /// Something that can move next in a race.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Runnable {
     Task(Actor),
     /// One of the race's steps, which may cancel or crash whatever stands at a suspension point.
     Member(usize),
     /// A step that need not be taken at all.
     OptionalFault(usize),
+}
+
+/// What a chooser is told of its run, so that it can know a state again. A hash is worked out only if it asks.
+pub(crate) enum Seen<'a> {
+    Events(&'a [Entry]),
+    /// It is about to be taken.
+    Step(&'a Step),
+    /// What a call to the disk gave this task.
+    Returned(Actor, &'a dyn Fn() -> u64),
+    /// A `sync-dir` has found changes to make durable. Most find none.
+    FolderSynced,
+    /// The faults and holds that are armed, how near each is to springing, and the calls that are held.
+    Traps(&'a dyn Fn() -> u64),
+    DiskAfterPowerLoss(&'a dyn Fn() -> u64),
 }
 
 pub(crate) trait Chooser: Send {
@@ -36,6 +50,8 @@ pub(crate) trait Chooser: Send {
 
     /// Whether a change that was never synced outlasts a power loss.
     fn survives(&mut self, change: &Unsynced) -> bool;
+
+    fn see(&mut self, _seen: Seen<'_>) {}
 }
 
 /// Uniform choices from a seed.

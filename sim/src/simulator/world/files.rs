@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::future::poll_fn;
+use std::hash::Hash;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,17 +10,19 @@ use std::sync::Arc;
 use permitsim_checker::history::{Cause, Event, Op, PortResult, WorldEvent};
 use permitsim_engine::ports::{File, Fs, IoFuture, Metadata, Presence};
 
-use super::Machine;
 use super::disk::Injection;
 use super::disk::{Disk, Handle};
 use super::machine::ClearedCall;
+use super::{Machine, Seen};
+use crate::helpers::hash;
 
 fn text(path: &Path) -> Arc<str> {
-    path.to_string_lossy().into()
+    // The check for UTF-8 is much the quicker of the two.
+    path.to_str().map_or_else(|| path.to_string_lossy().into(), Arc::from)
 }
 
 impl Machine {
-    fn on_disk<'a, T: 'a>(
+    fn on_disk<'a, T: Hash + 'a>(
         &'a self,
         op: Op,
         target: Arc<str>,
@@ -32,7 +35,7 @@ impl Machine {
     }
 
     /// Does a call's work, unless a fault prevents it, and logs it.
-    fn complete<T>(
+    fn complete<T: Hash>(
         &self,
         ClearedCall { op, counts_as, injection }: ClearedCall,
         target: &Arc<str>,
@@ -54,6 +57,8 @@ impl Machine {
         if counts_as == Op::Rename {
             state.rechecks.entry(self.session).or_default().note_rename(value.is_ok());
         }
+        let actor = state.actor;
+        state.chooser.see(Seen::Returned(actor, &|| hash(value.as_ref().ok())));
         state.observe(Event::World(WorldEvent::Port { op, target: target.clone(), result }));
         state.watch_files(Cause::Engine);
         value
@@ -66,8 +71,10 @@ impl Machine {
         open: impl FnOnce(&mut Disk, &str) -> io::Result<Handle> + Send + 'a,
     ) -> IoFuture<'a, Box<dyn File>> {
         let path = text(path);
-        self.on_disk(op, path.clone(), move |disk, name| {
-            Ok(Box::new(OpenFile { handle: open(disk, name)?, machine: self.clone(), path }) as Box<dyn File>)
+        Box::pin(async move {
+            let call = self.approach(op, &path, 0).await;
+            let handle = self.complete(call, &path, |disk| Ok((open(disk, &path)?, PortResult::Done)))?;
+            Ok(Box::new(OpenFile { handle, machine: self.clone(), path }) as Box<dyn File>)
         })
     }
 }
@@ -110,7 +117,19 @@ impl Fs for Machine {
     }
 
     fn sync_dir<'a>(&'a self, dir: &'a Path) -> IoFuture<'a, ()> {
-        self.on_disk(Op::SyncDir, text(dir), Disk::sync_dir)
+        Box::pin(async {
+            let dir = text(dir);
+            let call = self.approach(Op::SyncDir, &dir, 0).await;
+            let mut had_changes = false;
+            let synced = self.complete(call, &dir, |disk| {
+                had_changes = disk.sync_dir(&dir)?;
+                Ok(((), PortResult::Done))
+            });
+            if had_changes {
+                self.world.lock().chooser.see(Seen::FolderSynced);
+            }
+            synced
+        })
     }
 
     fn presence<'a>(&'a self, path: &'a Path) -> IoFuture<'a, Presence> {

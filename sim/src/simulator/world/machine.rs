@@ -57,13 +57,16 @@ impl Machine {
         let ticket = self.world.lock().faults.park(&call);
         if let Some(ticket) = ticket {
             self.world.observe(parked(None));
+            self.world.lock().show_traps();
             let released =
                 |context: &mut std::task::Context<'_>| self.world.lock().faults.is_released(ticket, context.waker());
             poll_fn(|context| if released(context) { Poll::Ready(()) } else { Poll::Pending }).await;
         }
         let injection = {
             let state = &mut *self.world.lock();
-            state.faults.fault(&call, || state.chooser.fault(&call))
+            let injection = state.faults.fault(&call, || state.chooser.fault(&call));
+            state.show_traps();
+            injection
         };
         let Some(Injection::Delay(delay)) = injection else { return injection };
         self.world.observe(parked(Some(delay)));

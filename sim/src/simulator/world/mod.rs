@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::{Arc, MutexGuard};
 
-pub(crate) use chooser::{Chooser, Runnable, Seeded};
+pub(crate) use chooser::{Chooser, Runnable, Seeded, Seen};
 pub(crate) use disk::PortCall;
 pub(crate) use executor::{Executor, TaskNo};
 pub(crate) use machine::Machine;
@@ -100,6 +100,10 @@ impl WorldState {
         if !self.cut_off {
             self.log.push(Entry { at: self.clock.now(), actor: self.actor, event });
         }
+    }
+
+    pub(crate) fn show_traps(&mut self) {
+        self.chooser.see(Seen::Traps(&|| self.faults.hash_of_traps()));
     }
 
     /// An event that names this id comes from the request that is moving.

@@ -73,7 +73,12 @@ impl RuleFileWatcher {
         Some(match files.get(path)? {
             WatchedFile::BrokenLink => Arc::new(RuleFile::broken_link()),
             WatchedFile::File { content, .. } => {
-                content.reading.get_or_init(|| Arc::new(self.read(path, &content.bytes))).clone()
+                let read = || {
+                    let earlier = self.cached.get(path).and_then(WatchedFile::reading);
+                    let longer = earlier.and_then(|earlier| for_checker::longer_rule_file(earlier, &content.bytes));
+                    Arc::new(longer.unwrap_or_else(|| self.read(path, &content.bytes)))
+                };
+                content.reading.get_or_init(read).clone()
             }
         })
     }

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::task::Waker;
 use std::time::Duration;
 
+use crate::helpers::hash;
 use crate::scenario::{Errno, Fault, Hold, Name, Op};
 
 /// A port call that is about to act.
@@ -120,6 +121,12 @@ impl FaultInjector {
         };
         self.faults.remove(index);
         Some(injection)
+    }
+
+    pub(crate) fn hash_of_traps(&self) -> u64 {
+        let faults = self.faults.iter().map(|armed| (armed.offset, armed.skip, armed.trap.after));
+        let armed = faults.chain(self.holds.iter().map(|armed| (armed.offset, armed.skip, None)));
+        armed.map(hash).chain(self.parked.keys().copied()).fold(0, |sum, it| hash((sum, it)))
     }
 
     pub(crate) fn take_improvised(&mut self) -> Vec<Fault> {

@@ -1,5 +1,6 @@
 //! A file: its cached and durable bytes, and its advisory lock. It lives as long as a name or a handle refers to it.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::{Arc, MutexGuard, OnceLock};
 use std::task::{Context, Poll, Waker};
@@ -37,6 +38,11 @@ pub(crate) enum WatchedFile {
 impl WatchedFile {
     pub(crate) fn inode(&self) -> Option<u64> {
         if let Self::File { inode, .. } = self { Some(*inode) } else { None }
+    }
+
+    /// If it has been read.
+    pub(crate) fn reading(&self) -> Option<&Arc<RuleFile>> {
+        if let Self::File { content, .. } = self { content.reading.get() } else { None }
     }
 
     pub(crate) fn attributes(&self) -> Attributes {
@@ -213,6 +219,13 @@ impl Handle {
         }
         self.inode.state().waiters.push(context.waker().clone());
         Poll::Pending
+    }
+}
+
+/// By its file.
+impl Hash for Handle {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.inode.number.hash(hasher);
     }
 }
 

@@ -188,11 +188,12 @@ impl Disk {
         Ok(())
     }
 
-    pub(crate) fn sync_dir(&mut self, path: &str) -> io::Result<()> {
+    /// Says whether that changed anything.
+    pub(crate) fn sync_dir(&mut self, path: &str) -> io::Result<bool> {
         let dir = self.tree.dir(path, View::Cached)?;
-        self.changed |= self.tree.sync(dir);
-        self.replaced = None;
-        Ok(())
+        let had_changes = self.tree.sync(dir);
+        self.changed |= had_changes;
+        Ok(self.replaced.take().is_some() || had_changes)
     }
 
     /// Shows each `*.rules` in a directory, and says whether that is there. From now on, changes to those files count

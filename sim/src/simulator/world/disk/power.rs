@@ -53,4 +53,9 @@ impl Disk {
         });
         self.changed = true;
     }
+
+    /// Just after a power loss, two disks with the same hash differ in nothing but the numbers of their files.
+    pub(crate) fn hash(&self) -> u64 {
+        self.tree.hash()
+    }
 }

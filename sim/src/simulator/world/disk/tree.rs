@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::inode::Inode;
 use super::power::EntryNo;
+use crate::helpers::hash;
 
 const MOST_SYMLINKS: usize = 40;
 const ROOT: DirNo = DirNo(0);
@@ -117,19 +118,22 @@ impl Tree {
     }
 
     fn step_through<'a>(&self, from: DirNo, path: &'a str, view: View, trail: &mut PathWalk) -> io::Result<Place<'a>> {
-        let start = if path.starts_with('/') { ROOT } else { from };
-        let mut place = Place { dir: start, name: Cow::Borrowed("."), node: Some(Node::Dir(start)) };
-        for name in path.split(['/']).filter(|name| !name.is_empty()) {
-            let dir = as_dir(&self.follow(place, view, trail)?)?;
+        let mut dir = if path.starts_with('/') { ROOT } else { from };
+        let (mut name, mut node) = (".", Some(Node::Dir(dir)));
+        for next in names_in(path) {
+            dir = match node {
+                Some(Node::Dir(inner)) => inner,
+                node => as_dir(&self.follow(Place { dir, name: Cow::Borrowed(name), node }, view, trail)?)?,
+            };
             trail.searched.iter_mut().for_each(|searched| searched.push(dir));
-            let node = match name {
+            name = next;
+            node = match name {
                 "." => Some(Node::Dir(dir)),
                 ".." => Some(Node::Dir(self.dirs[dir.0].parent)),
                 _ => self.dirs[dir.0].get(name, view).cloned(),
             };
-            place = Place { dir, name: Cow::Borrowed(name), node };
         }
-        Ok(place)
+        Ok(Place { dir, name: Cow::Borrowed(name), node })
     }
 
     fn follow<'a>(&self, mut place: Place<'a>, view: View, trail: &mut PathWalk) -> io::Result<Place<'a>> {
@@ -233,6 +237,26 @@ impl Tree {
         }
     }
 
+    /// A hash of the names, bytes and modes that a process finds.
+    pub(super) fn hash(&self) -> u64 {
+        let (mut unvisited, mut sum) = (vec![ROOT], 0);
+        while let Some(dir) = unvisited.pop() {
+            let entries = &self.dirs[dir.0].entries;
+            sum = hash((sum, entries.len()));
+            for (name, node) in entries {
+                sum = match node {
+                    Node::File(inode) => hash((sum, name, inode.metadata().mode, &inode.cached().bytes)),
+                    Node::Symlink(to) => hash((sum, name, to)),
+                    Node::Dir(child) => {
+                        unvisited.push(*child);
+                        hash((sum, name))
+                    }
+                };
+            }
+        }
+        sum
+    }
+
     pub(super) fn files(&self, dir: DirNo) -> impl DoubleEndedIterator<Item = (&str, &Arc<Inode>)> {
         let entries = self.dirs[dir.0].entries.iter();
         entries
@@ -250,6 +274,16 @@ impl Tree {
             }
         }
     }
+}
+
+/// As `split` would give them, less the empty ones. That is several times slower, and every call to the disk comes here.
+fn names_in(path: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let names = path.as_bytes().split(|byte| *byte == b'/').map(move |name| {
+        start += name.len() + 1;
+        &path[start - name.len() - 1..start - 1]
+    });
+    names.filter(|name| !name.is_empty())
 }
 
 fn as_dir(place: &Place<'_>) -> io::Result<DirNo> {
