@@ -1,5 +1,5 @@
 //! Any file is refused at one of its lines or judged as a history, with the same result however soon the checker
-//! forgets what has ended.
+//! forgets what has ended. A well-formed one is never refused.
 
 #![no_main]
 

@@ -86,6 +86,7 @@ pub fn history(bytes: &[u8]) -> Premises {
     let written = (!bytes.starts_with(b"{")).then(|| inputs::history(&mut Unstructured::new(bytes)).ok()).flatten();
     let ok = histories::any_file_is_judged_or_refused(written.as_ref().map_or(bytes, String::as_bytes))
         .map(|report| report.ok());
+    assert!(ok.is_some() || written.is_none(), "a well-formed history is refused:\n{}", written.unwrap_or_default());
     let is = |wanted| Trial::judged_if(ok == wanted);
     premises([("held", is(Some(true))), ("violated", is(Some(false))), ("refused", is(None))])
 }

@@ -93,7 +93,7 @@ def apply(mutant: Mutant, tree: Path, *flags: str) -> bool:
 def build(tree: Path, test_file: str, program: str) -> Path:
     """Always as a test, so that the dependencies are built once. Builds never go to the tree's own target."""
     command = ["test", "--no-run", "--test", test_file]
-    flags = ["--locked", "--quiet", "--message-format=json-render-diagnostics", "--target-dir", tree.parent / "target"]
+    flags = ["--locked", "--quiet", "--message-format=json-render-diagnostics", "--target-dir", str(tree.parent / "target")]
     built = subprocess.run(["cargo", *command, *flags], cwd=tree, capture_output=True, text=True)
     if built.returncode != 0:
         give_up(f"{built.stderr}\nthe copy in {tree} does not build")
