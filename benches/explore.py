@@ -25,7 +25,7 @@ TIER_SEEDS: int = 3_000
 
 # A function's own instructions go to the first part whose pattern its name fits.
 PARTS: dict[str, str] = {
-    "allocator": r"malloc|\bmi_|_mi_|__rust_\w*alloc|__rdl_",
+    "allocator": r"malloc|__rust_\w*alloc|__rdl_",
     "reference model": r"permitsim_checker::(model|invariants::matches_model)",
     "invariants and their ledger": r"permitsim_checker::",
     "workload and scheduler": r"permitsim::search",

@@ -65,8 +65,6 @@ fn in_child(path: &Path, text: &str) -> io::Result<Result<RuleFile, RuleError>> 
     let mut child = Command::new(env::current_exe()?)
         .args([SUBCOMMAND, "--", &path.to_string_lossy()])
         .env_remove("RUST_BACKTRACE")
-        // Else the allocator would reserve all of the address space that the child may have, before it is limited.
-        .env("MIMALLOC_ARENA_RESERVE", "32MiB")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
