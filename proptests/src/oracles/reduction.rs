@@ -13,7 +13,7 @@ pub fn finds_what_the_full_search_finds(text: &str) -> Trial {
     let mut bounds = Bounds::default();
     (bounds.faults, bounds.preemptions) = (0, 0);
     let orders = Explore::exhaustive(&scenario, bounds).reduction(Reduction::None).run().runs;
-    (bounds.faults, bounds.preemptions) = if orders <= 2 { (1, 0) } else { (0, 2) };
+    (bounds.faults, bounds.preemptions) = if orders <= 4 { (1, 0) } else { (0, 2) };
     let search = |reduction| Explore::exhaustive(&scenario, bounds).reduction(reduction).jobs(NonZeroUsize::MIN).run();
     let [reduced, full] = [Reduction::EquivalentStates, Reduction::None].map(search);
     let found = |result: &Exploration| {
