@@ -166,6 +166,8 @@ impl Options {
                 (true, false) => return Word::Unknown(Some((letter, value))),
                 (false, true) if has(self.inert, letter) => return Word::Inert,
                 (false, _) if has(self.attached, letter) => break,
+                // No option is a blank, so this is the value of one that came before.
+                (false, false) if letter.trim().is_empty() => break,
                 // Digits are a number, as in `nice -5`.
                 (false, _) => is_known &= has(self.flags, letter) || letter.bytes().all(|byte| byte.is_ascii_digit()),
             }

@@ -97,7 +97,7 @@ impl Tool {
                     NODE,
                 ));
             }
-            "bun" => return Some(runs("|exec|run|x", NODE)),
+            "bun" => return Some(runs("|exec|run|x", Options { running: ("", Runs::Script), ..NODE })),
             "bundle" | "bundler" => return Some(runs("exec|exe|ex|e", options("gemfile", "keep-file-descriptors"))),
             "mise" | "rtx" => return Some(runs("exec|x", MISE)),
             "asdf" | "cabal" | "composer" | "fnm" | "nodenv" | "opam" | "pyenv" | "rbenv" | "stack" => {
