@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Model, Opinion, Session};
 use crate::history::{Op, PortResult, RuleFile, SessionNo};
 use crate::ledger::Ledger;
-use crate::read::{BrokenRules, Health};
+use crate::read::{BrokenRules, Health, Rule};
 
 type Files = BTreeMap<Arc<str>, Arc<RuleFile>>;
 
@@ -18,6 +18,8 @@ pub(super) struct Load {
     failed: bool,
     /// A link was broken at some moment, and the engine may have met it then.
     may_fail: bool,
+    /// By the engine's account, some rule of the files is in its memory.
+    has_a_rule: bool,
 }
 
 /// What the files that a session loads mean for its start.
@@ -25,6 +27,8 @@ pub(super) struct Prospect {
     pub(super) may_start: bool,
     pub(super) may_refuse: bool,
     pub(super) drops_all: bool,
+    /// The model cannot tell whether a file is damaged, and damage would drop all rules.
+    pub(super) may_drop_all: bool,
 }
 
 impl Prospect {
@@ -37,14 +41,13 @@ impl Prospect {
                 && files.clone().any(|other| !Arc::ptr_eq(other, file) && mentions(other, "host_executable"))
         };
         let has = |wanted| files.clone().any(|file| file.health() == wanted && !is_contingent(file));
-        let drops_all = has(Health::Unparsable) && ledger.switches().broken_rules == BrokenRules::DropAll;
+        let (is_lenient, is_unsure) =
+            (ledger.switches().broken_rules == BrokenRules::DropAll, files.clone().any(is_contingent));
+        let drops_all = is_lenient && has(Health::Unparsable);
         // With damage of both kinds, it depends on which is met first.
         let may_start = drops_all || !has(Health::Unparsable) && !has(Health::Unreadable);
-        Self {
-            may_start,
-            may_refuse: !may_start || has(Health::Unreadable) || files.clone().any(is_contingent),
-            drops_all,
-        }
+        let may_refuse = !may_start || has(Health::Unreadable) || is_unsure;
+        Self { may_start, may_refuse, drops_all, may_drop_all: is_lenient && is_unsure && !drops_all }
     }
 
     pub(super) fn judge(&self, started: bool, name: &str) -> Opinion {
@@ -60,12 +63,17 @@ impl Prospect {
 impl Load {
     pub(super) fn begin(ledger: &Ledger) -> Self {
         let may_fail = ledger.disk.files.values().any(|file| file.is_broken_link());
-        Self { steady: ledger.disk.files.clone(), read: Files::new(), failed: false, may_fail }
+        Self { steady: ledger.disk.files.clone(), read: Files::new(), failed: false, may_fail, has_a_rule: false }
     }
 
     pub(super) fn change(&mut self, path: &Arc<str>, content: Option<&RuleFile>) {
         self.steady.remove(path);
         self.may_fail |= content.is_some_and(RuleFile::is_broken_link);
+    }
+
+    pub(super) fn remember(&mut self, rules: &[Rule]) {
+        let files = self.steady.values().chain(self.read.values());
+        self.has_a_rule |= rules.iter().any(|rule| files.clone().any(|file| file.has(rule)));
     }
 
     pub(super) fn see(&mut self, op: Op, target: &Arc<str>, result: PortResult, ledger: &Ledger) {
@@ -90,8 +98,8 @@ impl Model {
     pub(super) fn start(&mut self, session: SessionNo, started: bool, ledger: &Ledger) -> Opinion {
         let facts = &ledger.sessions[session];
         let settings = &facts.config.settings;
-        let mut prospect = Prospect { may_start: true, may_refuse: false, drops_all: false };
-        if let Some(Load { steady: mut files, mut read, failed, may_fail }) = self.loads.remove(&session) {
+        let mut prospect = Prospect { may_start: true, may_refuse: false, drops_all: false, may_drop_all: false };
+        if let Some(Load { steady: mut files, mut read, failed, may_fail, has_a_rule }) = self.loads.remove(&session) {
             files.append(&mut read);
             // Where damage drops all rules, a folder behind a broken link counts as empty.
             if ledger.switches().broken_rules == BrokenRules::DropAll && !files.is_empty() {
@@ -100,6 +108,8 @@ impl Model {
             prospect = Prospect::of(files.values(), ledger);
             prospect.may_start &= !failed;
             prospect.may_refuse |= failed || may_fail;
+            // Either is permitted, so the model follows the engine.
+            prospect.drops_all |= prospect.may_drop_all && self.sessions[session].has_warned && !has_a_rule;
 
             let Session { files: loaded, rules, loaded: count, .. } = &mut self.sessions[session];
             for dir in if prospect.drops_all || files.is_empty() { Vec::new() } else { settings.rule_dirs() } {

@@ -180,9 +180,11 @@ impl Model {
                 let held = ledger.sessions[session].in_flight.iter();
                 self.leaving.extend(held.filter_map(|request| ledger.requests[*request].client));
             }
+            SessionEvent::Memory { rules } => {
+                self.loads.get_mut(&session).into_iter().for_each(|it| it.remember(rules))
+            }
             SessionEvent::EnvironmentPolicy { .. }
             | SessionEvent::Managed { .. }
-            | SessionEvent::Memory { .. }
             | SessionEvent::AllowedHosts { .. }
             | SessionEvent::Warning { .. }
             | SessionEvent::Notice { .. } => {}
