@@ -9,8 +9,7 @@ use foldhash::HashMap;
 use permitsim_checker::Excuse;
 
 use crate::helpers::Lock;
-use crate::simulator::world::disk::Unsynced;
-use crate::simulator::world::{Chooser, Runnable, Seeded};
+use crate::simulator::world::{Draw, Seeded};
 
 /// Past this many, the tree grows no more. It then takes about 2 MB.
 const MOST_NODES: usize = 50_000;
@@ -26,22 +25,14 @@ impl NotedSeed {
     pub(super) fn new(seed: u64) -> Self {
         Self(Arc::new(Lock::new((Seeded::new(seed), Vec::new()))))
     }
+}
 
-    fn below(&self, options: usize) -> usize {
+impl Draw for NotedSeed {
+    fn draw(&mut self, options: usize) -> usize {
         let (dice, draws) = &mut *self.0.lock();
         let taken = dice.below(options);
         draws.push((options as u32, taken as u32));
         taken
-    }
-}
-
-impl Chooser for NotedSeed {
-    fn next(&mut self, runnables: &[Runnable]) -> usize {
-        self.below(runnables.len())
-    }
-
-    fn survives(&mut self, _: &Unsynced) -> bool {
-        self.below(2) == 0
     }
 }
 

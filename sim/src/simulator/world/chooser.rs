@@ -104,12 +104,24 @@ impl Seeded {
     }
 }
 
-impl Chooser for Seeded {
+/// A chooser that makes every choice by one draw. Two that draw the same numbers make the same run.
+pub(crate) trait Draw: Send {
+    /// A number below `options`.
+    fn draw(&mut self, options: usize) -> usize;
+}
+
+impl Draw for Seeded {
+    fn draw(&mut self, options: usize) -> usize {
+        self.below(options)
+    }
+}
+
+impl<T: Draw> Chooser for T {
     fn next(&mut self, runnables: &[Runnable]) -> usize {
-        self.below(runnables.len())
+        self.draw(runnables.len())
     }
 
     fn survives(&mut self, _: &Unsynced) -> bool {
-        self.below(2) == 0
+        self.draw(2) == 0
     }
 }

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::{Arc, MutexGuard};
 
-pub(crate) use chooser::{Chooser, Runnable, Seeded, Seen};
+pub(crate) use chooser::{Chooser, Draw, Runnable, Seeded, Seen};
 pub(crate) use disk::PortCall;
 pub(crate) use executor::{Executor, TaskNo};
 pub(crate) use machine::Machine;
