@@ -257,11 +257,25 @@ fn a_timeline_shows_a_folder_where_it_decides() {
 fn a_prompt_that_nobody_answered_is_not_put_down_to_the_user() {
     let ask = r#"{ command = { id = "a", run = "make", escalated = true } },"#;
     let lost = format!(r#"{ask} {{ answer = {{ to = "a", with = "lost" }} }},"#);
-    for (steps, why) in [(ask, "DENIED: nobody answered"), (&lost, "DENIED: the prompt was lost")] {
+    let (interrupted, closed) = (format!("{ask} {{ interrupt = {{}} }},"), format!("{ask} {{ close = {{}} }},"));
+    let withdrawn = [
+        (&*lost, "DENIED: the prompt was lost"),
+        (&interrupted, "DENIED: the turn was interrupted"),
+        (&closed, "DENIED: the session was closed"),
+    ];
+    for (steps, why) in [(ask, "DENIED: nobody answered")].into_iter().chain(withdrawn) {
         let out = replay_file(with_steps(steps), &[]).out;
         assert!(out.contains(why) && !out.contains("rejected by user"), "{out}");
     }
-    assert!(replay_file(with_steps(&lost), &["--semantics", "codex"]).out.contains("DENIED: rejected by user"));
+    // Under other semantics a prompt may open that the scenario has no answer for.
+    let what_if = run(permitsim("/").args(["replay", "builtin:allow_write_fails", "--semantics", "strict"])).out;
+    assert!(
+        what_if.contains("answers r2: no (nobody answered)") && what_if.contains("rejected: nobody answered"),
+        "{what_if}"
+    );
+    for (steps, _) in withdrawn {
+        assert!(replay_file(with_steps(steps), &["--semantics", "codex"]).out.contains("DENIED: rejected by user"));
+    }
 }
 
 #[test]

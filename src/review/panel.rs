@@ -13,6 +13,8 @@ use crate::wait::Cancel;
 
 pub(crate) const REJECTED_BY_USER: &str = "rejected by user";
 const PROMPT_LOST: &str = "the prompt was lost before anybody answered it";
+const TURN_INTERRUPTED: &str = "the turn was interrupted before anybody answered";
+const SESSION_CLOSED: &str = "the session was closed before anybody answered";
 const TIMED_OUT: &str = "The automatic permission approval review did not finish before its deadline. \
                          That is no judgement of the action: try once more, or ask the user.";
 const ASKING_FAILED: &str = "Error while requesting approval";
@@ -86,12 +88,19 @@ impl Panel<'_> {
     fn stopped(&self) -> Option<Ruling> {
         if self.cancel.is_some_and(Cancel::is_raised) {
             Some(Ruling::Cancelled)
-        } else if self.turn.interrupted.is_raised() || self.session.turns.is_closed() {
-            // Its prompt's reply channel is gone, which counts as an abort.
-            Some(Ruling::Refused(REJECTED_BY_USER.to_owned()))
+        } else if self.turn.interrupted.is_raised() {
+            Some(self.unanswered(TURN_INTERRUPTED))
+        } else if self.session.turns.is_closed() {
+            Some(self.unanswered(SESSION_CLOSED))
         } else {
             None
         }
+    }
+
+    /// Codex tells the model of a prompt that nobody answered as if the user had said no.
+    fn unanswered(&self, cause: &str) -> Ruling {
+        let is_codex = self.session.config.semantics == Semantics::CODEX;
+        Ruling::Refused(if is_codex { REJECTED_BY_USER } else { cause }.to_owned())
     }
 
     fn rule(&self, by: Asked, answer: Answer) -> Ruling {
@@ -114,9 +123,7 @@ impl Panel<'_> {
                 if self.turn.interrupted.raise() {
                     self.session.emit(Event::TurnInterrupted { request });
                 }
-                // Codex tells the model of a lost prompt as if the user had said no.
-                let is_told_apart = answer == Answer::Lost && self.session.config.semantics != Semantics::CODEX;
-                refused(if is_told_apart { PROMPT_LOST } else { REJECTED_BY_USER })
+                if answer == Answer::Lost { self.unanswered(PROMPT_LOST) } else { refused(REJECTED_BY_USER) }
             }
             Answer::McpAmendment => refused(ASKING_FAILED),
             Answer::Failed(error) => Ruling::Refused(format!("{ASKING_FAILED}: {error}")),

@@ -35,7 +35,7 @@ use self::comparison::{Baseline, Comparison, Ending};
 use self::seeds::{NotedSeed, TriedChoices};
 use crate::helpers::watchdog::{self, Heartbeat, Stuck};
 use crate::live::Target;
-use crate::scenario::{Located, Name, Reply, Scenario, Step, With};
+use crate::scenario::{Located, Name, Reply, Scenario, Step};
 use crate::simulator::run::{Detail, Record, Run, Setup};
 use crate::simulator::world::Chooser;
 
@@ -252,7 +252,7 @@ impl Replay {
                             && last_answer.get(name).is_none_or(|last| *last <= index)
                     })
                 {
-                    let decline = Step::Answer(Box::new(Reply::new(Name::made(name), With::Deny)));
+                    let decline = Step::Answer(Box::new(Reply::of_nobody(Name::made(name))));
                     run.step(&Located { value: decline, offset: step.offset });
                 }
             }

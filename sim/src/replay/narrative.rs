@@ -405,7 +405,7 @@ fn describe_answer(answer: &Answer) -> String {
         (With::Abort, _) => "abort".to_owned(),
         (With::McpAmendment, _) => "amend the MCP policy".to_owned(),
         (With::Error, _) => format!("error ({text})"),
-        (With::Lost, _) => "nothing, and never will".to_owned(),
+        (With::Lost, _) => "nothing, since the prompt is lost".to_owned(),
     }
 }
 

@@ -271,8 +271,15 @@ pub(crate) struct Reply {
 }
 
 impl Reply {
+    pub(crate) const NOBODY_ANSWERED: &str = "nobody answered";
+
     pub(crate) fn new(to: Name, with: With) -> Self {
         Self { to, with, by: None, host: None, prefix: None, text: None, late: false, optional: false }
+    }
+
+    /// The refusal that ends a review which no step answers.
+    pub(crate) fn of_nobody(to: Name) -> Self {
+        Self { text: Some(Self::NOBODY_ANSWERED.to_owned()), ..Self::new(to, With::Deny) }
     }
 }
 

@@ -6,6 +6,7 @@ use permitsim_checker::history::{Actor, CallNo, Event, Leftover, LinkChange, Wor
 use permitsim_engine::review::Answer;
 
 use super::{Run, StoryItem};
+use crate::scenario::Reply;
 
 pub(super) fn wind_down(run: &mut Run<'_>) {
     if run.has_failed() {
@@ -44,7 +45,7 @@ pub(super) fn wind_down(run: &mut Run<'_>) {
 /// Says whether there were any.
 fn decline_reviews(run: &mut Run<'_>) -> bool {
     let open = run.reviews().open();
-    let decline = || Some(Answer::Denied("nobody answered".to_owned()));
+    let decline = || Some(Answer::Denied(Reply::NOBODY_ANSWERED.to_owned()));
     open.iter().for_each(|request| run.world.lock().reviewers.answer(*request, decline()));
     run.settle();
     !open.is_empty()

@@ -89,7 +89,7 @@ impl Driver<'_> {
 
     fn decline(&mut self, request: usize) {
         let own = &self.requests[request];
-        self.answer(request, &Reply { late: own.end.is_some(), ..Reply::new(own.name.clone(), With::Deny) });
+        self.answer(request, &Reply { late: own.end.is_some(), ..Reply::of_nobody(own.name.clone()) });
         self.settle();
     }
 
