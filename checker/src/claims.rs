@@ -37,43 +37,43 @@ macro_rules! claims {
 claims! {
     NoAllowAfterFailedCommit
         "No allow rests on a failed commit: not its owner's, a waiter's or a later request's, in any session. Two \
-         edges: a commit in doubt allows nothing in its session, but a later session may load its rule; and a command \
-         whose amendment failed still runs once, on the user's answer alone."
-        "A request ends that a rule would allow whose latest commit failed or is in doubt."
+         things are permitted. A later session may load the rule of a commit in doubt, and a command whose rule was \
+         not saved still runs once, on the user's answer alone."
+        "Saving a rule has failed or is in doubt, and a request that this rule would have allowed then gets its verdict."
     AllowHasConsent
         "Every allow traces to configuration, the default policy, a rule or an answer that covers it."
         "A request is allowed."
     DenyIsFinal
         "After a deny amendment that its prompt proposed, that session admits no new request to the host; nor does a \
          session that starts while the rule is on disk."
-        "A request for a host that is denied in one of those ways ends."
+        "A host has been denied in one of those ways, and a request for it then gets its verdict."
     ForbiddenNeverRuns
         "A command that a forbidden rule names does not run, if it is spelled in literal words, inside a script or \
          behind a listed wrapper too. The rules are those on disk at its session's start, the managed ones and its \
          environment's own."
-        "A command ends that spells something which those rules forbid."
+        "A command contains words that those rules forbid, and gets its verdict."
     OnePromptPerKey
         "A session has at most one user prompt open for a host key, and waiters get their owner's result."
-        "A request arrives during a prompt about its key, or a second member of an approval ends."
+        "A request arrives while the user is being asked about the same host key, or requests share an approval."
     StaleOwnerIsHarmless
-        "An old generation never removes or settles a newer one."
-        "A member of an older approval ends while a newer one for its key is open."
+        "An older approval for a host key never removes or settles a newer one."
+        "A request of an older approval ends while a newer approval for the same host key is open."
     DroppedOwnerDenies
         "An owner dropped before its answer denies its waiters and grants nothing."
-        "A waiter of such an owner ends, or a later request for its key."
+        "An owner has been dropped, and one of its waiters or a later request for the same host key then ends."
     BlameIsExact
         "A rejection or cancellation lands only on the call that it was attributed to."
         "A network request is refused or dropped while another call is active."
     FinishersAgree
         "All finishers of one call see one outcome."
-        "A call is finished again."
+        "The result of one call is asked for a second time."
     SavedRuleWasProposed
         "Every rule that the engine saves was proposed by a prompt that was open when it was accepted."
         "An answer asks to save a rule."
     SavedRuleSurvives
         "A rule reported as saved is there after any crash."
-        "A power loss follows the report that a rule is saved, and nobody else has synced its file. A crash of the \
-         process tests no sync."
+        "The power is lost after a rule was reported as saved, and nobody else has synced its file. A crash of the \
+         process alone does not test this."
     CrashNeverLoosens
         "No crash or damaged file makes a session start with fewer restrictions than were durable. The intact lines \
          of a damaged file count."
@@ -82,13 +82,13 @@ claims! {
     MemoryMatchesDisk
         "When idle, every allow rule in memory is in a rules file, and every host on the live allow list is in the \
          settings or in such a rule."
-        "The engine rests with such a rule or host, after it came into memory or left a file."
+        "An allow rule or an allowed host has come into memory or left a file, and the engine is then idle."
     EveryRequestEnds
         "Once faults stop and prompts are answered, every request ends once, and no pending entry, call or lock is left."
-        "A request that had to wait is accounted for at the end of the run."
+        "A request had to wait, and the run has come to its end."
     MatchesModel
         "Verdicts, their reasons, prompts, starts and commits are ones that the sequential reference model permits."
-        "A review, lookup, verdict, start or commit that the model can judge."
+        "There is a review, name lookup, verdict, start or commit that the reference model can judge."
     CommitOnlyAddsItsLine
         "A commit adds one line to the default rules file, under its lock. It keeps the file's other bytes, its mode \
          and a symlink to it, and clears up after itself."
@@ -96,7 +96,7 @@ claims! {
     RefusalStopsItsCall
         "A refused request cancels its call, and that call's finisher is told so, in the reviewer's words. No other \
          request cancels a call."
-        "A network request of an active call ends."
+        "A network request ends while its call is still running."
     PromptShowsItsRequest
         "A prompt shows the very request that its answer will decide, under an id of its own, and proposes only a rule \
          that matches it."

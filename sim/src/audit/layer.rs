@@ -22,6 +22,21 @@ pub(crate) enum Layer {
 }
 
 impl Layer {
+    /// For a reader who does not know our tools.
+    pub(super) fn plain_name(self) -> &'static str {
+        match self {
+            Self::Scenarios => "the written scenarios",
+            Self::Search => "the random search",
+            Self::Turmoil => "the search through the proxy",
+            Self::Exhaustive => "the exhaustive search",
+            Self::Loom => "the tests of threads",
+            Self::Fuzz => "the fuzzers",
+            Self::Histories => "other engines' logs",
+            Self::Live => "runs of a real program",
+            Self::PlantedBugs => "the planted bugs",
+        }
+    }
+
     /// What it sees, and what it cannot.
     pub(super) fn description(self) -> &'static str {
         match self {

@@ -6,6 +6,7 @@ use askama::Template;
 use indicatif::HumanCount;
 use permitsim_checker::Invariant;
 use permitsim_checker::internal::FailedCommitCase;
+use permitsim_engine::semantics::Semantics;
 use strum::VariantArray;
 
 use super::layer::Layer;
@@ -79,9 +80,26 @@ impl Audit {
             (any(|it| it.status == Status::NotObservable), "Not observable: these runs cannot show it."),
             (any(|it| it.status == Status::NotRun), "Not run: no result lists it."),
             (any(|it| it.status == Status::Held && it.is_under_floor()), "Under its floor: tested too seldom."),
+            (
+                any(|it| it.held_in_the_model_only().is_some()),
+                "In our model only: Codex itself is believed to break it.",
+            ),
             (any(ClaimReport::is_held_on_own_account), "† Judged in part on the engine's own account."),
         ];
         meanings.into_iter().filter_map(|(is_used, meaning)| is_used.then_some(meaning)).collect()
+    }
+
+    fn is_about_our_model_of_codex(&self) -> bool {
+        let semantics = &self.engines[0].engine.semantics;
+        self.merged.is_about_ours() && semantics.as_ref().is_some_and(|it| it.known == Semantics::CODEX)
+    }
+
+    /// Of scenarios and searches, simulated or live. No run is counted twice.
+    fn runs(&self) -> u64 {
+        let merged = &self.merged;
+        let searched = merged.searches.iter().filter(|search| search.counted).map(|search| search.runs);
+        let live = merged.live.iter().map(|runs| runs.scenarios.len() as u64);
+        searched.chain(live).fold(merged.scenarios_counted, u64::saturating_add)
     }
 
     fn excused_cases(&self) -> u64 {

@@ -81,7 +81,7 @@ fn each_request_and_each_fault_lands_in_its_own_cell() {
         (&report.json["matrix"]["write"]["eio"], report.json["matrix"]["read"].get("short-write")),
         (&json!(0), None)
     );
-    assert!(report.page.contains("cells of the fault matrix"));
+    assert!(report.page.contains("combinations of an operation and a fault"));
 }
 
 #[test]

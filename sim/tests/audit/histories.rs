@@ -119,7 +119,7 @@ fn a_history_counts_once_and_what_it_leaves_open_is_said() {
         (&json!(7), &json!(1))
     );
     assert_eq!(report.headline(), ("INCOMPLETE", 0));
-    for text in ["no hang can show: a.jsonl.", "Starlark made of a file, 1 time.", "20 events in 2 files"] {
+    for text in ["no hang can show: a.jsonl.", "in 1 case a rule file was a program", "20 events in 2 files"] {
         report.assert_says(text);
     }
 }

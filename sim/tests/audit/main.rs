@@ -150,7 +150,10 @@ fn with_no_files_it_runs_the_checks_and_says_what_it_did_not_run() {
     let counted =
         ["scenarios", "search", "turmoil", "exhaustive"].map(|layer| claim["layers"][layer].as_u64().unwrap());
     assert!(!counted.contains(&0) && claim["exercised"] == counted.iter().sum::<u64>(), "{claim}");
-    assert!(claim["layers"]["loom"].is_null() && report.page.contains("Not run: loom, fuzz, planted bugs."));
+    assert!(
+        claim["layers"]["loom"].is_null()
+            && report.page.contains("Not run: the tests of threads, the fuzzers, the planted bugs.")
+    );
     let proof = report.json["proofs"].as_array().unwrap().iter().find(|proof| proof["name"] == "net_allow_unwritable");
     assert_eq!(proof.unwrap()["invariants"][0], "no-allow-after-failed-commit");
 }

@@ -101,8 +101,13 @@ fn the_page_opens_with_a_few_hundred_words_and_all_that_qualifies_the_verdict() 
     let unfolded = report.unfolded();
     assert!(words(unfolded) < 650 && !report.page.contains("<details open"), "{}", words(unfolded));
     assert_eq!(unfolded.matches("<li>").count(), report.claims().len());
-    for text in ["It is not Codex itself", ">not exercised<", "under its floor", "in our model only", "Not run: search"]
-    {
+    for text in [
+        "It is not Codex itself",
+        ">not exercised<",
+        "under its floor",
+        "in our model only",
+        "Not run: the random search",
+    ] {
         assert!(unfolded.contains(text), "{text}");
     }
     // One picture for each claim at most.

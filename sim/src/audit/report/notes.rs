@@ -57,10 +57,12 @@ impl Audit {
         let merged = &self.merged;
         let mut notes = Vec::new();
         if merged.is_about_ours() {
-            notes.extend(listed("Not run", &self.not_run));
+            let not_run = self.extents.iter().filter(|(_, extent)| extent.is_none());
+            notes.extend(listed("Not run", not_run.map(|(layer, _)| layer.plain_name())));
             let untested = self.matrix.values().flat_map(BTreeMap::values).filter(|count| **count == 0).count() as u64;
             notes.extend(
-                (untested > 0).then(|| format!("Never tested: {} of the fault matrix.", count(untested, "cell"))),
+                (untested > 0)
+                    .then(|| format!("Never tested: {} of an operation and a fault.", count(untested, "combination"))),
             );
         }
         let policies: BTreeSet<_> =
@@ -98,9 +100,9 @@ impl Audit {
         }
         for report in &self.engines {
             if report.evaluated_on_trust > 0 {
-                let times = count(report.evaluated_on_trust, "time");
+                let cases = count(report.evaluated_on_trust, "case");
                 notes.push(format!(
-                    "Taken on trust, for {}: the rules that Starlark made of a file, {times}.",
+                    "Taken on trust, for {}: in {cases} a rule file was a program, and the checker relied on the engine's reading of it.",
                     report.engine
                 ));
             }
@@ -114,7 +116,7 @@ impl Audit {
     }
 }
 
-/// As in `Not run: loom, fuzz.` `None` if there are no items.
+/// As in `Not run: the fuzzers, the planted bugs.` `None` if there are no items.
 fn listed(lead: &str, items: impl IntoIterator<Item = impl Display>) -> Option<String> {
     let mut items = items.into_iter();
     let shown: Vec<_> = items.by_ref().take(MOST_LISTED).map(|item| item.to_string()).collect();
