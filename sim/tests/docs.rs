@@ -127,7 +127,7 @@ fn the_manual_says_which_invariants_take_the_engines_word() {
     for invariant in Invariant::ALL {
         let name = format!("`{invariant}`");
         let rows = GREEN.lines().filter(|line| line.starts_with("| `") && line.contains(&name));
-        let takes_its_word: Vec<_> = rows.map(|row| !row.split('|').nth(3).unwrap().trim().is_empty()).collect();
+        let takes_its_word: Vec<_> = rows.map(|row| row.split('|').nth(3).unwrap().trim() != "Nothing").collect();
         assert_eq!(takes_its_word, [invariant.engine_account().is_some()], "{name}");
     }
 }
