@@ -94,6 +94,17 @@ fn each_switch_is_found_out_and_shrunk_to_a_scenario_that_fails_until_it_is_put_
     }
 }
 
+/// The switches meet here, and a model that knows each alone may still be wrong about two together.
+#[test]
+fn under_codex_semantics_claims_break_but_the_model_agrees() {
+    let ran = explore("--seeds 2000 --semantics codex --json");
+    let result = ran.json();
+    assert_eq!((ran.code, &result["failures"]), (1, &json!([])));
+    for found in result["violations"].as_array().unwrap() {
+        assert_ne!(found["invariant"], "matches-model", "{found}");
+    }
+}
+
 #[test]
 fn the_result_is_the_same_for_any_number_of_jobs() {
     let [one, three] = [1, 3].map(|jobs| explore(&format!("--seeds 150 --set commit=live-first --jobs {jobs} --json")));
