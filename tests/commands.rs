@@ -144,6 +144,14 @@ fn restrictions_see_through_and_allows_do_not() {
 }
 
 #[test]
+fn skipping_a_tools_options_does_not_change_which_rule_gives_the_reason() {
+    let rules = "prefix_rule(['git'], 'forbidden')\nprefix_rule(['ff'], 'forbidden')";
+    for script in ["git log; ff", "git -p; ff", "git -C lib log; ff"] {
+        assert_eq!(strict(rules, script).deciding().unwrap().argv, ["ff"], "{script}");
+    }
+}
+
+#[test]
 fn a_script_that_cannot_be_read_prompts_only_if_a_rule_restricts() {
     for script in ["a 'b", "sh -c 'if a'", &format!("{}a{}", "( ".repeat(100), " )".repeat(100))] {
         assert_eq!(outcome(&strict("prefix_rule(['a'])", script)), "skip");

@@ -75,7 +75,10 @@ pub(super) struct Evidence<'a> {
 
 /// The segment whose rule supplies the reason: the strictest, then the longest match, then the last.
 pub(super) fn deciding<'a>(segments: &'a [Segment], hidden: &'a [Segment]) -> Option<&'a Segment> {
-    segments.iter().chain(hidden).max_by_key(|segment| segment.rank())
+    // `git -p log` hides `git log`, but to a rule on `git` that is the same command over again, and not a later one.
+    let is_new = |found: &&Segment| segments.iter().all(|segment| segment.basis != found.basis);
+    let inside = hidden.iter().max_by_key(|found| found.rank()).filter(is_new);
+    segments.iter().chain(inside).max_by_key(|segment| segment.rank())
 }
 
 pub(super) fn decide(evidence: Evidence<'_>, request: &CommandRequest, context: &Context<'_>) -> Requirement {
