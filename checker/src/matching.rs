@@ -42,6 +42,18 @@ impl Prefix {
                     || word.to_ascii_lowercase().contains(&program.to_ascii_lowercase()))
     }
 
+    /// Whether `argv` does not start with these words, but may if some options are left out, as in `git -C lib tag`.
+    pub(crate) fn may_match_without_options(&self, argv: &[String]) -> bool {
+        let Some((program, arguments)) = argv.split_first() else { return false };
+        let mut rest = arguments.iter();
+        let mut comes_later =
+            |tokens: &Vec<String>| rest.any(|word| tokens.iter().any(|token| self.equals(token, word)));
+        self.may_be_program(program)
+            && !self.may_match(argv)
+            && arguments.iter().any(|word| word.starts_with(['-', '+']))
+            && self.positions.iter().skip(1).all(&mut comes_later)
+    }
+
     /// Whether a script with this [`outline`] could hold a command that it matches.
     pub(crate) fn may_be_in(&self, script: &str) -> bool {
         self.caseless || self.positions.iter().all(|words| words.iter().any(|word| script.contains(&outline([word]))))

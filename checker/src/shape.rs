@@ -21,10 +21,19 @@ pub enum Shape {
 const SURE_BYTES: usize = 256 * 1024;
 const SURE_PIPES: usize = 1000;
 
+/// A command that starts with one of these is no simple command.
 const KEYWORDS: [&str; 14] = [
     "if", "for", "while", "until", "case", "select", "function", "!", "export", "unset", "local", "declare",
     "readonly", "typeset",
 ];
+/// These are keywords only to some shells, or only in some places.
+const DOUBTFUL_KEYWORDS: [&str; 11] =
+    ["time", "coproc", "repeat", "then", "elif", "else", "fi", "in", "do", "done", "esac"];
+
+/// Whether a shell may take the word for syntax.
+pub(crate) fn may_be_keyword(word: &str) -> bool {
+    KEYWORDS.contains(&word) || DOUBTFUL_KEYWORDS.contains(&word)
+}
 
 /// A shell that is handed a script, and that script.
 #[derive(Clone, Copy)]
@@ -57,9 +66,13 @@ pub fn shape(argv: &[String]) -> Shape {
         Some(Wrapper::Posix(script)) => split(script).map_or_else(|shape| shape, Shape::Plain),
         Some(Wrapper::PowerShell(_)) => Shape::Opaque,
         // Its script may be anywhere among its flags.
-        None if argv.first().is_some_and(|it| matches!(without_extensions(it), "pwsh" | "powershell")) => Shape::Unsure,
+        None if starts_powershell(argv) => Shape::Unsure,
         None => Shape::Bare,
     }
+}
+
+pub(crate) fn starts_powershell(argv: &[String]) -> bool {
+    argv.first().is_some_and(|program| matches!(without_extensions(program), "pwsh" | "powershell"))
 }
 
 fn without_extensions(program: &str) -> &str {
@@ -136,8 +149,7 @@ fn word(text: &str, is_program: bool) -> Result<(String, &str), Shape> {
         _ if text.starts_with('=')
             // Such as `sub/X=1` and `X+=1`.
             || is_program && word.contains('=')
-            // A keyword to some shells, and in some places.
-            || is_program && word == "time"
+            || is_program && DOUBTFUL_KEYWORDS.contains(&word)
             || is_program
                 && !word.starts_with(|c: char| c.is_alphabetic() || "_./".contains(c))
                 && !word.is_empty() =>

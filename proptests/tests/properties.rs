@@ -113,6 +113,11 @@ fn scenarios_round_trip_through_their_printer() {
 }
 
 #[test]
+fn plain_words_raise_no_false_alarm() {
+    check(1500, 40, |choices| Ok(scenarios::no_false_alarm(&inputs::plain_words(choices)?)));
+}
+
+#[test]
 fn the_reduced_search_finds_what_the_full_one_does() {
     check(16, 50, |choices| Ok(reduction::finds_what_the_full_search_finds(&inputs::race(choices)?)));
 }

@@ -56,8 +56,10 @@ fn behind_wrappers(argv: &[String]) -> Option<&[String]> {
 }
 
 fn may_spell(command: &Command, prefix: &Prefix) -> bool {
-    let may_wrap = |argv: &[String]| argv.iter().skip(1).any(|word| prefix.may_be_program(word));
+    let may_hide = |argv: &[String]| {
+        argv.iter().skip(1).any(|word| prefix.may_be_program(word)) || prefix.may_match_without_options(argv)
+    };
     command.spelled().any(|argv| prefix.may_match(argv))
         || command.spells.is_none()
-            && (matches!(command.shape(), Shape::Opaque | Shape::Unsure) || command.spelled().any(may_wrap))
+            && (matches!(command.shape(), Shape::Opaque | Shape::Unsure) || command.spelled().any(may_hide))
 }

@@ -4,7 +4,7 @@
 use super::prefix_rules::{PrefixRule, PrefixRules};
 use crate::history::Command;
 use crate::read::{Amendments, ApprovalPolicy, Decision, Prefix, Restrictions, Routing, Semantics, Turn, is_banned};
-use crate::shape::{Wrapper, basename, wrapper};
+use crate::shape::{Wrapper, basename, may_be_keyword, starts_powershell, wrapper};
 
 /// A longer prefix is not proposed.
 const MOST_PROPOSED_BYTES: usize = 256 * 1024;
@@ -92,7 +92,9 @@ impl<'a> Reading<'a> {
         }
         let mut reading = Self { command, turn, segments, hidden: Vec::new(), is_unreadable: false };
         if mode == Restrictions::SeeThrough && rules.restrictions().next().is_some() {
-            if command.spells.is_none() && !command.segments()?.iter().all(|argv| hides_nothing(rules, argv)) {
+            // Only the outermost PowerShell is known to be handed a script.
+            let is_clear = |it: &Vec<String>| hides_nothing(rules, it) && (it == argv || !starts_powershell(it));
+            if command.spells.is_none() && !command.segments()?.iter().all(is_clear) {
                 return None;
             }
             for argv in command.spells.iter().flatten().filter(|it| !reading.segments.iter().any(|own| own.argv == *it))
@@ -198,14 +200,16 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// Whether no argument could be, or hold, a restricted command.
+/// Whether no argument could be a restricted command, hold one, interrupt one, or be a script that cannot be read.
 fn hides_nothing(rules: &PrefixRules<'_>, segment: &[String]) -> bool {
     let is_inert = |word: &String| {
         word.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+            && !may_be_keyword(word)
             && !basename(word).split('.').next().is_some_and(is_a_shell)
             && !rules.restrictions().any(|rule| rule.prefix.may_be_program(word))
     };
     segment.iter().skip(1).all(is_inert)
+        && !rules.restrictions().any(|rule| rule.prefix.may_match_without_options(segment))
 }
 
 /// Errs towards yes.
@@ -282,7 +286,11 @@ prefix_rule(["git", "push"], "forbidden")"#;
     #[test]
     fn it_abstains_only_where_a_restricted_command_could_hide() {
         let see_through = |script| ruling(script, false, "on-request", Restrictions::SeeThrough);
-        assert_eq!(see_through("env git push"), None);
+        for unclear in ["env git push", "git -C lib push", "eval if", "ls | pwsh", "done"] {
+            assert_eq!(see_through(unclear), None, "{unclear}");
+        }
+        assert_eq!(see_through("git -C lib log"), Some((Allow, true)));
+        assert_eq!(see_through("git push -f"), Some((Forbidden, true)));
         assert_eq!(see_through("/usr/bin/git push"), Some((Forbidden, true)));
         assert_eq!(see_through("env ls"), Some((Allow, true)));
         assert_eq!(ruling("env git push", false, "on-request", Restrictions::Literal), Some((Allow, true)));

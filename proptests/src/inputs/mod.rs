@@ -3,6 +3,7 @@
 mod commands;
 mod histories;
 mod messages;
+mod plain_words;
 mod races;
 mod rule_files;
 mod rules;
@@ -13,6 +14,7 @@ use arbitrary::{Arbitrary, Result, Unstructured};
 pub use commands::{Argv, Settings};
 pub use histories::history;
 pub use messages::{Conversation, TranscriptFacts};
+pub use plain_words::plain_words;
 pub use races::race;
 pub use rule_files::rule_file;
 pub(crate) use rules::load;

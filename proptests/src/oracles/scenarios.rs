@@ -59,6 +59,13 @@ pub fn any_text_is_read_or_refused(text: &str, effort: Effort) -> Trial {
     }
 }
 
+/// The checker may abstain on a command that it cannot read, but must not accuse the engine of misreading it.
+pub fn no_false_alarm(text: &str) -> Trial {
+    let outcome = replay(&Scenario::parse("a.toml", text).unwrap_or_else(|error| panic!("{error}\n{text}")));
+    assert_eq!(outcome.violations, [], "{text}");
+    if outcome.abstained.get(&Invariant::MatchesModel) > Some(&0) { Trial::Vacuous } else { Trial::Judged }
+}
+
 /// The run breaks no invariant, and neither panics nor gets stuck.
 pub fn invariants_hold(tapes: Tapes<'_>) -> Premises {
     match tapes.judge() {
