@@ -74,13 +74,13 @@ impl Ledger {
     }
 
     pub(super) fn assign_role(&mut self, request: RequestNo, role: Role, generation: u64) {
+        let session = self.requests[request].session;
+        // An owner that is over may have been forgotten, and no verdict must depend on whether it has.
+        let known = self.sessions[session].owners.get(&generation).copied().filter(|owner| self.can_be_named(*owner));
+        let owner = known.or((role == Role::Owner).then_some(request));
+        self.sessions[session].owners.extend(owner.map(|owner| (generation, owner)));
         let facts = &mut self.requests[request];
-        let owners = &mut self.sessions[facts.session].owners;
-        facts.role = Some(role);
-        facts.owner = match role {
-            Role::Owner => Some(*owners.entry(generation).or_insert(request)),
-            Role::Waiter => owners.get(&generation).copied(),
-        };
+        (facts.role, facts.owner) = (Some(role), owner);
     }
 
     pub(super) fn open_prompt(&mut self, request: RequestNo, by: Reviewer, proposed: Option<&[String]>) {
