@@ -187,6 +187,16 @@ def sample(job: Job) -> None:
         job.problems.append(f"the search caught only {caught} of {tried} sampled mutants")
 
 
+def is_known(invariant: str, replayed: Json) -> bool:
+    """Whether a known fault explains why Codex breaks an invariant that our model keeps."""
+    if differences := replayed["model_differences"]:
+        return any(one["listed_as"] for one in differences)
+    # Codex did just what the model does. The simulator sees that a start has lost its rules, and counts that once.
+    # From outside the rules seem to be in force, so a command that gets past them also lacks consent.
+    broken = {one["invariant"] for one in replayed["violations"]}
+    return invariant == "allow-has-consent" and {invariant, "crash-never-loosens"} <= broken
+
+
 def live(job: Job) -> None:
     """Our engine must hold on its real ports. Codex has faults that we know of, so only news of it is a problem."""
     seeds = ["--first-seed", str(job.night * SEEDS_A_NIGHT), "--seeds", str(SEEDS_A_NIGHT), "--shard", "{}/{}".format(*job.shard)]
@@ -207,8 +217,8 @@ def live(job: Job) -> None:
         news += [f"only {passed} recorded scenarios passed"] if passed < LEAST_LIVE_SCENARIOS else []
         for one in (one for one in found["violations"] if one["reproduces"] and not one["in_model"]):
             # A long story may meet a listed difference by chance. Once it is shrunk, it has only what it needs.
-            differences = ask(job.permitsim, "replay", one["scenario"], *target)["scenarios"][0]["model_differences"]
-            news += [] if any(it["listed_as"] for it in differences) else [f"{one['scenario']}: {one['message']}"]
+            shrunk = ask(job.permitsim, "replay", one["scenario"], *target)["scenarios"][0]
+            news += [] if is_known(one["invariant"], shrunk) else [f"{one['scenario']}: {one['message']}"]
         news += [one["message"] for one in found["failures"]] + ([] if found["runs"] else ["nothing ran"])
         job.problems += [f"on Codex {found['target']['version']}, {one}" for one in news]
 
