@@ -7,7 +7,7 @@
 
 use super::{Check, Tally};
 use crate::history::{RequestNo, Response};
-use crate::ledger::Ledger;
+use crate::ledger::{Denial, Ledger};
 use crate::read::{Decision, Protocol, Rule};
 
 #[derive(Default)]
@@ -20,11 +20,14 @@ impl Check for DenyIsFinal {
         let loaded = ledger.rules_of(facts.session);
         let is_on_disk =
             |protocol: &Protocol| ledger.disk.has(&Rule::Host(host.clone(), *protocol, Decision::Forbidden));
+        let denial = ledger.sessions[facts.session].denied.get(host);
         let how = if loaded.restrictions.for_host(host, Decision::Forbidden).next().is_some() {
             "started with a deny rule for it on disk"
-        } else if ledger.sessions[facts.session].denied.get(host).is_some_and(|since| *since < facts.began) {
+        } else if matches!(denial, Some(Denial::Taken { at, .. }) if *at < facts.began) {
             "had denied it"
-        } else if !loaded.shows_rules() && Protocol::ALL.iter().any(is_on_disk) {
+        } else if matches!(denial, Some(Denial::InDoubt))
+            || !loaded.shows_rules() && Protocol::ALL.iter().any(is_on_disk)
+        {
             return tally.abstain();
         } else {
             return;

@@ -83,7 +83,7 @@ impl Ledger {
         if answer.with == With::AllowForSession {
             session.granted.insert(group.1, vec![Justification::Given]);
         } else if answer.with == With::DenyAlways && answer.host.as_ref().is_none_or(|host| *host == group.1.host) {
-            session.denied.entry(group.1.host).or_insert(self.now);
+            session.deny(group.1.host, self.now, request);
         } else if facts.end.is_none() && facts.allows_once() {
             // Waiters can still join while a prefix is being saved, or from outside until the owner's verdict.
             let stays_open = answer.with == With::AllowAlways || self.view == View::Outside;

@@ -83,8 +83,8 @@ pub(crate) struct SessionFacts {
     /// If the history does not show what it loaded: what it has prompted for, which none of those rules can allow.
     pub(super) prompted_despite_rules: Option<BTreeSet<Rule>>,
     pub(super) granted: BTreeMap<HostKey, Vec<Justification>>,
-    /// The hosts that answers have denied always, and since when.
-    pub(crate) denied: BTreeMap<Host, Moment>,
+    /// The hosts that answers have denied always.
+    pub(crate) denied: BTreeMap<Host, Denial>,
     pub(super) groups: BTreeMap<(Option<CallNo>, HostKey), Group>,
     /// The commands and files that the user has approved for the session.
     pub(crate) approved: Approvals,
@@ -93,7 +93,24 @@ pub(crate) struct SessionFacts {
     pub(super) owners: BTreeMap<u64, RequestNo>,
 }
 
+/// What is known of an "always deny".
+#[derive(Clone, Copy)]
+pub(crate) enum Denial {
+    Taken {
+        at: Moment,
+        by: RequestNo,
+    },
+    /// Its request was dropped with nothing to show that the answer had reached the engine.
+    InDoubt,
+}
+
 impl SessionFacts {
+    pub(super) fn deny(&mut self, host: Host, at: Moment, by: RequestNo) {
+        if let denial @ Denial::InDoubt = self.denied.entry(host).or_insert(Denial::InDoubt) {
+            *denial = Denial::Taken { at, by };
+        }
+    }
+
     pub(super) fn new(name: Arc<str>, config: Rc<Config>, process: SessionNo, began: Moment) -> Self {
         Self {
             name,

@@ -28,7 +28,7 @@ pub(crate) use commit::{Commit, OddLine, Proposal};
 pub(crate) use credit::Credit;
 pub use disk::ONLY_FILE;
 pub(crate) use disk::{Author, Direction, RuleChange};
-pub(crate) use facts::{ApprovalKey, CallFacts, End, HostKey, OwnPolicy, RequestFacts, SessionFacts};
+pub(crate) use facts::{ApprovalKey, CallFacts, Denial, End, HostKey, OwnPolicy, RequestFacts, SessionFacts};
 pub(crate) use support::{Justification, Standing, Support};
 pub(crate) use unsaved::MOST_FAILED_SAVES;
 pub(crate) use wire::ClientFacts;

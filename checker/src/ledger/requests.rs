@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::commit::Ending;
-use super::{End, HostKey, Ledger, OwnPolicy, RequestFacts};
+use super::{Denial, End, HostKey, Ledger, OwnPolicy, RequestFacts};
 use crate::history::{
     CallNo, ClientNo, HostRequest, RequestKind, RequestNo, Response, Reviewer, Role, SessionNo, View,
 };
@@ -117,6 +117,14 @@ impl Ledger {
             // The prompt may be logged as withdrawn first.
             View::Outside => facts.was_prompted() && facts.answer.is_none(),
         };
+        // From outside, an answer is logged as it is sent.
+        let unheard = facts.commit.as_ref().filter(|commit| self.view == View::Outside && commit.reported.is_none());
+        if let Some(host) = unheard.and_then(|commit| commit.rule().host())
+            && let Some(denial) = self.sessions[facts.session].denied.get_mut(host)
+            && matches!(denial, Denial::Taken { by, .. } if *by == request)
+        {
+            *denial = Denial::InDoubt;
+        }
         self.end_request(request, End::Dropped { undecided });
     }
 

@@ -7,7 +7,7 @@ use super::commit::{Attempt, Ending, Interference};
 use super::consent::guesses;
 use super::{Commit, Consequence, Justification, Ledger, OddLine, Proposal};
 use crate::OutsideCause;
-use crate::history::{Actor, CommitOutcome, Op, PortResult, RequestNo, View};
+use crate::history::{Actor, CommitOutcome, Op, PortResult, RequestNo, View, With};
 use crate::read::{Append, Health, Rule, read_rules};
 
 impl Ledger {
@@ -87,6 +87,14 @@ impl Ledger {
         let is_asked_for = running.map(|commit| commit.reported = Some(outcome)).is_some();
         if self.view == View::Inside {
             return;
+        }
+        // A save shows that the answer arrived.
+        let facts = &self.requests[request];
+        if let Some(host) = facts.commit.as_ref().and_then(|commit| commit.rule().host())
+            && facts.answer == Some(With::DenyAlways)
+            && self.sessions[facts.session].denied.contains_key(host)
+        {
+            self.sessions[facts.session].deny(host.clone(), self.now, request);
         }
         let text = line.map(|line| read_rules(line.as_bytes()));
         let written = text.as_ref().map(|text| text.rules.clone()).filter(|rules| !rules.is_empty());

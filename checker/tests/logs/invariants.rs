@@ -101,6 +101,18 @@ fn a_deny_is_final() {
 }
 
 #[test]
+fn a_deny_whose_request_is_dropped_may_not_have_arrived() {
+    let dropped = format!("{ASKED}; answer a deny-always; drop a");
+    let allowed = "request b x.example; prompt b; answer b allow-once; allow b";
+    judge(&format!("{dropped}; {allowed}")).counts(DenyIsFinal, [0, 1, 0]);
+    judge(&format!("{dropped}; save a failed; {allowed} ! deny-is-final"));
+    judge(&format!("{ASKED}; answer a deny-always; save a failed; drop a; {allowed} ! deny-is-final"));
+    judge(&format!(
+        "{dropped}; request c x.example; prompt c; answer c deny-always; deny c; {allowed} ! deny-is-final"
+    ));
+}
+
+#[test]
 fn a_deny_does_not_reach_a_session_that_is_already_running() {
     judge(&format!(
         r#"start t; {ASKED}; answer a deny-always; save a committed; deny a
