@@ -302,7 +302,9 @@ fn may_be_full(facts: &ClientFacts, ledger: &Ledger) -> bool {
     let may_be_open = |other: &&ClientFacts| {
         // Plain HTTP keeps its connection. The proxy may miss a hang-up for as long as it tries to reach the origin.
         let is_over = if other.hung_up { !other.was_allowed() } else { other.target.protocol != Protocol::Http };
-        let is_closed = is_over && other.heard_at.is_some_and(|at| at < facts.rested_before);
+        // One that gives up while it connects may leave the proxy waiting for a handshake.
+        let is_half_open = other.hung_up && other.request.is_none() && facts.since <= other.since + HANDSHAKE_TIME;
+        let is_closed = is_over && !is_half_open && other.heard_at.is_some_and(|at| at < facts.rested_before);
         other.session == facts.session && !other.is_reused && (!is_closed || ledger.wire.has_disturbed(other))
     };
     let clients = &ledger.wire.clients;
