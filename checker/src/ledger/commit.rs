@@ -174,6 +174,13 @@ impl Commit {
             && read_rules(&self.last_appended).rules.contains(rule)
     }
 
+    /// Whether this is somebody's append that it carries over, seen under another name of its file.
+    pub(super) fn shows_through_a_link(&self, change: &RuleChange) -> bool {
+        self.file.as_ref().is_some_and(|own| *own != change.file)
+            && change.direction == Direction::Added
+            && self.appended.contains(&change.rule)
+    }
+
     /// Lines that are carried over behind damage may not read as the rules that they were.
     pub(super) fn carries_onto_damage(&self) -> bool {
         self.second_edit.iter().flatten().any(|file| file.is_damaged())

@@ -233,6 +233,7 @@ impl Ledger {
                 commit.overwritten.push(change.clone());
                 self.disk.at_risk.entry(change.file.clone()).or_default().insert(change.rule.clone());
             } else if commit.restores_second_edit(&change)
+                || !is_own && commit.shows_through_a_link(&change)
                 || commit.hides_second_edit(&change.rule, self.disk.files.get(&change.file).map(Arc::as_ref))
             {
                 change.author = Author::Editor;
