@@ -133,6 +133,14 @@ impl Disk {
     }
 }
 
+/// The rules that were appended to a program which had been cut between CR and LF. Ending its line mends it, and the
+/// rest of its rules load again.
+fn line_after_a_cut(old: Option<&RuleFile>, new: Option<&RuleFile>) -> Option<Vec<Rule>> {
+    let old = old.filter(|old| old.is_damaged() && old.bytes().ends_with(b"\r"))?;
+    let line = read_rules(new.filter(|new| new.is_on_trust())?.bytes().strip_prefix(old.bytes())?);
+    (!line.has_code && line.health == Health::Sound).then_some(line.rules)
+}
+
 impl Ledger {
     pub(super) fn change_file(&mut self, path: &Arc<str>, content: Option<&Arc<RuleFile>>, cause: Cause, actor: Actor) {
         let old = match content {
@@ -160,7 +168,10 @@ impl Ledger {
             Cause::Unexplained => Author::Nobody,
         };
         let removed = removed.into_iter().map(|rule| (rule, Direction::Removed));
+        let line = line_after_a_cut(old, new).filter(|_| cause == Cause::Engine);
         for (rule, direction) in removed.chain(added.into_iter().map(|rule| (rule.clone(), Direction::Added))) {
+            let loads_again = direction == Direction::Added && line.as_ref().is_some_and(|line| !line.contains(&rule));
+            let author = if loads_again { Author::Editor } else { author };
             let change = self.trace_author(RuleChange { file: path.clone(), rule, direction, author });
             self.apply(change);
         }
